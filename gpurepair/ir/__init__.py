@@ -1,0 +1,1 @@
+"""The intermediate language that the front end writes, and the verifier and simulator read."""

@@ -1,0 +1,113 @@
+"""What a caller can choose, grouped by the stage that reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gpurepair.ir.launch import Size
+
+Language = Literal["cuda", "hip", "opencl", "llvm", "il"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's bytes. They are what is compiled, whatever lies at `path`, which may not exist."""
+
+    path: str
+    content: bytes
+    language: Language
+    headers: Mapping[str, bytes] = field(default_factory=dict)
+    """Contents that replace those on disk, by path: a repair's edits to included files."""
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    defines: tuple[str, ...] = ()
+    """Each is NAME or NAME=VALUE."""
+    include_dirs: tuple[str, ...] = ()
+    standard: str | None = None
+    arch: str = "sm_90"
+    clang: str | None = None
+    clang_options: tuple[str, ...] = ()
+    kernel: str | None = None
+    pointer_bits: int = 64
+    warp_size: int = 32
+    annotations: Literal["all", "requires", "none"] = "all"
+    """Which contracts and invariants are kept. Assertions and assumptions always are."""
+    invariants_as_candidates: bool = False
+    inline: bool = True
+    """False also checks each function against its contract alone, which permits recursion."""
+    axiom_files: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    """What the user says of the launch. With `block`, the launches in the file are ignored."""
+
+    block: Size | None = None
+    grid: Size | None = None
+    global_offset: tuple[int, int, int] = (0, 0, 0)
+    rank: int | None = None
+    """How many dimensions the user wrote: OpenCL's get_work_dim()."""
+    requires: tuple[str, ...] = ()
+    arguments: Mapping[str, str] = field(default_factory=dict)
+    """Scalar arguments by name, as typed."""
+    positional_arguments: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By kernel, its scalars in order, in hexadecimal or `*`."""
+    array_bytes: Mapping[str, tuple[int | None, ...]] = field(default_factory=dict)
+    """By kernel, the sizes of its pointer arguments in order."""
+
+
+@dataclass(frozen=True)
+class CheckOptions:
+    """Which executions count as defective."""
+
+    warp_sync: int | None = None
+    """Warps of this many lanes run in lock-step."""
+    races: bool = True
+    only_intra_group: bool = False
+    only_arrays: tuple[str, ...] | None = None
+    tolerate_same_value: bool = True
+    abstraction: Literal["adversarial", "equality"] | None = None
+    loop_unwind: int | None = None
+    """Look for defects within this many visits of each loop's head, and prove nothing."""
+    array_bounds: bool = False
+    barrier_access_checks: bool = True
+    allow_early_exit: bool = False
+    match_barriers_by_count: bool = False
+    strict_overflow: bool = False
+    math_int: bool = False
+    error_limit: int = 20
+    suggest: bool = True
+    """Look for a condition under which a kernel that is not verified would be."""
+
+    @property
+    def partial(self) -> bool:
+        """Whether less than a proof was asked for."""
+        return not self.races or self.only_intra_group or self.only_arrays is not None or self.loop_unwind is not None
+
+
+@dataclass(frozen=True)
+class RepairOptions:
+    search: Literal["mhs", "maxsat", "sat"] = "mhs"
+    inspect: bool = True
+    """Whether barriers that are already there may move or go."""
+    grid_barriers: bool = True
+    loop_depth_weight: int = 10
+    grid_barrier_weight: int = 12
+    use_axioms: bool = False
+    barrier_call: str | None = None
+    """The project's own wrapper, written in place of `__syncthreads()`."""
+
+
+@dataclass(frozen=True)
+class Options:
+    compile: CompileOptions = CompileOptions()
+    launch: LaunchOptions = field(default_factory=LaunchOptions)
+    check: CheckOptions = CheckOptions()
+    repair: RepairOptions = RepairOptions()
+    timeout: float | None = 300
+    """Seconds for each kernel."""
+    explain_barriers: bool = False

@@ -1,0 +1,134 @@
+"""What a check or a repair found."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+from gpurepair.errors import ExitCode
+from gpurepair.ir.nodes import NOWHERE, Position, Scope, Space
+
+Index = tuple[int, int, int]
+DefectKind = Literal["race", "divergence", "assertion", "bounds"]
+AccessKind = Literal["read", "write", "atomic"]
+
+
+class Verdict(StrEnum):
+    """From best to worst."""
+
+    VERIFIED = "verified"
+    """Proved, under the listed assumptions."""
+    REPAIRED = "repaired"
+    """The edited source is proved."""
+    UNREFUTED = "unrefuted"
+    """No defect was found by a check that was asked to be less than a proof."""
+    UNKNOWN = "unknown"
+    """Not proved, and no defect is confirmed. It may have possible ones."""
+    DEFECTIVE = "defective"
+    """The simulator has replayed a defect."""
+
+
+@dataclass(frozen=True)
+class Thread:
+    thread: Index
+    block: Index
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """One thread's part in a defect."""
+
+    position: Position
+    action: AccessKind | Literal["barrier", "absent", "check"]
+    """`absent` is the thread that does not reach the barrier."""
+    thread: Thread | None = None
+    iterations: tuple[tuple[Position, int], ...] = ()
+    """The enclosing loops, outermost first, each with its iteration counted from 0."""
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A concrete launch that shows a defect."""
+
+    block: Index
+    grid: Index
+    arguments: Mapping[str, int | float]
+    """Scalars by parameter name."""
+    cells: Mapping[str, Mapping[int, bytes]] = field(default_factory=dict)
+    """What arrays must hold at the start: by array name, then byte offset."""
+    blocks: tuple[Index, ...] | None = None
+    """The blocks that need to run; None is all."""
+    null_pointers: tuple[str, ...] = ()
+    aliases: tuple[tuple[str, ...], ...] = ()
+    fill: Literal["random", "zero"] = "random"
+    """What all other memory holds."""
+    seed: int = 0
+    global_offset: Index = (0, 0, 0)
+
+
+@dataclass(frozen=True)
+class Defect:
+    kind: DefectKind
+    message: str
+    """One line: "write-read race on 'tile'"."""
+    occurrences: tuple[Occurrence, ...]
+    confirmed: bool = False
+    array: str | None = None
+    """Its name in the source."""
+    space: Space | None = None
+    element: str | None = None
+    """As in the source: `tile[3][1]`."""
+    witness: Witness | None = None
+    approximation: str | None = None
+    """Why a defect that is not confirmed may be a false alarm."""
+    specification: bool = False
+    """Whether what fails is a written invariant or contract, and not the kernel."""
+    advice: str | None = None
+
+    @property
+    def locations(self) -> tuple[Position, ...]:
+        return tuple(occurrence.position for occurrence in self.occurrences)
+
+
+@dataclass(frozen=True)
+class Change:
+    action: Literal["insert", "remove", "restructure"]
+    barrier: Scope
+    position: Position
+    """In the input. An inserted barrier goes before this line."""
+    summary: str
+    """Its line of the summary file."""
+    note: str | None = None
+    executions: int | None = None
+    """How often a thread runs a new barrier, where that is known."""
+
+
+@dataclass(frozen=True)
+class BarrierReason:
+    """Why a barrier is needed: the defect that its removal brings. With none, it is not."""
+
+    position: Position
+    needed: bool | None
+    """None where that could not be decided."""
+    defect: Defect | None = None
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class KernelResult:
+    name: str
+    verdict: Verdict
+    exit_code: ExitCode
+    position: Position = NOWHERE
+    defects: tuple[Defect, ...] = ()
+    """Those of the input, also when they were repaired."""
+    assumptions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    reason: str | None = None
+    """Why the verdict is `unknown` or `unrefuted`, or why no repair exists."""
+    suggested_requires: tuple[str, ...] = ()
+    """Conditions under which, taken together, the kernel was proved."""
+    changes: tuple[Change, ...] = ()
+    barriers: tuple[BarrierReason, ...] = ()

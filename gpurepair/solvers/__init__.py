@@ -1,0 +1,1 @@
+"""The only importers of z3 and pysat."""
