@@ -1,1 +1,67 @@
 """Prove GPU kernels free of data races and barrier divergence, and repair those that are not."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+# Importing `typing` would cost every run of the command some milliseconds before clang starts.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from gpurepair.api.calls import repair, verify
+    from gpurepair.api.result import Result
+    from gpurepair.errors import (
+        AnnotationError,
+        CompileError,
+        ExitCode,
+        GpurepairError,
+        TimeLimitError,
+        UnsupportedError,
+        UsageError,
+    )
+    from gpurepair.results import Change, Defect, KernelResult, Verdict
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AnnotationError",
+    "Change",
+    "CompileError",
+    "Defect",
+    "ExitCode",
+    "GpurepairError",
+    "KernelResult",
+    "Result",
+    "TimeLimitError",
+    "UnsupportedError",
+    "UsageError",
+    "Verdict",
+    "repair",
+    "verify",
+]
+
+_HOMES = {
+    "AnnotationError": "errors",
+    "Change": "results",
+    "CompileError": "errors",
+    "Defect": "results",
+    "ExitCode": "errors",
+    "GpurepairError": "errors",
+    "KernelResult": "results",
+    "Result": "api.result",
+    "TimeLimitError": "errors",
+    "UnsupportedError": "errors",
+    "UsageError": "errors",
+    "Verdict": "results",
+    "repair": "api.calls",
+    "verify": "api.calls",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -111,3 +111,5 @@ class Options:
     timeout: float | None = 300
     """Seconds for each kernel."""
     explain_barriers: bool = False
+    debug: bool = False
+    """Let a bug of ours raise its exception, where it would otherwise leave one kernel undecided."""

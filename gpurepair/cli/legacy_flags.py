@@ -22,7 +22,7 @@ _CHECK_ARRAYS = re.compile(r"[/-]checkArrays:(.*)")
 _HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]+")
 
 _IGNORED_SWITCHES = """
-    --no-infer --infer-info --asymmetric-asserts --keep-temps --gen-smt2 --debug --verbose
+    --no-infer --infer-info --asymmetric-asserts --keep-temps --gen-smt2 --verbose
     --stop-at-opt --stop-at-gbpl --stop-at-bpl --stop-at-cbpl --incremental --classic --version-1.0
 """
 _IGNORED_VALUES = """

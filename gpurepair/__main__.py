@@ -1,0 +1,3 @@
+from gpurepair.cli import run_and_exit
+
+run_and_exit()

@@ -1,0 +1,101 @@
+"""The chain of stages, from a source to a result. Each stage is imported when it is reached."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpurepair.api.result import Result
+from gpurepair.deadline import Deadline
+from gpurepair.errors import ExitCode, GpurepairError, UsageError
+from gpurepair.ir.launch import Launch
+from gpurepair.ir.nodes import Kernel, Program, Unmodelled
+from gpurepair.options import Options, Source
+from gpurepair.results import KernelResult, Verdict
+
+Launches = tuple[tuple[Launch, ...], ...]
+"""For each kernel of a program, the launches that it is checked for."""
+
+
+def load_kernels(source: Source, options: Options, deadline: Deadline) -> tuple[Program, Launches]:
+    from gpurepair.frontend import load
+
+    program = load(source, options.compile, deadline)
+    if not program.kernels:
+        raise UsageError(f"{source.path}: no kernel found")
+    from gpurepair.frontend.host import find_launches
+
+    return program, find_launches(source, program, options, deadline)
+
+
+def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
+    program, launches = load_kernels(source, options, Deadline(options.timeout))
+    kernels = _verify_all(program, launches, options, jobs)
+    if options.explain_barriers:
+        from gpurepair.repairer import explain_barriers
+
+        reasons = explain_barriers(source, program, launches, options)
+        kernels = tuple(replace(kernel, barriers=barriers) for kernel, barriers in zip(kernels, reasons, strict=True))
+    return Result(source, options, kernels, program.notes, program.dependencies)
+
+
+def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
+    program, launches = load_kernels(source, options, Deadline(options.timeout))
+    # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
+    headers = _read_headers(source, program.dependencies)
+    kernels = _verify_all(program, launches, options, jobs)
+    result = Result(source, options, kernels, program.notes, program.dependencies, repairing=True, headers=headers)
+    if not any(isinstance(kernel, Kernel) for kernel in program.kernels):
+        return result
+    from gpurepair import repairer
+
+    repair = repairer.repair_source(source, program, launches, kernels, options)
+    result = replace(result, kernels=repair.kernels, logs=repair.logs)
+    if repair.fixed is None or repair.program is None:
+        return result
+    from gpurepair.ir.printer import print_program
+
+    return replace(result, changes=repair.changes, fixed=repair.fixed, fixed_il=print_program(repair.program))
+
+
+def describe_bug(error: BaseException) -> str:
+    """One line that says where an unexpected exception came from, in place of a traceback."""
+    import traceback
+
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    where = f"{os.path.basename(place.filename)}:{place.lineno}"
+    return f"internal error, a bug in gpurepair: {type(error).__name__}: {error} ({where})"
+
+
+def _verify_all(program: Program, launches: Launches, options: Options, jobs: int) -> tuple[KernelResult, ...]:
+    return tuple(_verify_one(*pair, options) for pair in zip(program.kernels, launches, strict=True))
+
+
+def _verify_one(kernel: Kernel | Unmodelled, launches: Sequence[Launch], options: Options) -> KernelResult:
+    """Whatever goes wrong with one kernel is its result, so that the others are still checked."""
+    if isinstance(kernel, Unmodelled):
+        return _undecided(kernel, kernel.error.exit_code, str(kernel.error))
+    from gpurepair.verifier import verify_kernel
+
+    try:
+        return verify_kernel(kernel, launches, options.check, Deadline(options.timeout))
+    except GpurepairError as error:
+        return _undecided(kernel, error.exit_code, str(error))
+    except Exception as error:
+        if options.debug:
+            raise
+        return _undecided(kernel, ExitCode.BOOGIE_INTERNAL_ERROR, describe_bug(error))
+
+
+def _undecided(kernel: Kernel | Unmodelled, exit_code: ExitCode, reason: str) -> KernelResult:
+    return KernelResult(kernel.name, Verdict.UNKNOWN, exit_code, kernel.position, reason=reason)
+
+
+def _read_headers(source: Source, paths: Sequence[str]) -> dict[str, bytes]:
+    headers = dict(source.headers)
+    for path in paths:
+        if path not in headers and os.path.abspath(path) != os.path.abspath(source.path) and os.path.isfile(path):
+            with open(path, "rb") as file:
+                headers[path] = file.read()
+    return headers

@@ -1,0 +1,81 @@
+"""The `gpurepair` command: picks the subcommand, and turns every failure into a message and an exit code."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+from importlib import import_module
+
+from gpurepair.errors import ExitCode, GpurepairError
+
+__all__ = ["main", "run_and_exit"]
+
+_MODULES = {
+    "test": "tester",
+    "run": "run",
+    "cost": "cost",
+    "accesses": "accesses",
+    "info": "info",
+    "resilience": "resilience",
+}
+
+
+def run_and_exit() -> None:
+    """The program's entry point. It owns the process, so it may take the short cuts that `main` may not."""
+    # Start-up makes many objects and little garbage; long runs still collect, less often.
+    gc.set_threshold(200_000, 20, 20)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    code = main(sys.argv[1:])
+    sys.stderr.flush()
+    # Freeing the solver's and LLVM's objects one by one takes longer than many a proof.
+    os._exit(code)
+
+
+def main(argv: list[str]) -> int:
+    try:
+        code = _dispatch(argv)
+        sys.stdout.flush()
+        return code
+    except GpurepairError as error:
+        return _fail(error.exit_code, str(error), argv)
+    except KeyboardInterrupt:
+        return _fail(ExitCode.CTRL_C, "interrupted", argv)
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        from gpurepair.api.pipeline import describe_bug
+
+        if "--debug" in argv:
+            sys.excepthook(type(error), error, error.__traceback__)
+        return _fail(ExitCode.BOOGIE_INTERNAL_ERROR, f"{describe_bug(error)}; --debug shows more", argv)
+
+
+def _dispatch(argv: list[str]) -> int:
+    command = argv[0] if argv else ""
+    try:
+        if command in _MODULES:
+            return int(import_module(f"{__name__}.{_MODULES[command]}").main(argv[1:]))
+        from gpurepair.cli import check
+
+        if command in ("verify", "repair"):
+            return check.main(argv[1:], command)
+        return check.main(argv, None)
+    except SystemExit as stop:  # argparse, after --help or --version
+        return int(stop.code or 0)
+
+
+def _fail(exit_code: ExitCode, message: str, argv: list[str]) -> int:
+    from gpurepair.cli.arguments import print_json
+    from gpurepair.report.json import failure_document
+    from gpurepair.report.terminal import printable
+
+    is_diagnostic = exit_code == ExitCode.CLANG_ERROR and "error:" in message
+    print(printable(message if is_diagnostic else f"gpurepair: error: {message}"), file=sys.stderr)
+    # The command line may be what failed to parse, so the flag is looked for as it was typed.
+    if any(word in ("--js", "--jso", "--json") for word in argv):
+        print_json(failure_document(exit_code, message))
+    return exit_code

@@ -1,0 +1,130 @@
+"""Results as JSON, in the format that docs/reports.md describes."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from gpurepair.errors import ExitCode, GpurepairError
+from gpurepair.ir.nodes import Position
+from gpurepair.results import BarrierReason, Change, Defect, KernelResult, Occurrence, Witness
+
+if TYPE_CHECKING:
+    from gpurepair.api.result import Result
+
+SCHEMA = 1
+
+Record = dict[str, Any]
+
+
+def document(
+    result: Result, fixed_source: os.PathLike[str] | None = None, files: Iterable[os.PathLike[str]] = ()
+) -> Record:
+    return {
+        "schema": SCHEMA,
+        "exit_code": int(result.exit_code),
+        "file": result.source.path,
+        "verdict": str(result.verdict),
+        "fixed_source": None if fixed_source is None else os.fspath(fixed_source),
+        "files": [os.fspath(file) for file in files],
+        "diff": result.diff if result.fixed else None,
+        "notes": list(result.notes),
+        "kernels": [_kernel_record(kernel, result) for kernel in result.kernels],
+    }
+
+
+def error_document(error: GpurepairError) -> Record:
+    return failure_document(error.exit_code, str(error))
+
+
+def failure_document(exit_code: ExitCode, message: str) -> Record:
+    return {"schema": SCHEMA, "exit_code": int(exit_code), "error": message, "fixed_source": None, "kernels": []}
+
+
+def position_record(position: Position) -> Record:
+    return {"file": position.file, "line": position.line, "column": position.column}
+
+
+def defect_record(defect: Defect) -> Record:
+    return {
+        "kind": defect.kind,
+        "message": defect.message,
+        "confirmed": defect.confirmed,
+        "array": defect.array,
+        "space": defect.space and str(defect.space),
+        "element": defect.element,
+        "locations": [_occurrence_record(occurrence) for occurrence in defect.occurrences],
+        "witness": defect.witness and _witness_record(defect.witness),
+        "approximation": defect.approximation,
+        "advice": defect.advice,
+    }
+
+
+def _kernel_record(kernel: KernelResult, result: Result) -> Record:
+    def command(defect: Defect) -> str | None:
+        if not (defect.confirmed and defect.witness):
+            return None
+        from gpurepair.report.witness import run_command
+
+        return run_command(result.source.path, kernel.name, defect.witness, result.options)
+
+    return {
+        "name": kernel.name,
+        "verdict": str(kernel.verdict),
+        "exit_code": int(kernel.exit_code),
+        "location": position_record(kernel.position),
+        "reason": kernel.reason,
+        "assumptions": list(kernel.assumptions),
+        "warnings": list(kernel.warnings),
+        "suggested_requires": list(kernel.suggested_requires),
+        "defects": [{**defect_record(defect), "command": command(defect)} for defect in kernel.defects],
+        "changes": [_change_record(change) for change in kernel.changes],
+        "barriers": [_barrier_record(barrier) for barrier in kernel.barriers],
+    }
+
+
+def _occurrence_record(occurrence: Occurrence) -> Record:
+    calls, position, thread = [], occurrence.position, occurrence.thread
+    while position.caller:
+        calls.append({"callee": position.function, **position_record(position.caller)})
+        position = position.caller
+    return {
+        **position_record(occurrence.position),
+        "action": occurrence.action,
+        "thread": thread and list(thread.thread),
+        "block": thread and list(thread.block),
+        "calls": calls,
+        "loops": [{**position_record(loop), "iteration": iteration} for loop, iteration in occurrence.iterations],
+    }
+
+
+def _witness_record(witness: Witness) -> Record:
+    return {
+        "block_dim": list(witness.block),
+        "grid_dim": list(witness.grid),
+        # JSON has no NaN and no infinity.
+        "arguments": {name: value if math.isfinite(value) else str(value) for name, value in witness.arguments.items()},
+    }
+
+
+def _change_record(change: Change) -> Record:
+    return {
+        "action": change.action,
+        "barrier": str(change.barrier),
+        "file": change.position.file,
+        "line": change.position.line,
+        "summary": change.summary,
+        "note": change.note,
+        "executions": change.executions,
+    }
+
+
+def _barrier_record(barrier: BarrierReason) -> Record:
+    return {
+        **position_record(barrier.position),
+        "needed": barrier.needed,
+        "defect": barrier.defect and defect_record(barrier.defect),
+        "note": barrier.note,
+    }

@@ -1,0 +1,177 @@
+"""Reports for a terminal, in the manner of a compiler's."""
+
+from __future__ import annotations
+
+import shlex
+import unicodedata
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from gpurepair.ir.nodes import Position
+from gpurepair.options import Options, Source
+from gpurepair.report import wording
+from gpurepair.report.sources import Sources
+from gpurepair.report.terminal import Tone, paint, printable
+from gpurepair.results import BarrierReason, Defect, KernelResult, Occurrence, Verdict
+
+if TYPE_CHECKING:
+    from gpurepair.api.result import Result
+
+_TONES: dict[Verdict, Tone] = {
+    Verdict.VERIFIED: "good",
+    Verdict.REPAIRED: "good",
+    Verdict.UNREFUTED: "warning",
+    Verdict.UNKNOWN: "warning",
+    Verdict.DEFECTIVE: "error",
+}
+_QUOTED_WIDTH = 120
+"""The most characters quoted on either side of the caret."""
+
+
+def render(result: Result, color: bool = False, with_diff: bool = True) -> str:
+    report = TextReport(result.source, result.options, color)
+    paragraphs = [[report.labelled(result.source.path, "note", note) for note in result.notes]]
+    for kernel in result.kernels:
+        paragraphs += [list(report.defect(defect, kernel.name)) for defect in kernel.defects]
+        paragraphs += [list(report.barrier(barrier)) for barrier in kernel.barriers]
+        paragraphs.append(list(report.verdict(kernel)))
+    if result.repairing and (result.changes or not result.exit_code):
+        paragraphs.append(list(report.changes(result)))
+    if result.fixed and with_diff:
+        paragraphs.append([render_diff(result.diff, color)])
+    if len(result.kernels) > 1:
+        paragraphs.append([paint(wording.tally(result.kernels), "strong", color)])
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
+
+
+def render_diff(diff: str, color: bool) -> str:
+    def tone(line: str) -> Tone | None:
+        tones: dict[str, Tone] = {"+++ ": "strong", "--- ": "strong", "@@": "note", "+": "added", "-": "removed"}
+        return next((tone for start, tone in tones.items() if line.startswith(start)), None)
+
+    lines = printable(diff).removesuffix("\n").split("\n")
+    return "\n".join(paint(line, shade, color) if (shade := tone(line)) else line for line in lines)
+
+
+class TextReport:
+    """The parts of a report on one source, each as lines."""
+
+    def __init__(self, source: Source, options: Options, color: bool = False) -> None:
+        self._sources = Sources(source)
+        self._options = options
+        self._color = color
+        self._opencl = source.language == "opencl"
+
+    def labelled(self, place: str, label: Tone, message: str) -> str:
+        return " ".join(
+            (self._paint(f"{place}:", "strong"), self._paint(f"{label}:", label), self._paint(message, "strong"))
+        )
+
+    def defect(self, defect: Defect, kernel_name: str) -> Iterator[str]:
+        yield from self._race(defect) if defect.kind == "race" else self._failed_check(defect)
+        if defect.witness:
+            yield printable(f"With {wording.describe_launch(defect.witness, self._opencl)}.")
+        yield printable(wording.certainty(defect))
+        if defect.confirmed and defect.witness:
+            from gpurepair.report.witness import run_command
+
+            if command := run_command(self._sources.source.path, kernel_name, defect.witness, self._options):
+                yield printable(f"  {command}")
+        if defect.advice:
+            yield f"{self._paint('help:', 'note')} {printable(defect.advice)}"
+
+    def barrier(self, barrier: BarrierReason) -> Iterator[str]:
+        answer = {True: "is needed", False: "is not needed", None: "may or may not be needed"}[barrier.needed]
+        yield self.labelled(self._sources.locate(barrier.position), "note", f"this barrier {answer}")
+        yield from self._excerpt(barrier.position)
+        if barrier.defect:
+            yield printable(f"Without it: {wording.headline(barrier.defect)}.")
+            for occurrence in barrier.defect.occurrences:
+                yield from self._occurrence(occurrence, barrier.defect)
+        if barrier.note:
+            yield printable(barrier.note)
+
+    def verdict(self, kernel: KernelResult) -> Iterator[str]:
+        place = self._sources.locate(kernel.position) if kernel.position.line else self._sources.source.path
+        verdict = self._paint(f"{kernel.verdict}:", _TONES[kernel.verdict])
+        yield f"{self._paint(f'{place}: {kernel.name}:', 'strong')} {verdict} {wording.describe_verdict(kernel)}"
+        if kernel.reason:
+            yield self._item("error" if kernel.exit_code else "note", kernel.reason)
+        yield from (self._item("warning", warning) for warning in kernel.warnings)
+        if kernel.verdict in (Verdict.VERIFIED, Verdict.REPAIRED, Verdict.UNREFUTED) or kernel.defects:
+            yield from (self._item("faint", assumption, "assuming") for assumption in kernel.assumptions)
+        if kernel.suggested_requires:
+            flags = " ".join(f"--requires={shlex.quote(condition)}" for condition in kernel.suggested_requires)
+            yield self._item("note", f"it is proved with {flags}", "help")
+
+    def changes(self, result: Result) -> Iterator[str]:
+        yield self._paint(f"Number of changes required: {len(result.changes)}.", "strong")
+        for change in result.changes:
+            yield printable(change.summary)
+            yield from (printable(f"  {line}") for line in wording.describe_change(change))
+
+    def _race(self, defect: Defect) -> Iterator[str]:
+        file = defect.locations[0].file if defect.locations else self._sources.source.path
+        yield self.labelled(self._sources.name(file), "error", f"{wording.headline(defect)}:")
+        for occurrence in defect.occurrences:
+            yield from self._occurrence(occurrence, defect)
+
+    def _failed_check(self, defect: Defect) -> Iterator[str]:
+        if not defect.occurrences:
+            yield self.labelled(self._sources.source.path, "error", defect.message)
+            return
+        first, *others = defect.occurrences
+        message = defect.message
+        if first.action == "check" and first.thread:
+            message += f" for {wording.describe_thread(first.thread, defect, self._opencl)}"
+        yield self.labelled(self._sources.locate(first.position), "error", message)
+        yield from self._excerpt(first.position)
+        yield from self._circumstances(first)
+        if first.action != "check" and first.thread:
+            yield printable(f"{wording.describe_occurrence(first, defect, self._opencl)}.")
+        for occurrence in others:
+            if occurrence.position == first.position or not occurrence.position.line:
+                yield printable(f"{wording.describe_occurrence(occurrence, defect, self._opencl)}.")
+            else:
+                yield from self._occurrence(occurrence, defect)
+
+    def _occurrence(self, occurrence: Occurrence, defect: Defect) -> Iterator[str]:
+        who = printable(wording.describe_occurrence(occurrence, defect, self._opencl))
+        yield f"{who}, at {self._paint(f'{self._sources.locate(occurrence.position)}:', 'strong')}"
+        yield from self._excerpt(occurrence.position)
+        yield from self._circumstances(occurrence)
+
+    def _circumstances(self, occurrence: Occurrence) -> Iterator[str]:
+        position = occurrence.position
+        while position.caller:
+            yield printable(
+                f"  in {position.function or 'a function'}, called at {self._sources.locate(position.caller)}"
+            )
+            position = position.caller
+        for loop, iteration in occurrence.iterations:
+            yield printable(f"  in iteration {iteration} of the loop at {self._sources.locate(loop)}")
+
+    def _excerpt(self, position: Position) -> Iterator[str]:
+        parts = self._sources.split_at(position)
+        if parts is None:
+            return
+        before, after = (printable(part).replace("\t", " ") for part in parts)
+        before, after = before.lstrip(), after.rstrip() if before.strip() else after.strip()
+        if len(before) > _QUOTED_WIDTH:
+            before = "..." + before[-_QUOTED_WIDTH:]
+        if len(after) > _QUOTED_WIDTH:
+            after = after[:_QUOTED_WIDTH] + "..."
+        yield f"    {before}{after}"
+        if position.column:
+            yield " " * (4 + _width(before)) + self._paint("^", "good")
+
+    def _item(self, tone: Tone, text: str, label: str | None = None) -> str:
+        return f"  {self._paint(f'{label or tone}:', tone)} {printable(text)}"
+
+    def _paint(self, text: str, tone: Tone) -> str:
+        return paint(text, tone, self._color)
+
+
+def _width(text: str) -> int:
+    """In a terminal's cells."""
+    return sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text if not unicodedata.combining(each))

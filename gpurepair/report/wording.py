@@ -1,0 +1,102 @@
+"""The phrases that the text, SARIF and HTML reports share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from gpurepair.results import Change, Defect, Index, KernelResult, Occurrence, Thread, Verdict, Witness
+
+_ACTIONS = {
+    "read": "Read by",
+    "write": "Write by",
+    "atomic": "Atomic by",
+    "barrier": "Reached by",
+    "absent": "Not reached by",
+    "check": "Fails for",
+}
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def headline(defect: Defect) -> str:
+    """A race is "possible" in GPUVerify's sense, that some schedule shows it; `certainty` says if one was seen."""
+    actions = [occurrence.action for occurrence in defect.occurrences]
+    if defect.kind == "race" and len(actions) == 2 and (place := defect.element or defect.array):
+        return f"possible {actions[0]}-{actions[1]} race on {place}"
+    return defect.message
+
+
+def certainty(defect: Defect) -> str:
+    if defect.confirmed:
+        return "Confirmed: the simulator reproduced it."
+    return f"Not confirmed, and may be a false alarm{f': {defect.approximation}' if defect.approximation else ''}."
+
+
+def describe_index(index: Index, rank: int) -> str:
+    return str(index[0]) if rank == 1 else f"({', '.join(map(str, index[:rank]))})"
+
+
+def describe_size(size: Index) -> str:
+    return "x".join(map(str, size[: _rank([size], unused=1)]))
+
+
+def describe_thread(thread: Thread, defect: Defect, opencl: bool) -> str:
+    witness = defect.witness
+    threads = [occurrence.thread for occurrence in defect.occurrences if occurrence.thread]
+    rank = _rank([index for each in (thread, *threads) for index in (each.thread, each.block)], unused=0)
+    if witness:
+        rank = max(rank, _rank([witness.block, witness.grid], unused=1))
+    local, block = describe_index(thread.thread, rank), describe_index(thread.block, rank)
+    if witness is None:
+        return f"local id {local} in work group {block}" if opencl else f"thread {local} in thread block {block}"
+    x, y, z = (witness.global_offset[i] + thread.block[i] * witness.block[i] + thread.thread[i] for i in range(3))
+    overall = describe_index((x, y, z), rank)
+    if opencl:
+        return f"work item {overall} with local id {local} in work group {block}"
+    return f"thread {local} in thread block {block} (global id {overall})"
+
+
+def describe_occurrence(occurrence: Occurrence, defect: Defect, opencl: bool) -> str:
+    unnamed = "a work item" if opencl else "a thread"
+    who = describe_thread(occurrence.thread, defect, opencl) if occurrence.thread else unnamed
+    return f"{_ACTIONS[occurrence.action]} {who}"
+
+
+def describe_launch(witness: Witness, opencl: bool) -> str:
+    block, grid = ("local_size", "num_groups") if opencl else ("blockDim", "gridDim")
+    facts = [f"{block} = {describe_size(witness.block)}", f"{grid} = {describe_size(witness.grid)}"]
+    facts += [f"{name} = {value}" for name, value in witness.arguments.items()]
+    facts += [f"{name} is null" for name in witness.null_pointers]
+    facts += [" = ".join(group) for group in witness.aliases]
+    return ", ".join(facts)
+
+
+def describe_change(change: Change) -> list[str]:
+    """What there is to say beyond the change's line of the summary."""
+    runs = [] if change.executions is None else [f"Each thread runs it {plural(change.executions, 'time')}."]
+    return [change.note, *runs] if change.note else runs
+
+
+def describe_verdict(kernel: KernelResult) -> str:
+    if kernel.verdict == Verdict.VERIFIED:
+        return "no data race, no barrier divergence and no failed assertion"
+    if kernel.verdict == Verdict.REPAIRED:
+        return f"the source is proved after {plural(len(kernel.changes), 'change')}"
+    if kernel.verdict == Verdict.UNREFUTED:
+        return "no defect found, but this is not a proof"
+    confirmed = sum(defect.confirmed for defect in kernel.defects)
+    counts = {"confirmed defect": confirmed, "possible defect": len(kernel.defects) - confirmed}
+    return ", ".join(plural(count, noun) for noun, count in counts.items() if count) or "neither proved nor refuted"
+
+
+def tally(kernels: Sequence[KernelResult]) -> str:
+    counts = Counter(kernel.verdict for kernel in kernels)
+    verdicts = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
+    return f"{plural(len(kernels), 'kernel')}: {verdicts}"
+
+
+def _rank(indices: Iterable[Index], unused: int) -> int:
+    return max((axis + 1 for index in indices for axis in range(3) if index[axis] != unused), default=1)
