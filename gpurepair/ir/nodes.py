@@ -124,6 +124,8 @@ class Load:
     pointer: Operand
     position: Position = NOWHERE
     align: int = 1
+    ghost: bool = False
+    """Whether an annotation makes it. It then gives the values, but is no access: it neither races nor faults."""
 
 
 @dataclass(frozen=True, slots=True)
