@@ -6,16 +6,16 @@ import argparse
 import re
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Literal, TypeVar
+from typing import Any, TypeVar
 
+from gpurepair.api.sizes import Axes, pad_size, parse_size
 from gpurepair.errors import UsageError
-from gpurepair.ir.launch import Size
 from gpurepair.options import CheckOptions, CompileOptions, LaunchOptions, Options
 
 __all__ = ["add_legacy_arguments", "apply_legacy_arguments", "with_global_offset", "with_global_size"]
 
 _T = TypeVar("_T")
-_Axes = tuple[int | None, ...]
+_Group = TypeVar("_Group", CompileOptions, CheckOptions, LaunchOptions)
 
 _DEFAULT_UNWIND = 2
 _CHECK_ARRAYS = re.compile(r"[/-]checkArrays:(.*)")
@@ -52,8 +52,8 @@ def apply_legacy_arguments(arguments: argparse.Namespace, options: Options) -> O
 
 def _add_launch_arguments(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
-    add("--global_size", type=_axes(least=1), metavar="X[,Y[,Z]]", help="work-items in all, in place of --num_groups")
-    add("--global_offset", type=_axes(least=0), metavar="X[,Y[,Z]]", help="OpenCL's offset of the global ids")
+    add("--global_size", type=parse_size, metavar="X[,Y[,Z]]", help="work-items in all, in place of --num_groups")
+    add("--global_offset", type=_offsets, metavar="X[,Y[,Z]]", help="OpenCL's offset of the global ids")
     add(
         "--kernel-args",
         type=_for_kernel(_hexadecimal),
@@ -70,7 +70,7 @@ def _add_launch_arguments(group: argparse._ArgumentGroup) -> None:
         metavar="K,64,*",
         help="check kernel K, with arrays of these sizes in bytes",
     )
-    add("--pointer-bitwidth", type=int, choices=(32, 64), default=64, help="the width of pointers and size_t")
+    add("--pointer-bitwidth", type=int, choices=(32, 64), help="the width of pointers and size_t")
 
 
 def _add_check_arguments(group: argparse._ArgumentGroup) -> None:
@@ -106,43 +106,45 @@ def _add_annotation_arguments(group: argparse._ArgumentGroup) -> None:
 
 
 def _compile_options(arguments: argparse.Namespace, options: CompileOptions) -> CompileOptions:
-    kept: Literal["all", "requires", "none"] = "all"
-    if arguments.no_annotations or arguments.only_requires:
-        kept = "none" if arguments.no_annotations else "requires"
-    return replace(
+    return _changed(
         options,
         pointer_bits=arguments.pointer_bitwidth,
-        warp_size=arguments.warp_sync or options.warp_size,
-        annotations=kept,
-        invariants_as_candidates=arguments.invariants_as_candidates,
-        inline=not arguments.no_inline,
-        axiom_files=tuple(arguments.boogie_file),
+        warp_size=arguments.warp_sync,
+        annotations="none" if arguments.no_annotations else "requires" if arguments.only_requires else None,
+        invariants_as_candidates=arguments.invariants_as_candidates or None,
+        inline=False if arguments.no_inline else None,
+        axiom_files=tuple(arguments.boogie_file) or None,
     )
 
 
 def _check_options(arguments: argparse.Namespace, options: CheckOptions) -> CheckOptions:
     lists = [match[1] for text in arguments.vcgen_opt if (match := _CHECK_ARRAYS.fullmatch(text))]
-    return replace(
+    return _changed(
         options,
         warp_sync=arguments.warp_sync,
-        races=not arguments.only_divergence,
-        only_intra_group=arguments.only_intra_group,
+        races=False if arguments.only_divergence else None,
+        only_intra_group=arguments.only_intra_group or None,
         only_arrays=tuple(",".join(lists).split(",")) if lists else None,
-        tolerate_same_value=not arguments.no_benign_tolerance,
+        tolerate_same_value=False if arguments.no_benign_tolerance else None,
         abstraction=arguments.abstraction,
         loop_unwind=arguments.loop_unwind or (_DEFAULT_UNWIND if arguments.findbugs else None),
-        array_bounds=arguments.check_array_bounds,
-        barrier_access_checks=not arguments.no_barrier_access_checks,
-        math_int=arguments.math_int,
-        error_limit=arguments.error_limit or options.error_limit,
+        array_bounds=arguments.check_array_bounds or None,
+        barrier_access_checks=False if arguments.no_barrier_access_checks else None,
+        math_int=arguments.math_int or None,
+        error_limit=arguments.error_limit,
     )
 
 
+def _changed(options: _Group, **changes: Any) -> _Group:
+    """None stands for a flag that was not given."""
+    return replace(options, **{name: value for name, value in changes.items() if value is not None})
+
+
 def _launch_options(arguments: argparse.Namespace, options: LaunchOptions) -> LaunchOptions:
-    options = replace(
+    options = _changed(
         options,
-        positional_arguments=_by_kernel("--kernel-args", arguments.kernel_args),
-        array_bytes=_by_kernel("--kernel-arrays", arguments.kernel_arrays),
+        positional_arguments=_by_kernel("--kernel-args", arguments.kernel_args) or None,
+        array_bytes=_by_kernel("--kernel-arrays", arguments.kernel_arrays) or None,
     )
     if arguments.global_size is not None:
         options = with_global_size(options, arguments.global_size)
@@ -151,7 +153,7 @@ def _launch_options(arguments: argparse.Namespace, options: LaunchOptions) -> La
     return options
 
 
-def with_global_size(options: LaunchOptions, sizes: _Axes) -> LaunchOptions:
+def with_global_size(options: LaunchOptions, sizes: Axes) -> LaunchOptions:
     """Derive the number of groups. Along an axis whose local size is open, their product is what is fixed."""
     if options.grid is not None:
         raise UsageError("argument --num_groups=: not allowed with argument --global_size=")
@@ -161,22 +163,19 @@ def with_global_size(options: LaunchOptions, sizes: _Axes) -> LaunchOptions:
         raise UsageError("Dimensions of local and global size must match")
     groups: list[int | None] = []
     products: list[str] = []
-    for number, (axis, local, total) in enumerate(zip("xyz", options.block, (*sizes, 1, 1), strict=False)):
+    for number, (axis, local, total) in enumerate(zip("xyz", options.block, pad_size(sizes), strict=True)):
         if local and total and total % local:
             raise UsageError(f"Dimension {number} of global size does not divide by dimension {number} of local size")
         groups.append(total // local if local and total else None)
         if total and not local:
             products.append(f"blockDim.{axis} * gridDim.{axis} == {total}")
-    grid: Size = (groups[0], groups[1], groups[2])
-    return replace(options, grid=grid, requires=(*options.requires, *products))
+    return replace(options, grid=pad_size(tuple(groups)), requires=(*options.requires, *products))
 
 
-def with_global_offset(options: LaunchOptions, offsets: _Axes) -> LaunchOptions:
+def with_global_offset(options: LaunchOptions, offsets: tuple[int, ...]) -> LaunchOptions:
     if options.rank not in (None, len(offsets)):
         raise UsageError("Dimensions of global offset and global size must match")
     x, y, z, *_ = (*offsets, 0, 0)
-    if x is None or y is None or z is None:
-        raise UsageError("--global_offset takes numbers, not *")
     return replace(options, global_offset=(x, y, z))
 
 
@@ -192,14 +191,11 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _axes(least: int) -> Callable[[str], _Axes]:
-    def parse(text: str) -> _Axes:
-        words = [word.strip() for word in text.removeprefix("[").removesuffix("]").split(",")]
-        if len(words) > 3 or not all(word == "*" or (word.isdecimal() and int(word) >= least) for word in words):
-            raise argparse.ArgumentTypeError(f"'{text}' is not one to three numbers of at least {least}, as in 64,8")
-        return tuple(None if word == "*" else int(word) for word in words)
-
-    return parse
+def _offsets(text: str) -> tuple[int, ...]:
+    words = [word.strip() for word in text.removeprefix("[").removesuffix("]").split(",")]
+    if len(words) > 3 or not all(map(str.isdecimal, words)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not one to three numbers, as in 64,0")
+    return tuple(map(int, words))
 
 
 def _for_kernel(parse_value: Callable[[str], _T]) -> Callable[[str], tuple[str, tuple[_T, ...]]]:

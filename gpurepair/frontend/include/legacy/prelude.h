@@ -1,0 +1,26 @@
+/* What kernels written for GPUVerify use with no #include, beyond today's CUDA.
+ *
+ * It is read only for a file that does not compile without it. Its functions are templates, so a file's own come first.
+ */
+#ifndef GPUREPAIR_LEGACY_PRELUDE_H
+#define GPUREPAIR_LEGACY_PRELUDE_H
+
+#include <cooperative_groups.h>
+#include <curand_kernel.h>
+
+#include "annotations.h"
+#include "references.h"
+#include "vector_math.h"
+
+#ifndef NULL
+#define NULL __null
+#endif
+
+typedef unsigned char uchar;
+typedef unsigned short ushort;
+typedef unsigned int uint;
+typedef unsigned long ulong;
+
+template <class _Group> _GR_DEVICE void synchronize(const _Group &group) { group.sync(); }
+
+#endif

@@ -1,0 +1,46 @@
+/* Texture and surface references, which CUDA 12 removed. */
+#ifndef GPUREPAIR_LEGACY_REFERENCES_H
+#define GPUREPAIR_LEGACY_REFERENCES_H
+
+enum {
+  cudaTextureType1D = 1, cudaTextureType2D, cudaTextureType3D, cudaTextureTypeCubemap = 0x0c,
+  cudaTextureType1DLayered = 0xf1, cudaTextureType2DLayered, cudaTextureTypeCubemapLayered = 0xfc
+};
+enum {
+  cudaSurfaceType1D = 1, cudaSurfaceType2D, cudaSurfaceType3D, cudaSurfaceTypeCubemap = 0x0c,
+  cudaSurfaceType1DLayered = 0xf1, cudaSurfaceType2DLayered, cudaSurfaceTypeCubemapLayered = 0xfc
+};
+enum cudaTextureReadMode { cudaReadModeElementType, cudaReadModeNormalizedFloat };
+
+template <class _T, int _Shape = cudaTextureType1D, cudaTextureReadMode _Mode = cudaReadModeElementType>
+struct __attribute__((device_builtin_texture_type)) texture {
+  int normalized;
+};
+
+template <class _T, int _Shape = cudaSurfaceType1D> struct __attribute__((device_builtin_surface_type)) surface {
+  _GR_DEVICE operator cudaSurfaceObject_t() const { return (cudaSurfaceObject_t)this; }
+};
+
+namespace __gpurepair {
+
+template <class _T> auto normalized(_T v, char) -> decltype(v.w, float4());
+template <class _T> auto normalized(_T v, int) -> decltype(v.y, float2());
+template <class _T> float normalized(_T, ...);
+
+template <class _T, cudaTextureReadMode _Mode>
+using fetched = either<_Mode == cudaReadModeElementType, _T, decltype(normalized(_T(), 'c'))>;
+
+}  // namespace __gpurepair
+
+#define _GR_FETCH_REFERENCE(name)                                                                     \
+  template <class _T, int _Shape, cudaTextureReadMode _Mode, class... _Where>                         \
+  _GR_DEVICE __gpurepair::fetched<_T, _Mode> name(const texture<_T, _Shape, _Mode> &, _Where...) {    \
+    return __gpurepair::any_value<__gpurepair::fetched<_T, _Mode>>("a texture fetch");                \
+  }
+#define _GR_FETCH_REFERENCES(name) _GR_FETCH_REFERENCE(name) _GR_FETCH_REFERENCE(name##Lod) _GR_FETCH_REFERENCE(name##Grad)
+_GR_FETCH_REFERENCE(tex1Dfetch)
+_GR_FETCH_REFERENCES(tex1D) _GR_FETCH_REFERENCES(tex2D) _GR_FETCH_REFERENCES(tex3D)
+_GR_FETCH_REFERENCES(tex1DLayered) _GR_FETCH_REFERENCES(tex2DLayered)
+_GR_FETCH_REFERENCES(texCubemap) _GR_FETCH_REFERENCES(texCubemapLayered)
+
+#endif
