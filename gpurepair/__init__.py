@@ -7,6 +7,8 @@ from importlib import import_module
 # Importing `typing` would cost every run of the command some milliseconds before clang starts.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from gpurepair.api.calls import repair, verify
     from gpurepair.api.result import Result
     from gpurepair.errors import (
@@ -61,6 +63,11 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """Called by `%load_ext gpurepair`."""
+    shell.register_magic_function(import_module(f"{__name__}.cli.magic").check_cell, "cell", "gpurepair")
 
 
 def __dir__() -> list[str]:

@@ -28,6 +28,10 @@ def write_whole(path: PathLike, content: bytes) -> None:
     write_together({Path(path): content})
 
 
+def write_lines(path: PathLike, lines: Iterable[str]) -> None:
+    write_whole(path, "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape"))
+
+
 def write_together(files: Mapping[Path, bytes]) -> None:
     """Writes every file under a temporary name before it renames any, so that a full disk changes nothing."""
     staged: dict[Path, Path] = {}

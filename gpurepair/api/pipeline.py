@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from gpurepair.api.result import Result
 from gpurepair.deadline import Deadline
 from gpurepair.errors import ExitCode, GpurepairError, UsageError
+from gpurepair.ir.intervals import Interval, interval_around
 from gpurepair.ir.launch import Launch
-from gpurepair.ir.nodes import Kernel, Program, Unmodelled
+from gpurepair.ir.nodes import Kernel, Program, Scope, Unmodelled
 from gpurepair.options import Options, Source
-from gpurepair.results import KernelResult, Verdict
+from gpurepair.results import KernelResult, Occurrence, Verdict
 
 Launches = tuple[tuple[Launch, ...], ...]
 """For each kernel of a program, the launches that it is checked for."""
@@ -36,8 +38,11 @@ def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
         from gpurepair.repairer import explain_barriers
 
         reasons = explain_barriers(source, program, launches, options)
-        kernels = tuple(replace(kernel, barriers=barriers) for kernel, barriers in zip(kernels, reasons, strict=True))
-    return Result(source, options, kernels, program.notes, program.dependencies)
+        kernels = tuple(
+            replace(kernel, barriers=barriers) if kernel.verdict == Verdict.VERIFIED else kernel
+            for kernel, barriers in zip(kernels, reasons, strict=True)
+        )
+    return _result(source, options, program, kernels)
 
 
 def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
@@ -45,13 +50,13 @@ def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
     # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
     headers = _read_headers(source, program.dependencies)
     kernels = _verify_all(program, launches, options, jobs)
-    result = Result(source, options, kernels, program.notes, program.dependencies, repairing=True, headers=headers)
+    result = replace(_result(source, options, program, kernels), repairing=True, headers=headers)
     if not any(isinstance(kernel, Kernel) for kernel in program.kernels):
         return result
     from gpurepair import repairer
 
     repair = repairer.repair_source(source, program, launches, kernels, options)
-    result = replace(result, kernels=repair.kernels, logs=repair.logs)
+    result = replace(result, kernels=repair.kernels, metrics=repair.metrics, clauses=repair.clauses)
     if repair.fixed is None or repair.program is None:
         return result
     from gpurepair.ir.printer import print_program
@@ -69,7 +74,16 @@ def describe_bug(error: BaseException) -> str:
 
 
 def _verify_all(program: Program, launches: Launches, options: Options, jobs: int) -> tuple[KernelResult, ...]:
-    return tuple(_verify_one(*pair, options) for pair in zip(program.kernels, launches, strict=True))
+    calls = [partial(_verify_one, *pair, options) for pair in zip(program.kernels, launches, strict=True)]
+    if jobs == 1 or sum(isinstance(kernel, Kernel) for kernel in program.kernels) < 2:
+        return tuple(call() for call in calls)
+    import gpurepair.verifier  # noqa: F401 - once here, and not in each process
+    from gpurepair.api.parallel import call_all
+
+    return tuple(
+        result or _undecided(kernel, ExitCode.BOOGIE_INTERNAL_ERROR, "the process that checked it died")
+        for kernel, result in zip(program.kernels, call_all(calls, jobs), strict=True)
+    )
 
 
 def _verify_one(kernel: Kernel | Unmodelled, launches: Sequence[Launch], options: Options) -> KernelResult:
@@ -90,6 +104,18 @@ def _verify_one(kernel: Kernel | Unmodelled, launches: Sequence[Launch], options
 
 def _undecided(kernel: Kernel | Unmodelled, exit_code: ExitCode, reason: str) -> KernelResult:
     return KernelResult(kernel.name, Verdict.UNKNOWN, exit_code, kernel.position, reason=reason)
+
+
+def _result(source: Source, options: Options, program: Program, kernels: tuple[KernelResult, ...]) -> Result:
+    intervals: dict[tuple[Occurrence, ...], Interval] = {}
+    for kernel, result in zip(program.kernels, kernels, strict=True):
+        for defect in result.defects:
+            if isinstance(kernel, Kernel) and defect.kind == "race" and len(defect.occurrences) == 2:
+                blocks = {occurrence.thread.block for occurrence in defect.occurrences if occurrence.thread}
+                scopes = (Scope.GRID,) if len(blocks) > 1 else (Scope.BLOCK, Scope.GRID)
+                first, second = defect.locations
+                intervals[defect.occurrences] = interval_around(kernel, first, second, scopes, defect.space)
+    return Result(source, options, kernels, program.notes, program.dependencies, intervals=intervals)
 
 
 def _read_headers(source: Source, paths: Sequence[str]) -> dict[str, bytes]:

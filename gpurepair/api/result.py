@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpurepair.errors import ExitCode
+from gpurepair.ir.intervals import Interval
 from gpurepair.options import Options, Source
-from gpurepair.results import Change, Defect, KernelResult, Verdict
+from gpurepair.results import Change, Defect, KernelResult, Occurrence, Verdict
 
 if TYPE_CHECKING:
     from gpurepair.api.files import Written
@@ -61,7 +62,11 @@ class Result:
     changes: tuple[Change, ...] = ()
     fixed: Source | None = None
     fixed_il: str | None = None
-    logs: Mapping[str, str] = field(default_factory=dict)
+    metrics: tuple[tuple[str, object], ...] = ()
+    """Counts and times of the search for a repair."""
+    clauses: tuple[str, ...] = ()
+    intervals: Mapping[tuple[Occurrence, ...], Interval] = field(default_factory=dict)
+    """For the two accesses of each race, the barriers that they lie between."""
 
     @property
     def verdict(self) -> Verdict:
@@ -113,6 +118,11 @@ class Result:
         from gpurepair.report.text import render
 
         return render(self)
+
+    def _repr_html_(self) -> str:
+        from gpurepair.report.html import fragment
+
+        return fragment(self)
 
     def __repr__(self) -> str:
         counts = f"kernels={len(self.kernels)}, defects={len(self.defects)}, changes={len(self.changes)}"

@@ -96,6 +96,24 @@ def add_check_arguments(parser: argparse.ArgumentParser) -> None:
         group.add_argument(flag, action="store_true", default=None, help=meaning)
 
 
+def add_repair_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("how to repair")
+    add = group.add_argument
+    for search, meaning in (
+        ("mhs", "choose barriers by a greedy hitting set, then MaxSAT if that fails (default)"),
+        ("maxsat", "choose the barriers of least weight"),
+        ("sat", "choose any barriers that suffice"),
+    ):
+        add(f"--{search}", dest="search", action="store_const", const=search, help=meaning)
+    add("--disable-inspect", dest="inspect", action="store_false", default=None, help="keep every existing barrier")
+    add("--disable-grid", dest="grid_barriers", action="store_false", default=None, help="add no grid barrier")
+    add("--loop-depth-weight", type=int, metavar="N", help="a barrier weighs N to the power of its loop depth (10)")
+    add("--grid-barrier-weight", type=int, metavar="N", help="a grid barrier weighs N more (12)")
+    add("--barrier-call", metavar="CALL", help="write this in place of __syncthreads()")
+    add("--use-axioms", action="store_true", default=None, help="accepted for GPURepair's scripts")
+    return group
+
+
 def add_report_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("reports")
     group.add_argument("--json", action="store_true", help="one JSON document on stdout, all else on stderr")

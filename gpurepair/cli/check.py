@@ -69,9 +69,9 @@ def deliver(result: Result, args: argparse.Namespace) -> Written:
         return files.Written()
     folder = files.output_folder(result.source.path, args.output_dir)
     if args.detailed_logging:
-        files.write_whole(folder / "metrics.log", result.logs.get("metrics", "").encode())
+        files.write_lines(folder / "metrics.log", (f"{name};{value}" for name, value in result.metrics))
     if args.log_clauses:
-        files.write_whole(folder / f"{Path(result.source.path).stem}.satlog", result.logs.get("clauses", "").encode())
+        files.write_lines(folder / f"{Path(result.source.path).stem}.satlog", result.clauses)
     return files.apply_in_place(result) if args.in_place else files.write_repair(result, args.output_dir)
 
 
@@ -194,22 +194,9 @@ def _add_output_arguments(parser: arguments.Parser, hidden: bool) -> None:
 
 
 def _add_repair_arguments(parser: arguments.Parser, hidden: bool) -> None:
-    group = parser.add_argument_group("how to repair")
-    add = group.add_argument
-    for search, meaning in (
-        ("mhs", "choose barriers by a greedy hitting set, then MaxSAT if that fails (default)"),
-        ("maxsat", "choose the barriers of least weight"),
-        ("sat", "choose any barriers that suffice"),
-    ):
-        add(f"--{search}", dest="search", action="store_const", const=search, help=meaning)
-    add("--disable-inspect", dest="inspect", action="store_false", default=None, help="keep every existing barrier")
-    add("--disable-grid", dest="grid_barriers", action="store_false", default=None, help="add no grid barrier")
-    add("--loop-depth-weight", type=int, metavar="N", help="a barrier weighs N to the power of its loop depth (10)")
-    add("--grid-barrier-weight", type=int, metavar="N", help="a grid barrier weighs N more (12)")
-    add("--barrier-call", metavar="CALL", help="write this in place of __syncthreads()")
-    add("--use-axioms", action="store_true", default=None, help="accepted for GPURepair's scripts")
-    add("--detailed-logging", action="store_true", help="write metrics.log")
-    add("--log-clauses", action="store_true", help="write the search's clauses to KERNEL.satlog")
+    group = arguments.add_repair_arguments(parser)
+    group.add_argument("--detailed-logging", action="store_true", help="write metrics.log")
+    group.add_argument("--log-clauses", action="store_true", help="write the search's clauses to KERNEL.satlog")
     if hidden:
         _hide(group)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from gpurepair.errors import ExitCode, GpurepairError
 from gpurepair.ir.nodes import Position
+from gpurepair.report.wording import replay_command
 from gpurepair.results import BarrierReason, Change, Defect, KernelResult, Occurrence, Witness
 
 if TYPE_CHECKING:
@@ -64,11 +65,7 @@ def defect_record(defect: Defect) -> Record:
 
 def _kernel_record(kernel: KernelResult, result: Result) -> Record:
     def command(defect: Defect) -> str | None:
-        if not (defect.confirmed and defect.witness):
-            return None
-        from gpurepair.report.witness import run_command
-
-        return run_command(result.source.path, kernel.name, defect.witness, result.options)
+        return replay_command(defect, kernel.name, result.source, result.options)
 
     return {
         "name": kernel.name,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import unicodedata
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -72,17 +71,13 @@ class TextReport:
         if defect.witness:
             yield printable(f"With {wording.describe_launch(defect.witness, self._opencl)}.")
         yield printable(wording.certainty(defect))
-        if defect.confirmed and defect.witness:
-            from gpurepair.report.witness import run_command
-
-            if command := run_command(self._sources.source.path, kernel_name, defect.witness, self._options):
-                yield printable(f"  {command}")
+        if command := wording.replay_command(defect, kernel_name, self._sources.source, self._options):
+            yield printable(f"  {command}")
         if defect.advice:
             yield f"{self._paint('help:', 'note')} {printable(defect.advice)}"
 
     def barrier(self, barrier: BarrierReason) -> Iterator[str]:
-        answer = {True: "is needed", False: "is not needed", None: "may or may not be needed"}[barrier.needed]
-        yield self.labelled(self._sources.locate(barrier.position), "note", f"this barrier {answer}")
+        yield self.labelled(self._sources.locate(barrier.position), "note", wording.describe_need(barrier))
         yield from self._excerpt(barrier.position)
         if barrier.defect:
             yield printable(f"Without it: {wording.headline(barrier.defect)}.")
@@ -101,8 +96,7 @@ class TextReport:
         if kernel.verdict in (Verdict.VERIFIED, Verdict.REPAIRED, Verdict.UNREFUTED) or kernel.defects:
             yield from (self._item("faint", assumption, "assuming") for assumption in kernel.assumptions)
         if kernel.suggested_requires:
-            flags = " ".join(f"--requires={shlex.quote(condition)}" for condition in kernel.suggested_requires)
-            yield self._item("note", f"it is proved with {flags}", "help")
+            yield self._item("note", f"it is proved with {wording.requires_flags(kernel)}", "help")
 
     def changes(self, result: Result) -> Iterator[str]:
         yield self._paint(f"Number of changes required: {len(result.changes)}.", "strong")
@@ -142,14 +136,7 @@ class TextReport:
         yield from self._circumstances(occurrence)
 
     def _circumstances(self, occurrence: Occurrence) -> Iterator[str]:
-        position = occurrence.position
-        while position.caller:
-            yield printable(
-                f"  in {position.function or 'a function'}, called at {self._sources.locate(position.caller)}"
-            )
-            position = position.caller
-        for loop, iteration in occurrence.iterations:
-            yield printable(f"  in iteration {iteration} of the loop at {self._sources.locate(loop)}")
+        return (printable(f"  {line}") for line in wording.describe_circumstances(occurrence, self._sources))
 
     def _excerpt(self, position: Position) -> Iterator[str]:
         parts = self._sources.split_at(position)

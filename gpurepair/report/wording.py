@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from gpurepair.results import Change, Defect, Index, KernelResult, Occurrence, Thread, Verdict, Witness
+from gpurepair.options import Options, Source
+from gpurepair.report.sources import Sources
+from gpurepair.results import BarrierReason, Change, Defect, Index, KernelResult, Occurrence, Thread, Verdict, Witness
 
 _ACTIONS = {
     "read": "Read by",
@@ -43,12 +46,15 @@ def describe_size(size: Index) -> str:
     return "x".join(map(str, size[: _rank([size], unused=1)]))
 
 
-def describe_thread(thread: Thread, defect: Defect, opencl: bool) -> str:
-    witness = defect.witness
+def rank_of(defect: Defect) -> int:
+    """How many axes it takes to name the defect's threads."""
     threads = [occurrence.thread for occurrence in defect.occurrences if occurrence.thread]
-    rank = _rank([index for each in (thread, *threads) for index in (each.thread, each.block)], unused=0)
-    if witness:
-        rank = max(rank, _rank([witness.block, witness.grid], unused=1))
+    sizes = (defect.witness.block, defect.witness.grid) if defect.witness else ()
+    return max(_rank([index for each in threads for index in (each.thread, each.block)], 0), _rank(sizes, 1))
+
+
+def describe_thread(thread: Thread, defect: Defect, opencl: bool) -> str:
+    witness, rank = defect.witness, rank_of(defect)
     local, block = describe_index(thread.thread, rank), describe_index(thread.block, rank)
     if witness is None:
         return f"local id {local} in work group {block}" if opencl else f"thread {local} in thread block {block}"
@@ -63,6 +69,33 @@ def describe_occurrence(occurrence: Occurrence, defect: Defect, opencl: bool) ->
     unnamed = "a work item" if opencl else "a thread"
     who = describe_thread(occurrence.thread, defect, opencl) if occurrence.thread else unnamed
     return f"{_ACTIONS[occurrence.action]} {who}"
+
+
+def describe_circumstances(occurrence: Occurrence, sources: Sources) -> Iterator[str]:
+    """The calls that lead to it, innermost first, then its loops."""
+    position = occurrence.position
+    while position.caller:
+        yield f"in {position.function or 'a function'}, called at {sources.locate(position.caller)}"
+        position = position.caller
+    for loop, iteration in occurrence.iterations:
+        yield f"in iteration {iteration} of the loop at {sources.locate(loop)}"
+
+
+def replay_command(defect: Defect, kernel_name: str, source: Source, options: Options) -> str | None:
+    if not (defect.confirmed and defect.witness):
+        return None
+    from gpurepair.report.witness import run_command
+
+    return run_command(source.path, kernel_name, defect.witness, options)
+
+
+def describe_need(barrier: BarrierReason) -> str:
+    answer = {True: "is needed", False: "is not needed", None: "may or may not be needed"}[barrier.needed]
+    return f"this barrier {answer}"
+
+
+def requires_flags(kernel: KernelResult) -> str:
+    return " ".join(f"--requires={shlex.quote(condition)}" for condition in kernel.suggested_requires)
 
 
 def describe_launch(witness: Witness, opencl: bool) -> str:

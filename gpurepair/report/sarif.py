@@ -1,0 +1,134 @@
+"""Results as SARIF 2.1.0, which code-scanning services and editors read."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+from gpurepair import __version__
+from gpurepair.ir.nodes import Position
+from gpurepair.report import wording
+from gpurepair.report.sources import Sources
+from gpurepair.results import Defect, KernelResult, Verdict
+
+if TYPE_CHECKING:
+    from gpurepair.api.result import EditedFile, Result
+
+Record = dict[str, Any]
+
+_RULES = {
+    "race": "Two threads access one address with no barrier between them, and at least one writes.",
+    "divergence": "Some threads of a block reach a barrier that others do not.",
+    "assertion": "An assertion, a contract or a check on a pointer can fail.",
+    "bounds": "An access can fall outside its array.",
+    "undecided": "A kernel was neither proved nor refuted.",
+    "barrier": "The kernel is correct with fewer or cheaper barriers.",
+}
+
+
+def document(results: Sequence[Result], failures: Sequence[str] = ()) -> Record:
+    """`failures` are the messages of files that could not be checked at all."""
+    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in _RULES.items()]
+    notifications = [{"level": "error", "message": _message(failure)} for failure in failures]
+    run = {
+        "tool": {"driver": {"name": "gpurepair", "version": __version__, "rules": rules}},
+        "invocations": [{"executionSuccessful": not failures, "toolExecutionNotifications": notifications}],
+        "originalUriBaseIds": {"SRCROOT": {"uri": Path.cwd().as_uri().removesuffix("/") + "/"}},
+        "columnKind": "unicodeCodePoints",
+        "results": [finding for result in results for finding in _findings(result)],
+    }
+    return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _findings(result: Result) -> Iterator[Record]:
+    sources = Sources(result.source)
+    for kernel in result.kernels:
+        # The edits were proved together, so each finding carries them all.
+        fixes = {"fixes": [_fix(result)]} if kernel.changes and result.edited_files else {}
+        for defect in kernel.defects:
+            yield _defect_finding(defect, kernel, sources) | fixes
+        if kernel.defects:
+            continue
+        if kernel.verdict == Verdict.UNKNOWN:
+            text = f"{kernel.name} is undecided: {kernel.reason or wording.describe_verdict(kernel)}"
+            yield _finding("undecided", "warning", text, kernel.position, sources)
+        elif kernel.changes:
+            text = " ".join(change.summary for change in kernel.changes)
+            yield _finding("barrier", "note", text, kernel.changes[0].position, sources) | fixes
+
+
+def _defect_finding(defect: Defect, kernel: KernelResult, sources: Sources) -> Record:
+    sentences = [f"In {kernel.name}: {wording.headline(defect)}.", wording.certainty(defect)]
+    if defect.advice:
+        sentences.append(defect.advice)
+    # A race is flagged at its later access, which a barrier would go before.
+    position = defect.locations[-1 if defect.kind == "race" else 0] if defect.locations else kernel.position
+    finding = _finding(defect.kind, "error" if defect.confirmed else "warning", " ".join(sentences), position, sources)
+    opencl = sources.source.language == "opencl"
+    finding["relatedLocations"] = [
+        {"id": number, "message": _message(wording.describe_occurrence(occurrence, defect, opencl))}
+        | _location(occurrence.position, sources)
+        for number, occurrence in enumerate(defect.occurrences)
+    ]
+    finding["properties"] = {"kernel": kernel.name, "confirmed": defect.confirmed}
+    return finding
+
+
+def _finding(rule: str, level: str, text: str, position: Position, sources: Sources) -> Record:
+    return {"ruleId": rule, "level": level, "message": _message(text), "locations": [_location(position, sources)]}
+
+
+def _message(text: str) -> Record:
+    """SARIF reads square brackets as links, and braces as placeholders."""
+    return {"text": text.translate({ord("["): "\\[", ord("]"): "\\]", ord("{"): "{{", ord("}"): "}}"})}
+
+
+def _location(position: Position, sources: Sources) -> Record:
+    if not position.line:
+        return {"physicalLocation": {"artifactLocation": _artifact(sources.source.path)}}
+    region = {"startLine": position.line}
+    if position.column and (parts := sources.split_at(position)):
+        region["startColumn"] = len(parts[0]) + 1
+    return {"physicalLocation": {"artifactLocation": _artifact(position.file), "region": region}}
+
+
+def _artifact(file: str) -> Record:
+    path = Path(os.path.abspath(file))
+    if path.is_relative_to(Path.cwd()):
+        return {"uri": quote(os.fsencode(path.relative_to(Path.cwd()).as_posix())), "uriBaseId": "SRCROOT"}
+    return {"uri": path.as_uri()}
+
+
+def _fix(result: Result) -> Record:
+    return {
+        "description": _message(" ".join(change.summary for change in result.changes)),
+        "artifactChanges": [
+            {"artifactLocation": _artifact(file.path), "replacements": list(_replacements(file))}
+            for file in result.edited_files
+        ],
+    }
+
+
+def _replacements(file: EditedFile) -> Iterator[Record]:
+    before, after = (
+        [line.decode("utf-8-sig", errors="replace") for line in content.splitlines(keepends=True)]
+        for content in (file.before, file.after)
+    )
+
+    def place(index: int) -> tuple[int, int]:
+        """The line and column where the line of that index starts, or where the file ends."""
+        if index == len(before) and not before[-1].endswith(("\n", "\r")):
+            return index, len(before[-1]) + 1
+        return index + 1, 1
+
+    for tag, start, end, new_start, new_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if tag != "equal":
+            keys = ("startLine", "startColumn", "endLine", "endColumn")
+            yield {
+                "deletedRegion": dict(zip(keys, (*place(start), *place(end)), strict=True)),
+                "insertedContent": {"text": "".join(after[new_start:new_end])},
+            }
