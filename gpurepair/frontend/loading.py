@@ -1,0 +1,88 @@
+"""Reading a file, and taking it through the stages that its language needs."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from gpurepair.deadline import Deadline
+from gpurepair.errors import UsageError
+from gpurepair.frontend.clang import compile_source
+from gpurepair.ir.nodes import Kernel, Program, Unmodelled
+from gpurepair.options import CompileOptions, Language, Source
+
+MAX_SOURCE_BYTES = 32 << 20
+
+_LANGUAGES: dict[str, Language] = {
+    ".cu": "cuda", ".cuh": "cuda", ".hip": "hip", ".cl": "opencl", ".ll": "llvm",
+    ".cbpl": "il", ".gbpl": "il", ".bpl": "il", ".il": "il",
+}  # fmt: skip
+
+_HIP_INCLUDE = re.compile(rb'(?m)^\s*#\s*include\s*[<"]hip/')
+
+
+def read_source(path: str | os.PathLike[str], language: Language | None = None) -> Source:
+    """Without `language`, the file's name decides."""
+    name = os.fspath(path)
+    try:
+        with open(name, "rb") as file:
+            content = file.read(MAX_SOURCE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"{name}: {error.strerror}") from error
+    language = (
+        language or _LANGUAGES.get(Path(name).suffix.lower()) or ("hip" if _HIP_INCLUDE.search(content) else None)
+    )
+    if language is None:
+        raise UsageError(f"{name}: cannot tell the language from the file's name; say --cuda or --opencl")
+    return Source(name, content, language)
+
+
+def load(source: Source, options: CompileOptions, deadline: Deadline) -> Program:
+    """Every kernel of the source, or those that `options.kernel` names."""
+    if not source.content.strip():
+        raise UsageError(f"{source.path}: the file is empty")
+    if len(source.content) > MAX_SOURCE_BYTES:
+        raise UsageError(f"{source.path}: the file is over the limit of {MAX_SOURCE_BYTES >> 20} MiB")
+    program = _translate(source, options, deadline)
+    if not program.kernels:
+        raise UsageError(f"{source.path}: the file holds no kernel")
+    return _select(program, options.kernel, source.path) if options.kernel else program
+
+
+def _translate(source: Source, options: CompileOptions, deadline: Deadline) -> Program:
+    if source.language == "il":
+        from gpurepair.ir.parser import parse_program
+
+        return parse_program(source.content.decode("utf-8-sig", errors="replace"), source.path)
+    if source.language == "llvm":
+        kernels = _lower(source.content.decode("utf-8-sig", errors="replace"), source, options, deadline)
+        return Program(kernels, dependencies=(source.path,))
+    # Importing LLVM takes longer than a small file takes to compile, so the two overlap.
+    compiled = compile_source(source, options, deadline, lambda: importlib.import_module("gpurepair.frontend.llvm"))
+    kernels = _lower(compiled.ir, source, options, deadline)
+    return Program((*kernels, *compiled.unmodelled), compiled.notes, compiled.dependencies)
+
+
+def _lower(ir: str, source: Source, options: CompileOptions, deadline: Deadline) -> tuple[Kernel | Unmodelled, ...]:
+    from gpurepair.frontend.llvm import lower_module
+
+    return lower_module(ir, source.language, options, deadline)
+
+
+def _select(program: Program, wanted: str, path: str) -> Program:
+    def squeezed(name: str) -> str:
+        return re.sub(r"\s+|^(\w*::)+", "", name)
+
+    chosen = tuple(
+        kernel
+        for kernel in program.kernels
+        if squeezed(wanted) in (squeezed(kernel.name), kernel.name.partition("<")[0])
+        or (isinstance(kernel, Kernel) and kernel.symbol == wanted)
+    )
+    if not chosen:
+        names = ", ".join(kernel.name for kernel in program.kernels)
+        raise UsageError(f"{path}: no kernel is named '{wanted}'; the file has {names}")
+    return replace(program, kernels=chosen)
