@@ -66,6 +66,9 @@ class Witness:
     """What all other memory holds."""
     seed: int = 0
     global_offset: Index = (0, 0, 0)
+    rank: int | None = None
+    array_bytes: Mapping[str, int] = field(default_factory=dict)
+    """Sizes that the kernel does not declare, by array name."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,142 @@
+"""Decides which of a run's defects are real, whatever the values that the simulator had to guess."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from gpurepair.ir import nodes
+from gpurepair.ir.nodes import PTR, Block, Operand, Position, Statement
+from gpurepair.results import Defect, Witness
+from gpurepair.simulator import dataflow
+from gpurepair.simulator.dataflow import ANYWHERE
+from gpurepair.simulator.findings import Finding, Findings
+from gpurepair.simulator.layout import Layout
+from gpurepair.simulator.plan import Plan
+
+
+def judge(findings: Findings, plan: Plan, layout: Layout, witness: Witness) -> tuple[Defect, ...]:
+    """One defect for each set of positions, those that are confirmed first."""
+    if not findings.seen or findings.broken_assumption:
+        return ()
+    influence = _Influence(plan, layout, findings)
+    general = findings.doubt or _first(map(influence.on_occurrence, findings.assumptions.values()))
+    defects = []
+    for finding in findings.seen.values():
+        doubt = finding.defect.approximation or general or influence.on_finding(finding)
+        defects.append(replace(finding.defect, confirmed=doubt is None, approximation=doubt, witness=witness))
+    distinct: dict[tuple[str, frozenset[Position]], Defect] = {}
+    for defect in sorted(defects, key=lambda defect: not defect.confirmed):
+        distinct.setdefault((defect.kind, frozenset(defect.locations)), defect)
+    return tuple(distinct.values())
+
+
+def _first(reasons: Iterable[str | None]) -> str | None:
+    return next(filter(None, reasons), None)
+
+
+class _Influence:
+    """Follows guessed values through data flow, memory and control flow. Each map gives the guess at fault."""
+
+    def __init__(self, plan: Plan, layout: Layout, findings: Findings) -> None:
+        self._plan, self._layout = plan, layout
+        self._guesses = {key: reason for key, (_, reason) in findings.guesses.items()}
+        self._blocks = {block.label: block for block in plan.kernel.blocks if block.label in plan.start}
+        self._home = {id(s): label for label, block in self._blocks.items() for s in block.statements}
+        self._values: dict[Operand, str] = {}
+        self._arrays: dict[str, str] = {}
+        self._controlled: dict[str, str] = {}
+        self._branches: set[str] = set()
+        self._on_order: str | None = None
+        known = -1 if self._guesses else 0
+        while known < (count := len(self._values) + len(self._arrays) + len(self._controlled)):
+            known = count
+            for block in self._blocks.values():
+                self._spread(block)
+
+    def on_finding(self, finding: Finding) -> str | None:
+        reason = _first(map(self.on_occurrence, finding.statements))
+        if finding.defect.kind == "race":
+            reason = reason or self._on_order or self._on_aliasing(finding)
+        if finding.compares_values:
+            reason = reason or _first(map(self._on_result, finding.statements))
+        return reason
+
+    def on_occurrence(self, statement: Statement) -> str | None:
+        """Whether a guess bears on if the statement runs, on where it accesses memory, or on what it checks."""
+        data: tuple[Operand, ...] = getattr(statement, "values", ()) + getattr(statement, "args", ())
+        if isinstance(statement, nodes.Fill):
+            data = (statement.byte,)
+        steering = list(dataflow.operands(statement))
+        for operand in data:
+            steering.remove(operand)
+        return self._controlled.get(self._home[id(statement)]) or _first(map(self._values.get, steering))
+
+    def _on_result(self, statement: Statement) -> str | None:
+        """Whether a guess bears on the values that the statement gives or writes."""
+        reason = self._guesses.get(id(statement)) or _first(map(self._values.get, dataflow.operands(statement)))
+        pointer = dataflow.pointer_read(statement)
+        if reason or pointer is None:
+            return reason
+        origins = self._layout.origins(pointer)
+        return _first(map(self._arrays.get, self._arrays if ANYWHERE in origins else (*origins, ANYWHERE)))
+
+    def _on_aliasing(self, finding: Finding) -> str | None:
+        """A pointer that was cut to 32 bits and widened again no longer says which array it came from."""
+        made_up = finding.defect.array == self._layout.arrays[ANYWHERE].label and any(
+            isinstance(s, nodes.Assign) and s.op == "bitcast" and s.target.type == PTR != s.args[0].type
+            for s in dataflow.statements(self._plan.kernel)
+        )
+        return "a pointer that was made from an integer" if made_up else None
+
+    def _spread(self, block: Block) -> None:
+        control = self._controlled.get(block.label)
+        for statement in block.statements:
+            reason = self._on_result(statement) or control
+            if reason is None:
+                continue
+            for target in dataflow.targets(statement):
+                self._values.setdefault(target, reason)
+            if (pointer := dataflow.pointer_written(statement)) is not None:
+                for name in self._layout.origins(pointer):
+                    self._arrays.setdefault(name, reason)
+            if isinstance(statement, nodes.Barrier | nodes.Wait | nodes.Commit):
+                self._on_order = reason
+        end = block.terminator
+        steered = self._values.get(end.condition) if isinstance(end, nodes.Branch) else None
+        for edge in block.edges:
+            for param, arg in zip(self._plan.params[edge.target], edge.args, strict=True):
+                if reason := self._values.get(arg) or steered or control:
+                    self._values.setdefault(param, reason)
+        if steered and block.label not in self._branches:
+            self._branches.add(block.label)
+            for label in self._until_joined(block):
+                self._controlled.setdefault(label, steered)
+
+    def _until_joined(self, branch: Block) -> set[str]:
+        """The blocks that may run after a branch, before its sides are sure to have met."""
+        joins = self._post_dominators[branch.label] - {branch.label}
+        found: set[str] = set()
+        pending = [branch]
+        while pending:
+            for edge in pending.pop().edges:
+                if edge.target not in joins and edge.target not in found:
+                    found.add(edge.target)
+                    pending.append(self._blocks[edge.target])
+        return found
+
+    @cached_property
+    def _post_dominators(self) -> dict[str, frozenset[str]]:
+        """A block from which no exit can be reached has only itself."""
+        known: dict[str, frozenset[str]] = {}
+        changed = True
+        while changed:
+            changed = False
+            for label, block in reversed(self._blocks.items()):
+                after = [known[edge.target] for edge in block.edges if edge.target in known]
+                if after or not block.edges:
+                    found = (frozenset.intersection(*after) if after else frozenset()) | {label}
+                    changed |= known.get(label) != found
+                    known[label] = found
+        return {label: known.get(label, frozenset({label})) for label in self._blocks}

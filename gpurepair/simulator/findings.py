@@ -1,0 +1,58 @@
+"""The defects of a run as they are seen, and what is known against them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from gpurepair.ir.nodes import Array, Position, Statement
+from gpurepair.results import Defect
+
+
+@dataclass(frozen=True)
+class Finding:
+    defect: Defect
+    statements: tuple[Statement, ...]
+    compares_values: bool = False
+    """Whether it would be tolerated if the values written were equal."""
+
+
+@dataclass(frozen=True)
+class Interruption:
+    """Why some threads did not run to their end."""
+
+    position: Position
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.position}: {self.message}"
+
+
+@dataclass
+class Findings:
+    seen: dict[object, Finding] = field(default_factory=dict)
+    """By a key that keeps one statement, or pair of them, from being reported twice."""
+    guesses: dict[int, tuple[Statement, str]] = field(default_factory=dict)
+    """By id, the statements that gave a value that a GPU might not, each with a noun phrase for it."""
+    doubt: str | None = None
+    """An approximation that bears on every defect."""
+    assumptions: dict[int, Statement] = field(default_factory=dict)
+    broken_assumption: Interruption | None = None
+    interruptions: dict[Interruption, None] = field(default_factory=dict)
+
+    def guess(self, statement: Statement, what: str) -> None:
+        self.guesses.setdefault(id(statement), (statement, what))
+
+    def interrupt(self, position: Position, message: str) -> None:
+        self.interruptions[Interruption(position, message)] = None
+
+
+def element_name(array: Array, offset: int) -> str:
+    """As in the source: `tile[3][1]`."""
+    index = offset // max(array.element_size, 1)
+    if not array.shape and array.size == array.element_size and index == 0:
+        return array.label
+    subscripts = []
+    for length in reversed(array.shape[1:]):
+        index, inner = divmod(index, max(length, 1))
+        subscripts.append(inner)
+    return array.label + "".join(f"[{subscript}]" for subscript in (index, *reversed(subscripts)))
