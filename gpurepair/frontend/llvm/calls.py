@@ -1,0 +1,123 @@
+"""Lowers the calls that are left once all that has a body is inlined."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from gpurepair.errors import UnsupportedError
+from gpurepair.frontend.llvm import memory
+from gpurepair.frontend.llvm.builder import Values
+from gpurepair.frontend.llvm.builtins import BUILTINS
+from gpurepair.frontend.llvm.context import Context
+from gpurepair.frontend.llvm.folding import bytes_constant
+from gpurepair.frontend.llvm.indirect import UNKNOWN_TARGET
+from gpurepair.frontend.llvm.intrinsics import PREFIX, Call, lower_intrinsic
+from gpurepair.frontend.llvm.module import source_name, without_casts
+from gpurepair.frontend.llvm.nvvm import lower_nvvm
+from gpurepair.frontend.llvm.passes import ANNOTATION
+from gpurepair.frontend.llvm.ptx import lower_assembly
+from gpurepair.frontend.llvm.syntax import Instruction
+from gpurepair.ir.nodes import PTR, Address, Const, Operand, Space, Touch
+from gpurepair.ir.operations import MATH_PREFIX
+
+_C_MATH = (
+    "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 fabs fdim floor "
+    "fma fmax fmin fmod hypot ldexp lgamma log log10 log1p log2 nearbyint pow remainder rint round rsqrt sin sinh sqrt "
+    "tan tanh tgamma trunc"
+)
+_MATH_FUNCTIONS = {name + suffix: name for name in _C_MATH.split() for suffix in ("", "f")}
+
+
+def lower_call(context: Context, instruction: Instruction) -> Values:
+    if instruction.assembly:
+        return lower_assembly(Call(context, instruction, "asm"))
+    function = context.module.functions.get(without_casts(instruction.callee).text) if instruction.callee else None
+    if function is None:
+        raise UnsupportedError("a call through a pointer whose targets call through pointers in turn")
+    symbol = function.symbol
+    if symbol.startswith("llvm."):
+        return _lower_llvm(context, instruction, symbol)
+    name = source_name(symbol)
+    if function.body is not None:
+        kind = "recursion in" if f" {function.name}(" in function.body else "a call that cannot be inlined, of"
+        raise UnsupportedError(f"{kind} '{name}'")
+    if name.startswith(PREFIX):
+        return lower_intrinsic(Call(context, instruction, name.removeprefix(PREFIX)))
+    call = Call(context, instruction, name)
+    if symbol.startswith(ANNOTATION):
+        context.annotations.setdefault(symbol.removeprefix(ANNOTATION), call.text(0))
+        return ()
+    if rule := _LIBRARY.get(symbol) or _LIBRARY.get(name if name in _ANY_LINKAGE else ""):
+        return rule(call)
+    if (math := _MATH_FUNCTIONS.get(symbol.removeprefix("__nv_"))) and call.types and call.types[0].is_float:
+        return call.each(MATH_PREFIX + math)
+    if symbol.startswith("__nv_") and all(arg.type != PTR for arg in call.args):
+        return call.opaque(symbol)
+    return _without_body(call)
+
+
+def _lower_llvm(context: Context, instruction: Instruction, symbol: str) -> Values:
+    family = symbol.split(".")[1]
+    if family == "nvvm":
+        return lower_nvvm(Call(context, instruction, symbol.removeprefix("llvm.nvvm.")))
+    if family not in BUILTINS or (family == "experimental" and ".noalias." not in symbol):
+        raise UnsupportedError(f"the intrinsic '{symbol}'")
+    return BUILTINS[family](Call(context, instruction, symbol))
+
+
+def _without_body(call: Call) -> Values:
+    """Such a function may be given only the thread's own data, which it may then overwrite."""
+    context, build = call.context, call.build
+    for pointer in call.args:
+        if pointer.type == PTR and not isinstance(pointer, Const):
+            _lend(call, pointer)
+    context.assumptions[f"'{call.name}', which has no body here, has no barrier and touches no shared data"] = None
+    return tuple(build.havoc(type, f"the result of '{call.name}', which has no body") for type in call.types)
+
+
+def _lend(call: Call, pointer: Operand) -> None:
+    context, build = call.context, call.build
+    array = context.array_of(pointer)
+    if array and array.immutable:
+        return
+    if array is None or array.space != Space.PRIVATE or context.layouts[array.name].holds_pointer:
+        raise UnsupportedError(f"a call of '{call.name}', which has no body here and is given a pointer")
+    build.emit(Touch(True, Address(array.name), bytes_constant(array.size or 0), build.position))
+
+
+def _failed_assertion(call: Call) -> Values:
+    call.build.fail(call.text(0))
+    return ()
+
+
+def _unknown_target(call: Call) -> Values:
+    call.build.fail("the pointer that is called is a known function")
+    return ()
+
+
+def _copy(call: Call) -> Values:
+    memory.copy(call.context, call.args[0], call.args[1], call.args[2], 1)
+    return call.args[: len(call.types)]
+
+
+def _fill(call: Call) -> Values:
+    memory.fill(call.context, call.args[0], call.args[1], call.args[2], 1)
+    return call.args[: len(call.types)]
+
+
+def _launch(call: Call) -> Values:
+    raise UnsupportedError("a kernel launch from device code")
+
+
+_ANY_LINKAGE = {"printf", "__assert_fail", "__assertfail"}
+_LIBRARY: dict[str, Callable[[Call], Values]] = {
+    **dict.fromkeys(("printf", "vprintf", "puts"), lambda call: call.havoc("the result of printf")),
+    **dict.fromkeys(("__assert_fail", "__assertfail"), _failed_assertion),
+    **dict.fromkeys((UNKNOWN_TARGET, "__cxa_pure_virtual"), _unknown_target),
+    **dict.fromkeys(("malloc", "_Znwm", "_Znam"), lambda call: call.havoc("a pointer to the heap")),
+    **dict.fromkeys(("free", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm"), lambda call: ()),
+    **dict.fromkeys(("memcpy", "memmove"), _copy),
+    **dict.fromkeys(("cudaLaunchDevice", "cudaGetParameterBuffer", "__cudaPushCallConfiguration"), _launch),
+    "memset": _fill,
+    "__translate_sampler_initializer": lambda call: (call.build.resize(call.args[0], PTR),),
+}

@@ -1,0 +1,140 @@
+"""Has LLVM inline every call and put local variables in registers.
+
+No other pass is run, since the others move, merge or delete accesses, or prune code on the strength of undefined
+behaviour. The lowering folds constants itself.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Collection
+
+import llvmlite.binding as llvm
+
+from gpurepair.errors import CompileError
+from gpurepair.frontend.llvm.indirect import split_indirect_calls
+from gpurepair.frontend.llvm.module import Function, Module
+from gpurepair.frontend.llvm.syntax import NAME, plain_name
+
+UNSET = "@gpurepair.unset"
+"""Every local variable starts as a copy of this, or LLVM would pick whatever value suits it for one left unset."""
+ANNOTATION = "gpurepair.annotation."
+"""The prefix of a call that gives the `annotate` attribute of the variable whose name follows."""
+INCOMING = ".incoming"
+"""Ends the name of a kernel's struct argument, which is copied into a local so that its fields reach registers."""
+
+_TRIPLE = "nvptx64-nvidia-cuda"
+_ALLOCA = re.compile(rf"\n  (%{NAME}) = alloca ([^\n]*?), align \d+(?:, addrspace\((\d+)\))?(?=\n)")
+_VARIABLE_ANNOTATION = re.compile(rf"@llvm\.var\.annotation[.\w]*\(ptr %({NAME}), (ptr[^,]*),.*\)")
+_ATTRIBUTE_GROUP = re.compile(r"\nattributes #.*")
+_OBSTACLES = re.compile(r" (?:noinline|optnone)(?= )")
+_MAX_INDIRECTION = 4
+
+
+@functools.cache
+def _initialise() -> None:
+    llvm.initialize_all_targets()
+    # The upgrade verifies the module too, and ends the process if it is broken.
+    llvm.set_option("gpurepair", "-disable-auto-upgrade-debug-info")
+
+
+def _parse(text: str, path: str) -> llvm.ModuleRef:
+    _initialise()
+    try:
+        module = llvm.parse_assembly(text, llvm.create_context())
+        module.verify()
+    except RuntimeError as error:
+        detail = str(error).removeprefix("LLVM IR parsing error\n").strip()
+        located = detail.replace("<string>", path, 1) if detail.startswith("<string>") else f"{path}: {detail}"
+        raise CompileError(located) from None
+    return module
+
+
+def normalise(text: str, path: str) -> str:
+    """IR of any age and layout, checked, as today's LLVM prints it."""
+    if "\0" in text:
+        raise CompileError(f"{path}: not LLVM IR in text form")
+    with _parse(text.removeprefix("\ufeff"), path) as module:
+        return str(module)
+
+
+def flatten(text: str, roots: Collection[str]) -> Module:
+    """The module with all that its kernels and `roots` call inlined into them."""
+    module = Module(_inline(_prepare(Module(text), roots), roots))
+    for _ in range(_MAX_INDIRECTION):
+        split = split_indirect_calls(module)
+        if split is None:
+            break
+        module = Module(_inline(split, roots))
+    return module
+
+
+def _inline(text: str, roots: Collection[str]) -> str:
+    kept = {function.symbol for function in Module(text).functions.values() if function.is_kernel} | set(roots)
+    with _parse(text, "the compiled module") as module:
+        module.triple = _TRIPLE
+        for function in module.functions:
+            if not function.is_declaration:
+                function.add_function_attribute("alwaysinline")
+                function.linkage = "external" if function.name in kept else "internal"
+        machine = llvm.Target.from_triple(_TRIPLE).create_target_machine()
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_global_dead_code_eliminate_pass()
+        passes.add_always_inliner_pass()
+        passes.add_global_dead_code_eliminate_pass()
+        # The first round turns indices that were passed as arguments into constants.
+        passes.add_sroa_pass()
+        passes.add_sroa_pass()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
+        return str(module)
+
+
+def _prepare(module: Module, roots: Collection[str]) -> str:
+    text, pieces, done = module.text, [], 0
+    declarations = {f"{UNSET} = external global i8"}
+    for function in module.functions.values():
+        if function.body is not None:
+            start = text.index(function.header, done)
+            pieces += [text[done:start], _prepare_function(function, module, function.symbol in roots, declarations)]
+            done = start + len(function.header) + len(function.body)
+    pieces.append(_ATTRIBUTE_GROUP.sub(lambda match: _OBSTACLES.sub(' "inlined"', match[0]), text[done:]))
+    return "".join(pieces) + "\n" + "\n".join(sorted(declarations)) + "\n"
+
+
+def _prepare_function(function: Function, module: Module, is_root: bool, declarations: set[str]) -> str:
+    def start_unset(match: re.Match[str]) -> str:
+        line = module.line(match[2])
+        type = line.type()
+        if match[1].endswith(".addr") or line.peek() == ",":
+            return match[0]
+        return match[0] + _copy(match[1], int(match[3] or 0), f"ptr {UNSET}", type.size)
+
+    def annotate(match: re.Match[str]) -> str:
+        name = f'@"{ANNOTATION}{plain_name("%" + match[1]).removesuffix(".addr")}"'
+        declarations.add(f"declare void {name}(...)")
+        return f"{name}({match[2]})"
+
+    header = function.header
+    body = _VARIABLE_ANNOTATION.sub(annotate, _ALLOCA.sub(start_unset, function.body or ""))
+    if (function.is_kernel or is_root) and "byval(" in header:
+        return _copy_struct_arguments(function, body)
+    return header + body
+
+
+def _copy(local: str, space: int, source: str, size: int) -> str:
+    callee = f"@llvm.memcpy.p{space}.p0.i64"
+    return f"\n  call void {callee}(ptr addrspace({space}) {local}, {source}, i64 {size}, i1 false)"
+
+
+def _copy_struct_arguments(function: Function, body: str) -> str:
+    header, copies = function.header, ""
+    for parameter in function.parameters:
+        name, struct = parameter.text, parameter.byval
+        if struct and parameter.type.address_space == 0 and name[1] not in '"0123456789':
+            header = re.sub(rf" {re.escape(name)}(?=[,)](?! align))", f" {name}{INCOMING}", header)
+            copies += f"\n  {name} = alloca {struct.text}, align {max(parameter.align, struct.align)}"
+            copies += _copy(name, 0, f"ptr {name}{INCOMING}", struct.size)
+    label = re.match(rf"\n{NAME}:.*", body)
+    start = label.end() if label else 0
+    return header + body[:start] + copies + body[start:]

@@ -1,0 +1,88 @@
+"""What each statement and terminator reads and defines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from gpurepair.ir.nodes import (
+    Assign,
+    Atomic,
+    Barrier,
+    Branch,
+    Claim,
+    Collective,
+    Copy,
+    Edge,
+    Fill,
+    Havoc,
+    Jump,
+    Load,
+    Operand,
+    Statement,
+    Store,
+    Terminator,
+    Touch,
+    Var,
+    Wait,
+)
+
+Node = TypeVar("Node", bound=Statement | Terminator)
+
+_SINGLE: dict[type, tuple[str, ...]] = {
+    Load: ("pointer",),
+    Store: ("pointer",),
+    Copy: ("destination", "source", "length", "event"),
+    Wait: ("event",),
+    Fill: ("destination", "byte", "length"),
+    Touch: ("pointer", "length"),
+    Atomic: ("pointer",),
+    Barrier: ("mask",),
+    Collective: ("mask",),
+    Claim: ("condition",),
+    Branch: ("condition",),
+}
+_SEVERAL: dict[type, str] = {Assign: "args", Store: "values", Atomic: "args", Collective: "args"}
+_EDGES: dict[type, tuple[str, ...]] = {Jump: ("edge",), Branch: ("then", "otherwise")}
+
+
+def operands_of(node: Statement | Terminator) -> tuple[Operand, ...]:
+    """Those that a terminator passes along its edges too."""
+    if isinstance(node, Assign):
+        return node.args
+    kind = type(node)
+    operands = [value for name in _SINGLE.get(kind, ()) if (value := getattr(node, name)) is not None]
+    if kind in _SEVERAL:
+        operands += getattr(node, _SEVERAL[kind])
+    for name in _EDGES.get(kind, ()):
+        operands += getattr(node, name).args
+    return tuple(operands)
+
+
+def targets_of(node: Statement | Terminator) -> tuple[Var, ...]:
+    if isinstance(node, (Assign, Havoc, Atomic, Collective)):
+        return (node.target,)
+    return node.targets if isinstance(node, Load) else ()
+
+
+def map_operands(node: Node, change: Callable[[Operand], Operand]) -> Node:
+    """The node with each operand changed. It is the same object if none does."""
+    if all(change(operand) == operand for operand in operands_of(node)):
+        return node
+    kind = type(node)
+    fields: dict[str, Any] = {
+        name: change(value) for name in _SINGLE.get(kind, ()) if (value := getattr(node, name)) is not None
+    }
+    if kind in _SEVERAL:
+        fields[_SEVERAL[kind]] = tuple(map(change, getattr(node, _SEVERAL[kind])))
+    for name in _EDGES.get(kind, ()):
+        edge = getattr(node, name)
+        fields[name] = Edge(edge.target, tuple(map(change, edge.args)))
+    return replace(node, **fields)
+
+
+def map_edges(terminator: Terminator, change: Callable[[Edge], Edge]) -> Terminator:
+    if isinstance(terminator, Branch):
+        return Branch(terminator.condition, change(terminator.then), change(terminator.otherwise), terminator.position)
+    return Jump(change(terminator.edge), terminator.position) if isinstance(terminator, Jump) else terminator
