@@ -28,8 +28,8 @@ def write_whole(path: PathLike, content: bytes) -> None:
     write_together({Path(path): content})
 
 
-def write_lines(path: PathLike, lines: Iterable[str]) -> None:
-    write_whole(path, "".join(f"{line}\n" for line in lines).encode(errors="surrogateescape"))
+def write_text(path: PathLike, text: str) -> None:
+    write_whole(path, text.encode(errors="surrogateescape"))
 
 
 def write_together(files: Mapping[Path, bytes]) -> None:

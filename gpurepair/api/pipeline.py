@@ -9,7 +9,7 @@ from functools import partial
 
 from gpurepair.api.result import Result
 from gpurepair.deadline import Deadline
-from gpurepair.errors import ExitCode, GpurepairError, UsageError
+from gpurepair.errors import ExitCode, GpurepairError
 from gpurepair.ir.intervals import Interval, interval_around
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Kernel, Program, Scope, Unmodelled
@@ -24,8 +24,6 @@ def load_kernels(source: Source, options: Options, deadline: Deadline) -> tuple[
     from gpurepair.frontend import load
 
     program = load(source, options.compile, deadline)
-    if not program.kernels:
-        raise UsageError(f"{source.path}: no kernel found")
     from gpurepair.frontend.host import find_launches
 
     return program, find_launches(source, program, options, deadline)
@@ -56,7 +54,7 @@ def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
     from gpurepair import repairer
 
     repair = repairer.repair_source(source, program, launches, kernels, options)
-    result = replace(result, kernels=repair.kernels, metrics=repair.metrics, clauses=repair.clauses)
+    result = replace(result, kernels=repair.kernels, logs=repair.logs)
     if repair.fixed is None or repair.program is None:
         return result
     from gpurepair.ir.printer import print_program

@@ -62,9 +62,8 @@ class Result:
     changes: tuple[Change, ...] = ()
     fixed: Source | None = None
     fixed_il: str | None = None
-    metrics: tuple[tuple[str, object], ...] = ()
-    """Counts and times of the search for a repair."""
-    clauses: tuple[str, ...] = ()
+    logs: Mapping[str, str] = field(default_factory=dict)
+    """Of the search for a repair: `metrics` and `clauses`."""
     intervals: Mapping[tuple[Occurrence, ...], Interval] = field(default_factory=dict)
     """For the two accesses of each race, the barriers that they lie between."""
 

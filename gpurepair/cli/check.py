@@ -69,9 +69,9 @@ def deliver(result: Result, args: argparse.Namespace) -> Written:
         return files.Written()
     folder = files.output_folder(result.source.path, args.output_dir)
     if args.detailed_logging:
-        files.write_lines(folder / "metrics.log", (f"{name};{value}" for name, value in result.metrics))
+        files.write_text(folder / "metrics.log", result.logs.get("metrics", ""))
     if args.log_clauses:
-        files.write_lines(folder / f"{Path(result.source.path).stem}.satlog", result.clauses)
+        files.write_text(folder / f"{Path(result.source.path).stem}.satlog", result.logs.get("clauses", ""))
     return files.apply_in_place(result) if args.in_place else files.write_repair(result, args.output_dir)
 
 

@@ -1,0 +1,89 @@
+"""Each gives one clear message and its exit code, and leaves the input alone and no other file."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from sample_results import SHIFT
+
+from gpurepair.api import pipeline
+
+LAUNCH = ("--blockDim=32", "--gridDim=1")
+UNKNOWN_ASSEMBLY = b'__global__ void k(int* A)\n{\n  asm volatile("frobnicate.global [%0];" :: "l"(A) : "memory");\n}\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "code", "message"),
+    [
+        (b"", LAUNCH, 1, "kernel.cu: the file is empty"),
+        (b"int main() {}\n", LAUNCH, 1, "no kernel"),
+        (SHIFT.replace(b"= next", b"= nxet"), LAUNCH, 2, "kernel.cu:6:10: error"),
+        (bytes(range(256)), LAUNCH, 2, "error"),
+        (UNKNOWN_ASSEMBLY, LAUNCH, 4, "kernel.cu:3"),
+        (SHIFT, ["--blockDim=0"], 1, "must be from 1"),
+        (SHIFT, ["--blockDim=16;16"], 1, "not a launch size"),
+        (SHIFT, ["--blockDim=32", "--gridDim=99999999999"], 1, "must be from 1 to 4294967295"),
+        (SHIFT, ["--blockdim=32"], 1, "did you mean --blockDim?"),
+        (SHIFT, [*LAUNCH, "--kernel=shfit"], 1, "the file has shift"),
+        (SHIFT, [*LAUNCH, "--requires=blockDim.x >"], 1, "blockDim.x >"),
+        (SHIFT, [*LAUNCH, "--requires=blockDim.x > 64"], 1, "contradict"),
+        (SHIFT, [*LAUNCH, "--arg=n"], 1, "NAME=VALUE"),
+        (SHIFT, [*LAUNCH, "--timeout=-1"], 1, "timeout"),
+        (SHIFT, [*LAUNCH, "--timeout=0.000001"], 7, "timed out"),
+        (SHIFT, [*LAUNCH, "--in-place", "--diff"], 1, "not allowed with"),
+        (SHIFT, [*LAUNCH, "--html=kernel.cu"], 1, "is the input"),
+        (SHIFT, [*LAUNCH, "--output-dir=kernel.cu/out"], 1, "cannot write"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input(shift, command, content, flags, code, message):
+    shift.write_bytes(content)
+    run = command(shift, *flags, "--json")
+    assert run.code == run.json["exit_code"] == code
+    assert message in run.err
+    assert (os.listdir(), shift.read_bytes()) == (["kernel.cu"], content)
+
+
+@pytest.mark.parametrize(("words", "message"), [(["absent.cu"], "absent.cu: No such file"), ([], "no kernel file")])
+def test_no_file(shift, command, words, message):
+    run = command(*words)
+    assert (run.code, run.out, run.err.count("\n")) == (1, "", 1)
+    assert message in run.err
+
+
+def test_a_failed_run_leaves_no_earlier_result(shift, command):
+    assert command(shift, *LAUNCH, "--sarif=report.sarif").code == 0
+    shift.write_text("__global__ void broken(")
+    assert command(shift, *LAUNCH, "--sarif=report.sarif").code == 2
+    assert os.listdir() == ["kernel.cu"]
+
+
+def test_a_bug_of_ours_gives_a_traceback_only_on_request(shift, command, monkeypatch):
+    monkeypatch.setattr(pipeline, "load_kernels", lambda *_: 1 / 0)
+    run = command(shift, "--json")
+    assert run.code == run.json["exit_code"] == 11
+    assert "a bug in gpurepair: ZeroDivisionError" in run.err
+    assert "Traceback" not in run.err
+    assert "Traceback" in command(shift, "--debug").err
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_ends_the_compiler_too(shift, tmp_path_factory, stop):
+    folder = tmp_path_factory.mktemp("slow")
+    compiler, started = folder / "clang", folder / "pid"
+    compiler.write_text(f"#!/bin/sh\necho $$ > '{started}.new'\nmv '{started}.new' '{started}'\nexec sleep 60\n")
+    compiler.chmod(0o755)
+    words = [sys.executable, "-m", "gpurepair", shift, f"--clang={compiler}", "--json"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        while not started.exists() and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(stop)
+        out, err = process.communicate(timeout=30)
+    assert (process.returncode, json.loads(out)["exit_code"], err) == (8, 8, "gpurepair: error: interrupted\n")
+    assert not Path("/proc", started.read_text().strip()).exists()
+    assert os.listdir() == ["kernel.cu"]

@@ -1,0 +1,11 @@
+//pass
+//--blockDim=64 --gridDim=2 --disable-inspect
+//Number of changes required: 0\.
+
+__global__ void twice(int *A)
+{
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  int value = A[i];
+  __syncthreads();
+  A[i] = 2 * value;
+}

@@ -1,0 +1,14 @@
+//xfail:NOT_ALL_VERIFIED
+//verify --blockDim=32x8 --gridDim=4x4
+//image\.pitch = 
+
+struct Image {
+  float *pixels;
+  int pitch;
+  __device__ float &at(int x, int y) { return pixels[y * pitch + x]; }
+};
+
+__global__ void brighten(Image image)
+{
+  image.at(blockIdx.x * 32 + threadIdx.x, blockIdx.y * 8 + threadIdx.y) += 1;
+}
