@@ -369,6 +369,8 @@ class Kernel:
     warnings: tuple[str, ...] = ()
     names: dict[str, str] = field(default_factory=dict, compare=False)
     """The source's names of IL variables, where known."""
+    contract_only: bool = False
+    """Whether this is an ordinary function, to be checked against its contract: only its claims count."""
 
 
 @dataclass(frozen=True)
