@@ -9,11 +9,17 @@ from gpurepair.options import CompileOptions, Language
 
 __all__ = ["lower_annotated", "opencl_builtins", "opencl_flags"]
 
+_SIGNS_OF_ANNOTATIONS = ("__gpurepair_marker_", "__uninterpreted_function_")
+
 
 def lower_annotated(
     ir_text: str, language: Language, options: CompileOptions, deadline: Deadline
 ) -> tuple[Kernel | Unmodelled, ...]:
-    """`lower_module`, with the annotations turned into claims."""
+    """`lower_module`, with the annotations turned into claims. Functions that are checked alone come last."""
     from gpurepair.frontend.llvm import lower_module
 
-    return lower_module(ir_text, language, options, deadline)
+    if options.inline and not options.axiom_files and not any(sign in ir_text for sign in _SIGNS_OF_ANNOTATIONS):
+        return lower_module(ir_text, language, options, deadline)
+    from gpurepair.frontend.legacy.annotations import lower_with_annotations
+
+    return lower_with_annotations(ir_text, language, options, deadline)

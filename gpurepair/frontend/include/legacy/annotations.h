@@ -41,8 +41,8 @@ __GPUREPAIR_KIND(wide_invariant) __GPUREPAIR_KIND(wide_candidate) __GPUREPAIR_KI
 #define __global_ensures(...) __GPUREPAIR_CLAUSE(ensures, true, __VA_ARGS__)
 #define __global_invariant(...) __GPUREPAIR_CLAUSE(invariant, true, __VA_ARGS__)
 #define __candidate_global_invariant(...) __GPUREPAIR_CLAUSE(candidate, true, __VA_ARGS__)
-#define __function_wide_invariant(...) __GPUREPAIR_CLAUSE(wide_invariant, true, __VA_ARGS__)
-#define __function_wide_candidate_invariant(...) __GPUREPAIR_CLAUSE(wide_candidate, true, __VA_ARGS__)
+#define __function_wide_invariant(...) __GPUREPAIR_CLAUSE(wide_invariant, false, __VA_ARGS__)
+#define __function_wide_candidate_invariant(...) __GPUREPAIR_CLAUSE(wide_candidate, false, __VA_ARGS__)
 
 /* Each kernel is made to call this function first. */
 #define __axiom(...)                                                                  \
@@ -110,15 +110,19 @@ __GPUREPAIR_DECLARE(bool, marker_taken, (const volatile void *counter, unsigned 
 
 /* Results and entry values. */
 #define __GPUREPAIR_OF_CONTRACT(T, name)                                                             \
-  __GPUREPAIR_DECLARE(T, marker_result_##name, (void));                                              \
-  __GPUREPAIR_DECLARE(T, marker_old_##name, (T));                                                    \
-  __GPUREPAIR_PREDICATE T __return_val_##name(void) { return __gpurepair_marker_result_##name(); }   \
-  __GPUREPAIR_PREDICATE T __old_##name(T __x) { return __gpurepair_marker_old_##name(__x); }
+  __GPUREPAIR_DECLARE(T, marker_result_##name, (int element));                                       \
+  __GPUREPAIR_DECLARE(T, marker_old, (T));                                                           \
+  __GPUREPAIR_PREDICATE T __return_val_##name(void) { return __gpurepair_marker_result_##name(0); }  \
+  __GPUREPAIR_PREDICATE T __old_##name(T __x) { return __gpurepair_marker_old(__x); }
 __GPUREPAIR_OF_CONTRACT(bool, bool) __GPUREPAIR_OF_CONTRACT(char, char) __GPUREPAIR_OF_CONTRACT(short, short)
 __GPUREPAIR_OF_CONTRACT(int, int) __GPUREPAIR_OF_CONTRACT(long, long) __GPUREPAIR_OF_CONTRACT(void *, ptr)
 __GPUREPAIR_OF_CONTRACT(float, float) __GPUREPAIR_OF_CONTRACT(double, double)
 #ifdef __OPENCL_C_VERSION__
-__GPUREPAIR_OF_CONTRACT(int2, int2) __GPUREPAIR_OF_CONTRACT(int4, int4)
+#define __GPUREPAIR_PAIR(T, first) __gpurepair_marker_result_##T(first), __gpurepair_marker_result_##T(first + 1)
+#define __return_val_int2() ((int2)(__GPUREPAIR_PAIR(int, 0)))
+#define __return_val_int4() ((int4)(__GPUREPAIR_PAIR(int, 0), __GPUREPAIR_PAIR(int, 2)))
+#define __return_val_float2() ((float2)(__GPUREPAIR_PAIR(float, 0)))
+#define __return_val_float4() ((float4)(__GPUREPAIR_PAIR(float, 0), __GPUREPAIR_PAIR(float, 2)))
 #else
 #define __return_val_funptr(T) ((T)__return_val_ptr())
 #endif

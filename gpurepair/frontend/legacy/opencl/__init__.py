@@ -39,8 +39,4 @@ def opencl_builtins(text: str, options: CompileOptions) -> str:
     """The definitions of the built-ins that `text`, with its macros expanded, may call."""
     from gpurepair.frontend.legacy.opencl.library import definitions
 
-    code = definitions(text, vectors=bool(_MENTIONS_VECTORS.search(text)))
-    macros = [re.split(r"\W", define)[0] for define in options.defines]
-    hide = "".join(f'#pragma push_macro("{name}")\n#undef {name}\n' for name in macros)
-    restore = "".join(f'#pragma pop_macro("{name}")\n' for name in macros)
-    return f"#pragma clang system_header\n{hide}{code}{restore}"
+    return "#pragma clang system_header\n" + definitions(text, vectors=bool(_MENTIONS_VECTORS.search(text)))

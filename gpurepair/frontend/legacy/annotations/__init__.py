@@ -1,0 +1,50 @@
+"""Turns GPUVerify's annotations into the IL's claims.
+
+`include/legacy/annotations.h` leaves marker calls in the LLVM IR. `module` adds more where functions begin and end,
+before inlining loses those places. The other modules replace the markers in each kernel's IL.
+"""
+
+from __future__ import annotations
+
+from gpurepair.deadline import Deadline
+from gpurepair.errors import AnnotationError, UnsupportedError
+from gpurepair.frontend.legacy.annotations import barriers, contracts, ghosts, invariants, modular
+from gpurepair.frontend.legacy.annotations.body import Body
+from gpurepair.frontend.legacy.annotations.clauses import find_clauses
+from gpurepair.frontend.legacy.annotations.module import prepare
+from gpurepair.frontend.llvm import lower_module
+from gpurepair.frontend.llvm.intrinsics import MARKER
+from gpurepair.ir.nodes import Kernel, Unmodelled
+from gpurepair.ir.operands import map_operands, operands_of, targets_of
+from gpurepair.options import CompileOptions, Language
+
+__all__ = ["lower_with_annotations"]
+
+
+def lower_with_annotations(
+    ir_text: str, language: Language, options: CompileOptions, deadline: Deadline
+) -> tuple[Kernel | Unmodelled, ...]:
+    module = prepare(ir_text, options)
+    lowered = lower_module(module.text, language, options, deadline, roots=module.alone)
+    effects = modular.effects_of_recursion(lowered, module.recursive)
+
+    def finish(kernel: Kernel) -> Kernel | Unmodelled:
+        deadline.check()
+        body = Body(kernel)
+        try:
+            clauses = find_clauses(body, options.annotations)
+            ghosts.lower(body)
+            invariants.lower(body, clauses, options.invariants_as_candidates)
+            barriers.lower(body, clauses)
+            contracts.lower(body, clauses, effects)
+        except (AnnotationError, UnsupportedError) as error:
+            return Unmodelled(kernel.name, kernel.position, error)
+        if kernel.symbol in module.alone:
+            modular.check_alone(body, recursive=kernel.symbol in module.recursive)
+        if options.axiom_files:
+            from gpurepair.frontend.legacy.annotations import axioms
+
+            axioms.instantiate(body, options.axiom_files)
+        return body.finish()
+
+    return tuple(finish(kernel) if isinstance(kernel, Kernel) else kernel for kernel in lowered)

@@ -1,0 +1,176 @@
+"""A kernel's IL while it is being edited."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import count
+
+from gpurepair.frontend.llvm.intrinsics import MARKER
+from gpurepair.ir.flow import blocks_in, structure
+from gpurepair.ir.nodes import (
+    BOOL,
+    Address,
+    Array,
+    Assign,
+    Block,
+    Const,
+    Havoc,
+    Kernel,
+    Load,
+    Operand,
+    Position,
+    Statement,
+    Type,
+    Var,
+)
+from gpurepair.ir.operands import map_operands, operands_of, targets_of
+
+TRUE, FALSE = Const(1, BOOL), Const(0, BOOL)
+
+
+def marker_of(statement: Statement) -> str | None:
+    if isinstance(statement, Assign) and statement.op.startswith(MARKER):
+        return statement.op.removeprefix(MARKER)
+    return None
+
+
+class Body:
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = kernel
+        self.blocks = {block.label: block for block in kernel.blocks}
+        self.entry = kernel.blocks[0].label
+        self._numbers = count()
+
+    def fresh(self, type_: Type) -> Var:
+        return Var(self.fresh_name(), type_)
+
+    def fresh_name(self) -> str:
+        return f"annotation.{next(self._numbers)}"
+
+    def assume(self, text: str) -> None:
+        """List something that a proof takes for granted."""
+        if text not in self.kernel.assumptions:
+            self.kernel = replace(self.kernel, assumptions=(*self.kernel.assumptions, text))
+
+    def as_kernel(self) -> Kernel:
+        others = (block for block in self.blocks.values() if block.label != self.entry)
+        return replace(self.kernel, blocks=(self.blocks[self.entry], *others))
+
+    def in_order(self) -> list[Block]:
+        """The reachable blocks, each after those that dominate it."""
+        return list(blocks_in(structure(self.as_kernel())))
+
+    def statements(self) -> Iterator[Statement]:
+        return (statement for block in self.blocks.values() for statement in block.statements)
+
+    def markers(self, *names: str) -> list[Assign]:
+        return [each for each in self.statements() if isinstance(each, Assign) and marker_of(each) in names]
+
+    def definitions(self) -> dict[Operand, Statement]:
+        return {target: statement for statement in self.statements() for target in targets_of(statement)}
+
+    def set_statements(self, label: str, statements: Iterable[Statement]) -> None:
+        self.blocks[label] = replace(self.blocks[label], statements=tuple(statements))
+
+    def rewrite(self, change: Callable[[Statement], Iterable[Statement] | None]) -> None:
+        """Put what `change` gives in the place of each statement; None keeps it."""
+        for block in list(self.blocks.values()):
+            changed = ((each, change(each)) for each in block.statements)
+            self.set_statements(block.label, [s for old, new in changed for s in ([old] if new is None else new)])
+
+    def arrays_of(self, pointer: Operand) -> set[Array] | None:
+        """Those that it may point into, or None where the code does not show that."""
+        definitions, arrays = self.definitions(), {array.name: array for array in self.kernel.arrays}
+        incoming: dict[Operand, list[Operand]] = {}
+        for edge in (edge for block in self.blocks.values() for edge in block.edges):
+            for parameter, argument in zip(self.blocks[edge.target].params, edge.args, strict=True):
+                incoming.setdefault(parameter, []).append(argument)
+        found, seen, pending = set(), set(), [pointer]
+        while pending:
+            if (operand := pending.pop()) in seen or isinstance(operand, Const):
+                continue
+            seen.add(operand)
+            definition = definitions.get(operand)
+            if isinstance(operand, Address):
+                found.add(arrays[operand.array])
+            elif isinstance(definition, Assign) and definition.op in ("offset", "copy", "select"):
+                pending += [argument for argument in definition.args if argument.type == operand.type]
+            elif operand in incoming:
+                pending += incoming[operand]
+            else:
+                return None
+        return found
+
+    def dominators(self) -> dict[str, list[str]]:
+        """For each block, those that every path to it passes first, in that order."""
+        found: dict[str, list[str]] = {self.entry: []}
+        done = set()
+        for block in self.in_order():
+            done.add(block.label)
+            path = [*found[block.label], block.label]
+            for target in (edge.target for edge in block.edges if edge.target not in done):
+                found[target] = [label for label in found[target] if label in path] if target in found else path
+        return found
+
+    def finish(self) -> Kernel:
+        """Drops the markers, and what was computed only for an annotation that has moved or gone."""
+        blocks = self.in_order()
+        live = {operand for block in blocks for operand in operands_of(block.terminator)}
+        for block in reversed(blocks):
+            kept = []
+            for statement in reversed(block.statements):
+                if not _is_pure(statement) or not live.isdisjoint(targets_of(statement)):
+                    live.update(operands_of(statement))
+                    kept.append(statement)
+            self.set_statements(block.label, reversed(kept))
+        self.blocks = {block.label: self.blocks[block.label] for block in blocks}
+        return self.as_kernel()
+
+
+def _is_pure(statement: Statement) -> bool:
+    return isinstance(statement, Assign | Havoc) or (isinstance(statement, Load) and statement.ghost)
+
+
+class Code:
+    """New statements, all at one position."""
+
+    def __init__(self, body: Body, position: Position) -> None:
+        self.statements: list[Statement] = []
+        self.position = position
+        self._body = body
+
+    def compute(self, op: str, type_: Type, *arguments: Operand) -> Var:
+        target = self._body.fresh(type_)
+        self.statements.append(Assign(target, op, arguments, self.position))
+        return target
+
+    def any_value(self, type_: Type, reason: str) -> Var:
+        target = self._body.fresh(type_)
+        self.statements.append(Havoc(target, reason, self.position))
+        return target
+
+    def both(self, first: Operand, second: Operand) -> Operand:
+        return second if first == TRUE else self.compute("and", BOOL, first, second)
+
+    def negation(self, condition: Operand) -> Operand:
+        return self.compute("xor", BOOL, condition, TRUE)
+
+    def implies(self, premise: Operand, conclusion: Operand) -> Operand:
+        return conclusion if premise == TRUE else self.compute("or", BOOL, self.negation(premise), conclusion)
+
+    def resized(self, value: Operand, type_: Type) -> Operand:
+        if value.type == type_:
+            return value
+        return self.compute("zext" if value.type.bits < type_.bits else "trunc", type_, value)
+
+    def repeat(self, statement: Statement, renamed: dict[Operand, Operand]) -> None:
+        """Copy a statement under fresh names, which `renamed` gains."""
+        copy = map_operands(statement, lambda operand: renamed.get(operand, operand))
+        targets = tuple(self._body.fresh(target.type) for target in targets_of(statement))
+        renamed.update(zip(targets_of(statement), targets, strict=True))
+        if isinstance(copy, Load):
+            copy = replace(copy, targets=targets)
+        elif isinstance(copy, Assign | Havoc):
+            copy = replace(copy, target=targets[0])
+        self.statements.append(copy)
