@@ -67,9 +67,9 @@ def _translate(source: Source, options: CompileOptions, deadline: Deadline) -> P
 
 
 def _lower(ir: str, source: Source, options: CompileOptions, deadline: Deadline) -> tuple[Kernel | Unmodelled, ...]:
-    from gpurepair.frontend.llvm import lower_module
+    from gpurepair.frontend.legacy import lower_annotated
 
-    return lower_module(ir, source.language, options, deadline)
+    return lower_annotated(ir, source.language, options, deadline, source.path)
 
 
 def _select(program: Program, wanted: str, path: str) -> Program:

@@ -50,7 +50,8 @@ class Workspace:
 
     def compile(self, prelude: Prelude | None, edits: Mapping[str, bytes] | None = None) -> Outcome:
         """The output is LLVM IR. `edits` replace the contents of files."""
-        return self._compile(prelude, [*flags.CODE, *self._input(edits or {}), "-o", "-"])
+        builtins = self._opencl_builtins() if self.source.language == "opencl" else []
+        return self._compile(prelude, [*flags.CODE, *builtins, *self._input(edits or {}), "-o", "-"])
 
     def check(self, prelude: Prelude | None, text: bytes) -> Outcome:
         """Looks for errors in preprocessed text, which they name `-`."""
@@ -128,6 +129,14 @@ class Workspace:
         from gpurepair.frontend.legacy import opencl_flags
 
         return ["-nostdinc", f"-isystem{flags.HEADERS / 'common'}", *opencl_flags(self.options)]
+
+    def _opencl_builtins(self) -> list[str]:
+        from gpurepair.frontend.legacy import opencl_builtins
+
+        text = self.source.content
+        if b"#" in text or self.options.defines or self.options.clang_options:
+            text = self._run([*self._input({}), "-E", "-fkeep-system-includes"]).output
+        return ["-include", self._write("builtins.h", opencl_builtins(text.decode(errors="replace")).encode())]
 
     def _input(self, edits: Mapping[str, bytes], settings: Sequence[str] = ()) -> list[str]:
         """The user's macros are defined after the prelude, whose names they therefore cannot disturb."""

@@ -13,13 +13,13 @@ _SIGNS_OF_ANNOTATIONS = ("__gpurepair_marker_", "__uninterpreted_function_")
 
 
 def lower_annotated(
-    ir_text: str, language: Language, options: CompileOptions, deadline: Deadline
+    ir_text: str, language: Language, options: CompileOptions, deadline: Deadline, path: str
 ) -> tuple[Kernel | Unmodelled, ...]:
     """`lower_module`, with the annotations turned into claims. Functions that are checked alone come last."""
     from gpurepair.frontend.llvm import lower_module
 
     if options.inline and not options.axiom_files and not any(sign in ir_text for sign in _SIGNS_OF_ANNOTATIONS):
-        return lower_module(ir_text, language, options, deadline)
+        return lower_module(ir_text, language, options, deadline, path=path)
     from gpurepair.frontend.legacy.annotations import lower_with_annotations
 
-    return lower_with_annotations(ir_text, language, options, deadline)
+    return lower_with_annotations(ir_text, language, options, deadline, path=path)

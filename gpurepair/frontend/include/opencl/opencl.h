@@ -1,6 +1,7 @@
 /* The types and constants of OpenCL C. gpurepair.frontend.legacy.opencl writes the functions that a file uses. */
 #ifndef GPUREPAIR_OPENCL_H
 #define GPUREPAIR_OPENCL_H
+#pragma clang system_header
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable

@@ -13,19 +13,17 @@ from gpurepair.frontend.legacy.annotations.body import Body
 from gpurepair.frontend.legacy.annotations.clauses import find_clauses
 from gpurepair.frontend.legacy.annotations.module import prepare
 from gpurepair.frontend.llvm import lower_module
-from gpurepair.frontend.llvm.intrinsics import MARKER
 from gpurepair.ir.nodes import Kernel, Unmodelled
-from gpurepair.ir.operands import map_operands, operands_of, targets_of
 from gpurepair.options import CompileOptions, Language
 
 __all__ = ["lower_with_annotations"]
 
 
 def lower_with_annotations(
-    ir_text: str, language: Language, options: CompileOptions, deadline: Deadline
+    ir_text: str, language: Language, options: CompileOptions, deadline: Deadline, path: str
 ) -> tuple[Kernel | Unmodelled, ...]:
     module = prepare(ir_text, options)
-    lowered = lower_module(module.text, language, options, deadline, roots=module.alone)
+    lowered = lower_module(module.text, language, options, deadline, module.alone, path)
     effects = modular.effects_of_recursion(lowered, module.recursive)
 
     def finish(kernel: Kernel) -> Kernel | Unmodelled:

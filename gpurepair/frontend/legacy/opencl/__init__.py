@@ -35,7 +35,7 @@ def opencl_flags(options: CompileOptions) -> list[str]:
     ]
 
 
-def opencl_builtins(text: str, options: CompileOptions) -> str:
+def opencl_builtins(text: str) -> str:
     """The definitions of the built-ins that `text`, with its macros expanded, may call."""
     from gpurepair.frontend.legacy.opencl.library import definitions
 
