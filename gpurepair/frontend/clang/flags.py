@@ -14,7 +14,7 @@ HEADERS = Path(__file__).parent.parent / "include"
 # Debug information names the variables and fields. With "." for a folder, it holds each path as it was given.
 CODE = (
     "-O0", "-Xclang", "-disable-O0-optnone", "-Xclang", "-disable-llvm-passes", "-fno-discard-value-names",
-    "-g", "-fdebug-compilation-dir=.", "-ffp-contract=off", "-S", "-emit-llvm",
+    "-g", "-fdebug-compilation-dir=.", "-ffp-contract=off", "-fno-strict-return", "-S", "-emit-llvm",
 )  # fmt: skip
 
 DIAGNOSTICS = ("-fno-color-diagnostics", "-fno-spell-checking", "-ferror-limit=0", "-fno-crash-diagnostics")

@@ -138,6 +138,18 @@ class Workspace:
             text = self._run([*self._input({}), "-E", "-fkeep-system-includes"]).output
         return ["-include", self._write("builtins.h", opencl_builtins(text.decode(errors="replace")).encode())]
 
+    def _builtins(self) -> list[str]:
+        """OpenCL has thousands of built-in functions, so only those that the file names are defined."""
+        if self.source.language != "opencl":
+            return []
+        from gpurepair.frontend.legacy import opencl_builtins
+
+        text = self.source.content
+        if b"#" in text or self.options.defines or self.options.clang_options:
+            text = self.preprocess(None).output
+        definitions = opencl_builtins(text.decode(errors="replace"), self.options)
+        return ["-include", self._write("builtins.h", definitions.encode())]
+
     def _input(self, edits: Mapping[str, bytes], settings: Sequence[str] = ()) -> list[str]:
         """The user's macros are defined after the prelude, whose names they therefore cannot disturb."""
         macros = "\n".join([*settings, *map(_definition, self.options.defines), ""])

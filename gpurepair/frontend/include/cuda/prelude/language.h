@@ -41,9 +41,9 @@
 
 /* A device function, of any arguments, that makes its callers `unknown`. */
 #define _GR_UNSUPPORTED(result, name, construct)           \
-  template <class... _Args> _GR_DEVICE result name(_Args &&...) { \
+  template <class... _Args> static _GR_DEVICE result name(_Args &&...) { \
     __gpurepair_unsupported(construct);                    \
-    return result();                                       \
+    return __gpurepair::exactly<result>();                                       \
   }
 
 typedef __SIZE_TYPE__ size_t;
