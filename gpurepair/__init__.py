@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from gpurepair.api.calls import repair, verify
     from gpurepair.api.result import Result
+    from gpurepair.api.running import RunResult, run
     from gpurepair.errors import (
         AnnotationError,
         CompileError,
@@ -33,11 +34,13 @@ __all__ = [
     "GpurepairError",
     "KernelResult",
     "Result",
+    "RunResult",
     "TimeLimitError",
     "UnsupportedError",
     "UsageError",
     "Verdict",
     "repair",
+    "run",
     "verify",
 ]
 
@@ -50,11 +53,13 @@ _HOMES = {
     "GpurepairError": "errors",
     "KernelResult": "results",
     "Result": "api.result",
+    "RunResult": "api.running",
     "TimeLimitError": "errors",
     "UnsupportedError": "errors",
     "UsageError": "errors",
     "Verdict": "results",
     "repair": "api.calls",
+    "run": "api.running",
     "verify": "api.calls",
 }
 

@@ -8,6 +8,7 @@ from gpurepair.simulator.fills import Pattern
 from gpurepair.simulator.findings import Interruption
 from gpurepair.simulator.observer import Access, Observer, Step
 from gpurepair.simulator.run import Arrays, Run, replay, simulate
+from gpurepair.simulator.scenario import Scenario
 from gpurepair.simulator.state import Limits
 from gpurepair.simulator.wave import Wave
 
@@ -19,6 +20,7 @@ __all__ = [
     "Observer",
     "Pattern",
     "Run",
+    "Scenario",
     "Step",
     "Wave",
     "replay",

@@ -28,7 +28,8 @@ def warp_masks(wave: Wave, lanes: Vector) -> Vector:
 
 def mask_groups(wave: Wave, lanes: Vector, masks: Vector) -> Vector:
     """A number for each lane, which it shares with those of its warp that name the same mask."""
-    return lanes // wave.warp_size + np.unique(masks, return_inverse=True)[1] * wave.size
+    groups: Vector = lanes // wave.warp_size + np.unique(masks, return_inverse=True)[1] * wave.size
+    return groups
 
 
 def exchange(state: State, statement: Collective) -> Vector:

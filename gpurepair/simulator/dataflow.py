@@ -47,6 +47,12 @@ def statements(kernel: Kernel) -> Iterator[Statement]:
         yield from block.statements
 
 
+def used_operands(kernel: Kernel) -> set[Operand]:
+    used = {operand for statement in statements(kernel) for operand in operands(statement)}
+    used.update(value for _, value in passed_values(kernel))
+    return used | {block.terminator.condition for block in kernel.blocks if isinstance(block.terminator, nodes.Branch)}
+
+
 def passed_values(kernel: Kernel) -> Iterator[tuple[Var, Operand]]:
     """Each block parameter, with each value that a jump gives it."""
     params = {block.label: block.params for block in kernel.blocks}

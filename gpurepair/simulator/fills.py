@@ -49,8 +49,7 @@ def mix(x: Vector) -> Vector:
     x = x + 0x9E3779B97F4A7C15
     x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9
     x = (x ^ (x >> 27)) * 0x94D049BB133111EB
-    x ^= x >> 31
-    return x
+    return np.asarray(x ^ (x >> 31))
 
 
 def key_of(name: str, seed: int) -> Vector:

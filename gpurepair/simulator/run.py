@@ -10,7 +10,7 @@ import numpy as np
 
 from gpurepair.deadline import Deadline
 from gpurepair.errors import TimeLimitError, UsageError
-from gpurepair.ir.nodes import Kernel, Space
+from gpurepair.ir.nodes import BF16, Kernel, Space
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect, Witness
 from gpurepair.simulator.approximation import judge
@@ -61,10 +61,18 @@ class Arrays(Mapping[str, Vector]):
         copies = rows.shape[:1] if len(rows) > 1 else ()
         given = self._given.get(self._every_name[name])
         if isinstance(given, np.ndarray) and given.nbytes == rows.shape[1]:
-            return rows.view(given.dtype).reshape(copies + given.shape)
+            values = rows.view(given.dtype).reshape(copies + given.shape)
+            return decode(values, BF16) if storage.element == BF16 and given.dtype == np.uint16 else values
         if rows.shape[1] % storage.element.size == 0:
             rows = decode(rows.view(container(storage.element)), storage.element, storage.array.signed)
         return rows if copies else rows[0]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def length(self, name: str) -> int:
+        """In bytes."""
+        return self.storage(name).length
 
     def raw(self, name: str) -> Vector:
         """A row of bytes for each copy of the launch."""

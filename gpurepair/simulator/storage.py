@@ -71,17 +71,21 @@ class Storage:
             return positions
         keys = offsets // PAGE if instances is None else offsets // PAGE * self.instances + instances
         if not self.dense:
-            positions = self._page_starts(keys) + (offsets & (PAGE - 1))
-            return positions
+            return np.asarray(self._page_starts(keys) + (offsets & (PAGE - 1)))
         paged = (offsets < 0) | (offsets >= self.dense)
         positions = positions.copy()
         positions[paged] = self._page_starts(keys[paged]) + (offsets[paged] & (PAGE - 1))
         return positions
 
-    def contents(self) -> Vector:
-        """A row of bytes for each instance, up to the array's size or else the furthest access."""
+    @property
+    def length(self) -> int:
+        """The array's size in bytes, or else the end of the furthest element accessed."""
         whole = max(self.array.element_size, self.element.size)
-        length = self.size if self.size is not None else -(-self.extent // whole) * whole
+        return self.size if self.size is not None else -(-self.extent // whole) * whole
+
+    def contents(self) -> Vector:
+        """A row of `length` bytes for each instance."""
+        length = self.length
         dense = self.data[: self.instances * self.dense].reshape(self.instances, self.dense)
         if length <= self.dense:
             return dense[:, :length]
