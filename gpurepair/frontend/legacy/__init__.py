@@ -9,7 +9,7 @@ from gpurepair.options import CompileOptions, Language
 
 __all__ = ["lower_annotated", "opencl_builtins", "opencl_flags"]
 
-_SIGNS_OF_ANNOTATIONS = ("__gpurepair_marker_", "__uninterpreted_function_")
+_SIGNS_OF_ANNOTATIONS = ("__gpurepair_marker_", "__gpurepair_op_other", "__uninterpreted_function_")
 
 
 def lower_annotated(

@@ -35,6 +35,7 @@ def lower_with_annotations(
             invariants.lower(body, clauses, options.invariants_as_candidates)
             barriers.lower(body, clauses)
             contracts.lower(body, clauses, effects)
+            ghosts.read_through_other_thread(body)
         except (AnnotationError, UnsupportedError) as error:
             return Unmodelled(kernel.name, kernel.position, error)
         if kernel.symbol in module.alone:
@@ -45,4 +46,5 @@ def lower_with_annotations(
             axioms.instantiate(body, options.axiom_files)
         return body.finish()
 
-    return tuple(finish(kernel) if isinstance(kernel, Kernel) else kernel for kernel in lowered)
+    kernels = [finish(kernel) if isinstance(kernel, Kernel) else kernel for kernel in lowered]
+    return tuple(sorted(kernels, key=lambda kernel: isinstance(kernel, Kernel) and kernel.contract_only))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gpurepair.errors import UnsupportedError
 from gpurepair.frontend.legacy.annotations.body import Body, Code, marker_of
-from gpurepair.ir.nodes import BOOL, I32, I64, Assign, Atomic, Claim, Load, Operand, Statement, Var
+from gpurepair.ir.nodes import BOOL, I32, I64, Assign, Atomic, Claim, Load, Operand, Space, Statement, Var
 from gpurepair.ir.operands import targets_of
 from gpurepair.ir.operations import FUNCTION_PREFIX
 
@@ -84,3 +84,44 @@ def _record_taken(body: Body, statement: Statement) -> list[Statement] | None:
         result = Assign(statement.target, "copy", (taken(*statement.args),), statement.position)
         return [*code.statements, result]
     return None
+
+
+def read_through_other_thread(body: Body) -> None:
+    """Let the second thread itself read `A[__other_int(i)]`: it alone knows what it has stored there."""
+    definitions = body.definitions()
+    of_other: set[Operand] = set()
+    for statement in (statement for block in body.in_order() for statement in block.statements):
+        if isinstance(statement, Assign) and (statement.op == "other" or not of_other.isdisjoint(statement.args)):
+            of_other.add(statement.target)
+    common = {parameter.value for parameter in body.kernel.parameters}
+
+    def mirror(operand: Operand, code: Code, mirrored: dict[Operand, Operand]) -> Operand:
+        definition = definitions.get(operand)
+        if operand in mirrored or operand in common or not isinstance(operand, Var):
+            return mirrored.get(operand, operand)
+        if not isinstance(definition, Assign) or operand not in of_other:
+            return code.compute("other", operand.type, operand)
+        if definition.op == "other":
+            return definition.args[0]
+        mirrored.update({argument: mirror(argument, code, mirrored) for argument in definition.args})
+        code.repeat(definition, mirrored)
+        return mirrored[operand]
+
+    def change(read: Statement) -> list[Statement] | None:
+        if not isinstance(read, Load) or read.pointer not in of_other:
+            return None
+        arrays = body.arrays_of(read.pointer)
+        if arrays is None or any(array.space == Space.PRIVATE for array in arrays):
+            return None
+        code = Code(body, read.position)
+        values = tuple(body.fresh(target.type) for target in read.targets)
+        code.statements.append(replace(read, targets=values, pointer=mirror(read.pointer, code, {})))
+        for target, value in zip(read.targets, values, strict=True):
+            theirs = code.compute("other", value.type, value)
+            unknown = code.any_value(value.type, "an element named by a thread of another block")
+            choice = (code.compute("same_group", BOOL), theirs, unknown)
+            code.statements.append(Assign(target, "select", choice, read.position))
+        return code.statements
+
+    if of_other:
+        body.rewrite(change)

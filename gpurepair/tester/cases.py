@@ -1,0 +1,87 @@
+"""Finding tests, and reading what each expects."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from gpurepair.errors import ExitCode, UsageError
+
+__all__ = ["Case", "find_cases", "read_case"]
+
+_SUFFIXES = (".cu", ".cl", ".hip", ".misc")
+_EXPECTATION = re.compile(r"//\s*(?:pass|xfail:\s*(\w+))\s*", re.IGNORECASE)
+_COMMANDS = ("verify", "repair")
+
+
+@dataclass(frozen=True)
+class Case:
+    path: Path
+    name: str
+    """Its path below the folder that was searched."""
+    expected: ExitCode = ExitCode.SUCCESS
+    command: str | None = None
+    """`verify` or `repair`, where the test says."""
+    flags: tuple[str, ...] = ()
+    expressions: tuple[str, ...] = ()
+    fault: str | None = None
+    """What is wrong with its header. Such a test fails, and the others still run."""
+
+
+def find_cases(roots: Iterable[Path], pattern: re.Pattern[str] | None = None) -> list[Case]:
+    """`pattern` picks files by name. Without it, a test is any kernel file that starts like one, or is named so."""
+    roots = list(roots)
+    cases = []
+    for root in roots:
+        if not root.exists():
+            raise UsageError(f"{root}: no such file or folder")
+        for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
+            if path == root or (path.is_file() and _is_test(path, pattern)):
+                alone = len(roots) == 1 and path != root
+                cases.append(read_case(path, (path.relative_to(root) if alone else path).as_posix()))
+    return cases
+
+
+def read_case(path: Path, name: str) -> Case:
+    try:
+        first, second, *rest = [*_lines(path), "", ""]
+    except OSError as error:
+        return Case(path, name, fault=f"{path}: {error.strerror}")
+    if not (match := _EXPECTATION.fullmatch(first)):
+        return Case(path, name, fault=f"{path}:1: expected //pass or //xfail:CODE")
+    code = (match[1] or "SUCCESS").upper()
+    if code not in ExitCode.__members__:
+        return Case(path, name, fault=f"{path}:1: no exit code is named {code}; see --list-xfail-codes")
+    if not second.startswith("//"):
+        return Case(path, name, fault=f"{path}:2: expected // and the flags")
+    words = [word.replace("${KERNEL_DIR}", str(path.parent.resolve())) for word in second[2:].split()]
+    command = words.pop(0) if words and words[0] in _COMMANDS else None
+    expressions = [line[2:] for line in takewhile(lambda line: line.startswith("//") and line[2:].strip(), rest)]
+    for number, expression in enumerate(expressions, 3):
+        try:
+            re.compile(expression)
+        except re.error as error:
+            return Case(path, name, fault=f"{path}:{number}: not a regular expression: {error}")
+    return Case(path, name, ExitCode[code], command, tuple(words), tuple(expressions))
+
+
+def _lines(path: Path) -> list[str]:
+    return path.read_text(encoding="utf-8-sig", errors="replace").split("\n")
+
+
+def _is_test(path: Path, pattern: re.Pattern[str] | None) -> bool:
+    if pattern:
+        return bool(pattern.match(path.name))
+    if path.suffix not in _SUFFIXES:
+        return False
+    try:
+        return (
+            path.stem == "kernel"
+            or path.suffix == ".misc"
+            or bool(re.match(r"(?i)//\s*(pass\s*$|xfail)", _lines(path)[0]))
+        )
+    except OSError:
+        return True
