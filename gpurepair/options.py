@@ -32,6 +32,8 @@ class CompileOptions:
     clang: str | None = None
     clang_options: tuple[str, ...] = ()
     kernel: str | None = None
+    named_kernels: tuple[str, ...] = ()
+    """Where there are any, only these are checked: the kernels that `--kernel-args` and `--kernel-arrays` name."""
     pointer_bits: int = 64
     warp_size: int = 32
     annotations: Literal["all", "requires", "none"] = "all"

@@ -51,7 +51,10 @@ def main(argv: list[str], command: str | None) -> int:
     if len(args.files) > 1:
         raise UsageError("give one FILE")
     started = time.monotonic()
-    code = _check_file(args, options_of(args), repairing)
+    if args.files[0].lower().endswith(".json"):
+        code = _check_launch_file(args)
+    else:
+        code = _check_file(args, options_of(args), repairing)
     _say_time(time.monotonic() - started, code, args)
     return code
 
@@ -113,6 +116,15 @@ def _check_file(args: argparse.Namespace, options: Options, repairing: bool) -> 
     elif args.diff:
         _print_diff(result, args)
     return result.exit_code
+
+
+def _check_launch_file(args: argparse.Namespace) -> int:
+    from gpurepair.api.result import overall_exit_code
+    from gpurepair.cli import legacy_launches
+
+    results = legacy_launches.run(args, options_of(args), lambda result: _say_result(result, args))
+    write_reports(results, args)
+    return overall_exit_code(kernel for result in results for kernel in result.kernels)
 
 
 def _say_result(result: Result, args: argparse.Namespace) -> None:

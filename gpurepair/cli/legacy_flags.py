@@ -24,9 +24,11 @@ _HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]+")
 _IGNORED_SWITCHES = """
     --no-infer --infer-info --asymmetric-asserts --keep-temps --gen-smt2 --verbose
     --stop-at-opt --stop-at-gbpl --stop-at-bpl --stop-at-cbpl --incremental --classic --version-1.0
+    --verify-all-intercepted
 """
 _IGNORED_VALUES = """
     --omit-infer --k-induction-depth --race-instrumenter --solver --opt-opt --bugle-opt --cruncher-opt --boogie-opt
+    --cache
 """
 
 
@@ -70,6 +72,8 @@ def _add_launch_arguments(group: argparse._ArgumentGroup) -> None:
         metavar="K,64,*",
         help="check kernel K, with arrays of these sizes in bytes",
     )
+    add("--list-intercepted", action="store_true", help="list the launches of a .json FILE")
+    add("--verify-intercepted", type=int, metavar="N", help="check only launch N of a .json FILE")
     add("--pointer-bitwidth", type=int, choices=(32, 64), help="the width of pointers and size_t")
 
 
@@ -113,6 +117,7 @@ def _compile_options(arguments: argparse.Namespace, options: CompileOptions) -> 
         annotations="none" if arguments.no_annotations else "requires" if arguments.only_requires else None,
         invariants_as_candidates=arguments.invariants_as_candidates or None,
         inline=False if arguments.no_inline else None,
+        named_kernels=tuple(name for name, _ in (*arguments.kernel_args, *arguments.kernel_arrays)) or None,
         axiom_files=tuple(arguments.boogie_file) or None,
     )
 

@@ -49,6 +49,9 @@ def load(source: Source, options: CompileOptions, deadline: Deadline) -> Program
     program = _translate(source, options, deadline)
     if not program.kernels:
         raise UsageError(f"{source.path}: the file holds no kernel")
+    if options.named_kernels:
+        named = {id(each) for name in options.named_kernels for each in _select(program, name, source.path).kernels}
+        program = replace(program, kernels=tuple(kernel for kernel in program.kernels if id(kernel) in named))
     return _select(program, options.kernel, source.path) if options.kernel else program
 
 

@@ -41,7 +41,7 @@ def read_baseline(path: str) -> list[Outcome]:
         raise UsageError(f"{path}: {error.strerror}") from None
     except (ValueError, KeyError, TypeError, AttributeError):
         raise UsageError(
-            f"{path}: not a JSON baseline. A pickle is never read, since it can run code; make one with --write-baseline"
+            f"{path}: not a JSON baseline. A pickle is never read, as it can run code; --write-baseline makes one"
         ) from None
 
 

@@ -20,9 +20,10 @@
 #define __GPUREPAIR_JOIN_NOW(a, b) a##b
 #define __GPUREPAIR_JOIN(a, b) __GPUREPAIR_JOIN_NOW(a, b)
 
-/* Assertions and assumptions are ordinary calls. CUDA has an __assume and an __all of its own. */
+/* Assertions and assumptions are ordinary calls. */
 __GPUREPAIR_DECLARE(void, claim_assert_everywhere, (bool));
 __GPUREPAIR_PREDICATE void __assert(bool __c) { __gpurepair_claim_assert(__c); }
+__GPUREPAIR_PREDICATE void __assume(bool __c) { __gpurepair_claim_assume(__c); }
 __GPUREPAIR_PREDICATE void __global_assert(bool __c) { __gpurepair_claim_assert_everywhere(__c); }
 
 /* Contracts and invariants. */
@@ -80,9 +81,8 @@ __GPUREPAIR_PREDICATE bool __dominator_enabled(void) { return __gpurepair_marker
   __GPUREPAIR_PREDICATE bool __distinct_##name(T __x) { return __x != __other_##name(__x); }
 __GPUREPAIR_OF_TWO(int, int) __GPUREPAIR_OF_TWO(bool, bool)
 __GPUREPAIR_PREDICATE bool __exclusive(bool __c) { return !(__c & __other_bool(__c)); }
-#ifdef __OPENCL_C_VERSION__
+#ifdef __OPENCL_C_VERSION__ /* In CUDA, __all is the warp's vote. */
 __GPUREPAIR_PREDICATE bool __all(bool __c) { return __c & __other_bool(__c); }
-__GPUREPAIR_PREDICATE void __assume(bool __c) { __gpurepair_claim_assume(__c); }
 #endif
 
 /* Access sets and pointers. */

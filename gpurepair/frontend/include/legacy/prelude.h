@@ -21,6 +21,4 @@ typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
 
-template <class _Group> _GR_DEVICE void synchronize(const _Group &group) { group.sync(); }
-
 #endif
