@@ -13,6 +13,7 @@ from gpurepair.frontend.llvm.calls import lower_call
 from gpurepair.frontend.llvm.context import Context
 from gpurepair.frontend.llvm.instructions import PURE
 from gpurepair.frontend.llvm.intrinsics import mark
+from gpurepair.frontend.llvm.limits import MAX_LOOP_DEPTH
 from gpurepair.frontend.llvm.module import Function
 from gpurepair.frontend.llvm.syntax import NAME, Instruction, plain_name
 from gpurepair.ir.nodes import BOOL, Branch, Const, Edge, Jump, Operand, Return, Var
@@ -75,13 +76,15 @@ class Body:
         """The builder's current block is taken as the entry."""
         rank = self._rank
         last_latch = {to: rank[label] for label in rank for to in self._successors[label] if rank[to] <= rank[label]}
-        loops_end = -1
+        loop_ends: list[int] = []
         for label in rank:
-            loops_end = max(loops_end, last_latch.get(label, -1))
+            loop_ends = [end for end in (*loop_ends, last_latch.get(label, -1)) if end >= rank[label]]
             if rank[label] and label not in self._arrivals:
                 continue
             self._deadline.check()
-            self._context.in_loop = rank[label] <= loops_end
+            if len(loop_ends) > MAX_LOOP_DEPTH:
+                raise UnsupportedError(f"loops nested over {MAX_LOOP_DEPTH} deep")
+            self._context.in_loop = bool(loop_ends)
             if rank[label]:
                 self._enter(label, is_head=label in last_latch)
             self._block(label)

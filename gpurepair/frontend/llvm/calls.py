@@ -12,6 +12,7 @@ from gpurepair.frontend.llvm.context import Context
 from gpurepair.frontend.llvm.folding import bytes_constant
 from gpurepair.frontend.llvm.indirect import UNKNOWN_TARGET
 from gpurepair.frontend.llvm.intrinsics import PREFIX, Call, lower_intrinsic
+from gpurepair.frontend.llvm.limits import REFUSALS
 from gpurepair.frontend.llvm.module import source_name, without_casts
 from gpurepair.frontend.llvm.nvvm import lower_nvvm
 from gpurepair.frontend.llvm.passes import ANNOTATION
@@ -37,6 +38,8 @@ def lower_call(context: Context, instruction: Instruction) -> Values:
     symbol = function.symbol
     if symbol.startswith("llvm."):
         return _lower_llvm(context, instruction, symbol)
+    if symbol in REFUSALS:
+        raise UnsupportedError(REFUSALS[symbol])
     name = source_name(symbol)
     if function.body is not None:
         kind = "recursion in" if f" {function.name}(" in function.body else "a call that cannot be inlined, of"

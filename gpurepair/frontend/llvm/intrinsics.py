@@ -37,7 +37,7 @@ from gpurepair.ir.operations import ATOMICS, AXES, COLLECTIVES, FUNCTION_PREFIX,
 
 PREFIX = "__gpurepair_"
 MARKER = f"{FUNCTION_PREFIX}marker."
-"""Starts the operations that `__gpurepair_marker_*` become, which are kept for a later stage though nothing uses them."""
+"""Starts the operations that `__gpurepair_marker_*` become, which are kept for a later stage even if unused."""
 
 _SCOPES = (Scope.WARP, Scope.BLOCK, Scope.GRID)
 _SPACE_BITS = {1: Space.SHARED, 2: Space.GLOBAL}

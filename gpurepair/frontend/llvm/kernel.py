@@ -14,12 +14,13 @@ from gpurepair.frontend.llvm.context import Context
 from gpurepair.frontend.llvm.debug import DebugInfo
 from gpurepair.frontend.llvm.loops import close_loops
 from gpurepair.frontend.llvm.module import Function, Module, source_name
-from gpurepair.frontend.llvm.parameters import declare_parameters
+from gpurepair.frontend.llvm.parameters import UNNAMED, declare_parameters
 from gpurepair.frontend.llvm.passes import flatten, normalise
 from gpurepair.frontend.llvm.private import forward_private
+from gpurepair.frontend.llvm.provenance import recover_pointers
 from gpurepair.frontend.llvm.tidy import tidy
 from gpurepair.frontend.llvm.vectors import merge_accesses
-from gpurepair.ir.nodes import Address, Block, Kernel, Parameter, Position, Unmodelled
+from gpurepair.ir.nodes import I8, Address, Block, Kernel, Parameter, Position, Unmodelled
 from gpurepair.ir.operands import operands_of, targets_of
 from gpurepair.options import CompileOptions, Language
 
@@ -92,18 +93,25 @@ def _lower(outline: Kernel, function: Function, context: Context, deadline: Dead
         return Unmodelled(outline.name, outline.position, located)
     try:
         blocks = tidy(build.blocks())
-        blocks = tidy(merge_accesses(forward_private(blocks, context.arrays)))
+        blocks = recover_pointers(forward_private(blocks, context.arrays), build)
+        blocks = tidy(merge_accesses(blocks))
         blocks = close_loops(replace(outline, blocks=tuple(blocks)), build, body.names)
     except UnsupportedError as error:
         return Unmodelled(outline.name, outline.position, error)
     return _assemble(outline, context, parameters, blocks, body.names)
 
 
+def _is_padding(parameter: Parameter) -> bool:
+    return parameter.value.type == I8 and parameter.name.rstrip("0123456789").endswith(UNNAMED)
+
+
 def _assemble(
     outline: Kernel, context: Context, parameters: list[Parameter], blocks: list[Block], names: dict[str, str]
 ) -> Kernel:
     nodes = [node for block in blocks for node in (*block.statements, block.terminator)]
-    mentioned = [*(parameter.value for parameter in parameters), *(x for node in nodes for x in operands_of(node))]
+    mentioned = {operand for node in nodes for operand in operands_of(node)}
+    parameters = [p for p in parameters if p.value in mentioned or not _is_padding(p)]
+    mentioned |= {parameter.value for parameter in parameters}
     used = {value.array for value in mentioned if isinstance(value, Address)}
     defined = {target.name for node in nodes for target in targets_of(node)}
     defined |= {param.name for block in blocks for param in block.params}

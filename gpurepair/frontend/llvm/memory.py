@@ -136,6 +136,8 @@ def _atomic_each(context: Context, instruction: Instruction, op: str, type: Llvm
     build, pointer = context.build, context.scalar(instruction.operands[instruction.opcode == "store"])
     if type.is_wide:
         raise UnsupportedError(f"an atomic operation on {type.bits} bits")
+    if instruction.ordered:
+        build.emit(Fence(_scope(instruction), build.position))
     results = []
     for index, leaf in enumerate(type.leaves):
         stored = _stored_type(leaf)

@@ -12,6 +12,9 @@ from gpurepair.frontend.llvm.syntax import Value, plain_name
 from gpurepair.frontend.llvm.types import Leaf
 from gpurepair.ir.nodes import PTR, Address, Operand, Parameter, Space, Var
 
+UNNAMED = ".byte"
+"""With its offset, names a part of an argument that the source has no name for."""
+
 
 def declare_parameters(context: Context, function: Function) -> list[Parameter]:
     """Binds the function's arguments. A struct's fields are stored in a local, whose address the argument is."""
@@ -35,7 +38,7 @@ def _declare(context: Context, argument: Value, name: str, index: int, source: N
         fields.setdefault(field.offset, field)
     parameters, values = [], []
     for leaf in type.leaves:
-        suffix = "" if type.kind in ("int", "float", "ptr") and not leaf.offset else f".byte{leaf.offset}"
+        suffix = "" if type.kind in ("int", "float", "ptr") and not leaf.offset else f"{UNNAMED}{leaf.offset}"
         path, _, field_type = fields.get(leaf.offset, Field(suffix, leaf.offset, {}))
         space = context.space(0 if argument.byval else argument.type.address_space)
         value = _scalar(context, name + path, leaf, space, field_type)

@@ -14,6 +14,7 @@ import llvmlite.binding as llvm
 
 from gpurepair.errors import CompileError
 from gpurepair.frontend.llvm.indirect import split_indirect_calls
+from gpurepair.frontend.llvm.limits import over_limits
 from gpurepair.frontend.llvm.module import Function, Module
 from gpurepair.frontend.llvm.syntax import NAME, plain_name
 
@@ -93,11 +94,18 @@ def _inline(text: str, roots: Collection[str]) -> str:
 def _prepare(module: Module, roots: Collection[str]) -> str:
     text, pieces, done = module.text, [], 0
     declarations = {f"{UNSET} = external global i8"}
+    refused = over_limits(module)
     for function in module.functions.values():
-        if function.body is not None:
-            start = text.index(function.header, done)
-            pieces += [text[done:start], _prepare_function(function, module, function.symbol in roots, declarations)]
-            done = start + len(function.header) + len(function.body)
+        if function.body is None:
+            continue
+        if refusal := refused.get(function.name):
+            declarations.add(f"declare void @{refusal}()")
+            prepared = f"{function.header}\n  call void @{refusal}()\n  unreachable"
+        else:
+            prepared = _prepare_function(function, module, function.symbol in roots, declarations)
+        start = text.index(function.header, done)
+        pieces += [text[done:start], prepared]
+        done = start + len(function.header) + len(function.body)
     pieces.append(_ATTRIBUTE_GROUP.sub(lambda match: _OBSTACLES.sub(' "inlined"', match[0]), text[done:]))
     return "".join(pieces) + "\n" + "\n".join(sorted(declarations)) + "\n"
 

@@ -1,7 +1,7 @@
 """Follows values through the locals that LLVM leaves in memory, and drops those that are then never read.
 
-One index that is not a constant keeps a whole struct in memory. The pointers and sizes in its other fields would be lost
-there, and with them any proof.
+One index that is not a constant keeps a whole struct in memory. The pointers and sizes in its other fields would be
+lost there, and with them any proof.
 """
 
 from __future__ import annotations

@@ -66,6 +66,8 @@ class Instruction:
     indices: tuple[int, ...] = ()
     align: int = 1
     scope: str = ""
+    ordered: bool = False
+    """Whether an atomic operation acquires or releases."""
     location: str = ""
 
 
@@ -238,6 +240,7 @@ class Line:
         if opcode in _MEMORY:
             instruction.align = int(self.after("align") or 1)
             instruction.scope = self.after("syncscope", 2).strip('"')
+            instruction.ordered = not _ACQUIRE_RELEASE.isdisjoint(self.tokens)
         if read := _READERS.get(opcode):
             instruction.words = self.words()
             read(self, instruction)
@@ -299,7 +302,8 @@ class Line:
 
 
 _MEMORY = {"load", "store", "atomicrmw", "cmpxchg", "fence", "alloca"}
-_ORDERINGS = {"syncscope", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"}
+_ACQUIRE_RELEASE = {"acquire", "release", "acq_rel", "seq_cst"}
+_ORDERINGS = {"syncscope", "unordered", "monotonic", *_ACQUIRE_RELEASE}
 _PLAIN = "store atomicrmw cmpxchg select fneg freeze br switch ret extractvalue insertvalue"
 _READERS: dict[str, Callable[[Line, Instruction], None]] = {
     **dict.fromkeys([*_PLAIN.split(), "extractelement", "insertelement", "shufflevector"], Line._operands),

@@ -31,19 +31,20 @@ def substitute(blocks: list[Block], replacements: Mapping[Operand, Operand]) -> 
     ]
 
 
-def _incoming(blocks: list[Block]) -> dict[Var, list[Operand]]:
+def incoming(blocks: list[Block]) -> dict[Var, list[Operand]]:
+    """What is passed for each parameter."""
     params = {block.label: block.params for block in blocks}
-    incoming: dict[Var, list[Operand]] = defaultdict(list)
+    passed: dict[Var, list[Operand]] = defaultdict(list)
     for block in blocks:
         for edge in block.edges:
             for param, argument in zip(params[edge.target], edge.args, strict=True):
-                incoming[param].append(argument)
-    return incoming
+                passed[param].append(argument)
+    return passed
 
 
 def _constant_params(blocks: list[Block]) -> dict[Operand, Operand]:
     """The parameters that are only ever passed one value, or themselves."""
-    incoming = _incoming(blocks)
+    passed = incoming(blocks)
     found: dict[Operand, Operand] = {}
 
     def resolve(value: Operand) -> Operand:
@@ -54,7 +55,7 @@ def _constant_params(blocks: list[Block]) -> dict[Operand, Operand]:
     changed = True
     while changed:
         changed = False
-        for param, arguments in incoming.items():
+        for param, arguments in passed.items():
             if param not in found and len(others := set(map(resolve, arguments)) - {param}) == 1:
                 found[param], changed = others.pop(), True
     return found
@@ -65,7 +66,7 @@ def _is_pure(statement: Statement) -> bool:
 
 
 def _used(blocks: list[Block]) -> set[Operand]:
-    needs: dict[Operand, tuple[Operand, ...]] = {param: tuple(passed) for param, passed in _incoming(blocks).items()}
+    needs: dict[Operand, tuple[Operand, ...]] = {param: tuple(passed) for param, passed in incoming(blocks).items()}
     pending: list[Operand] = []
     for block in blocks:
         for statement in block.statements:
