@@ -3,7 +3,7 @@
 #define GPUREPAIR_WARPS_H
 
 namespace __gpurepair {
-typedef word<warpSize / 8> lanes;
+typedef either<(warpSize > 32), unsigned long long, unsigned> lanes;
 __attribute__((nodebug)) constexpr lanes all_lanes = ~lanes(0);
 }  // namespace __gpurepair
 
