@@ -39,6 +39,8 @@ class CompileOptions:
     annotations: Literal["all", "requires", "none"] = "all"
     """Which contracts and invariants are kept. Assertions and assumptions always are."""
     invariants_as_candidates: bool = False
+    barrier_access_checks: bool = True
+    """Whether a barrier invariant races on an element that another thread may be writing."""
     inline: bool = True
     """False also checks each function against its contract alone, which permits recursion."""
     axiom_files: tuple[str, ...] = ()
@@ -76,7 +78,6 @@ class CheckOptions:
     loop_unwind: int | None = None
     """Look for defects within this many visits of each loop's head, and prove nothing."""
     array_bounds: bool = False
-    barrier_access_checks: bool = True
     allow_early_exit: bool = False
     match_barriers_by_count: bool = False
     strict_overflow: bool = False

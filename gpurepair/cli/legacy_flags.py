@@ -116,6 +116,7 @@ def _compile_options(arguments: argparse.Namespace, options: CompileOptions) -> 
         warp_size=arguments.warp_sync,
         annotations="none" if arguments.no_annotations else "requires" if arguments.only_requires else None,
         invariants_as_candidates=arguments.invariants_as_candidates or None,
+        barrier_access_checks=False if arguments.no_barrier_access_checks else None,
         inline=False if arguments.no_inline else None,
         named_kernels=tuple(name for name, _ in (*arguments.kernel_args, *arguments.kernel_arrays)) or None,
         axiom_files=tuple(arguments.boogie_file) or None,
@@ -134,7 +135,6 @@ def _check_options(arguments: argparse.Namespace, options: CheckOptions) -> Chec
         abstraction=arguments.abstraction,
         loop_unwind=arguments.loop_unwind or (_DEFAULT_UNWIND if arguments.findbugs else None),
         array_bounds=arguments.check_array_bounds or None,
-        barrier_access_checks=False if arguments.no_barrier_access_checks else None,
         math_int=arguments.math_int or None,
         error_limit=arguments.error_limit,
     )

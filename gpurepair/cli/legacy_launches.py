@@ -142,9 +142,9 @@ def _with_arguments(launch: LaunchOptions, kernel: str, arguments: list[object])
     scalars, sizes = [], []
     for argument in arguments:
         kind = _field(argument, "type", str)
-        if kind == "scalar":
+        if kind in ("scalar", "sampler"):
             scalars.append(_field(argument, "value", str, "*"))
-        elif kind in ("array", "image", "sampler"):
+        elif kind in ("array", "image"):
             sizes.append(_field(argument, "size", int, 0) or None)
         else:
             raise ValueError(f"an argument's type cannot be '{kind}'")

@@ -7,6 +7,7 @@
 
 #include <cooperative_groups.h>
 #include <curand_kernel.h>
+#include <math_constants.h>
 
 #include "annotations.h"
 #include "references.h"
@@ -20,5 +21,7 @@ typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
+
+_GR_BUILTIN float saturate(float x) { return __saturatef(x); }
 
 #endif

@@ -23,9 +23,9 @@ template <class _T, int _Shape = cudaSurfaceType1D> struct __attribute__((device
 
 namespace __gpurepair {
 
-template <class _T> auto normalized(_T v, char) -> decltype(v.w, float4());
-template <class _T> auto normalized(_T v, int) -> decltype(v.y, float2());
-template <class _T> float normalized(_T, ...);
+template <class _T> __host__ __device__ auto normalized(_T v, char) -> decltype(v.w, float4());
+template <class _T> __host__ __device__ auto normalized(_T v, int) -> decltype(v.y, float2());
+template <class _T> __host__ __device__ float normalized(_T, ...);
 
 template <class _T, cudaTextureReadMode _Mode>
 using fetched = either<_Mode == cudaReadModeElementType, _T, decltype(normalized(_T(), 'c'))>;

@@ -30,10 +30,11 @@ __GPUREPAIR_VECTORS(half) __GPUREPAIR_VECTORS(float) __GPUREPAIR_VECTORS(double)
 
 #include <gpurepair_intrinsics.h>
 
-/* An event is a number, so that the IL can compute with it. A sampler's value is never looked at. */
+/* Events and samplers are numbers, so that the IL can compute with them. */
 #define event_t __gpurepair_event
 typedef int __gpurepair_event;
-__attribute__((nodebug)) __constant void *__translate_sampler_initializer(int __bits) { return 0; }
+#define sampler_t __gpurepair_sampler
+typedef uint __gpurepair_sampler;
 
 #define NULL ((void *)0)
 #define __kernel_exec(size, type) __kernel __attribute__((work_group_size_hint(size, 1, 1), vec_type_hint(type)))
@@ -81,6 +82,13 @@ enum {
   CLK_UNORM_SHORT_555, CLK_UNORM_INT_101010, CLK_SIGNED_INT8, CLK_SIGNED_INT16, CLK_SIGNED_INT32,
   CLK_UNSIGNED_INT8, CLK_UNSIGNED_INT16, CLK_UNSIGNED_INT32, CLK_HALF_FLOAT, CLK_FLOAT
 };
+
+/* An image is an array of uint4 with these extents. Annotations may use them. */
+#define CL_DEVICE_IMAGE2D_MAX_WIDTH 16384
+#define CL_DEVICE_IMAGE2D_MAX_HEIGHT 16384
+#define CL_DEVICE_IMAGE3D_MAX_WIDTH 2048
+#define CL_DEVICE_IMAGE3D_MAX_HEIGHT 2048
+#define CL_DEVICE_IMAGE3D_MAX_DEPTH 2048
 
 /* Limits. */
 #define CHAR_BIT 8

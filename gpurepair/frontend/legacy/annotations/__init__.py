@@ -33,7 +33,7 @@ def lower_with_annotations(
             clauses = find_clauses(body, options.annotations)
             ghosts.lower(body)
             invariants.lower(body, clauses, options.invariants_as_candidates)
-            barriers.lower(body, clauses)
+            barriers.lower(body, clauses, options.barrier_access_checks)
             contracts.lower(body, clauses, effects)
             ghosts.read_through_other_thread(body)
         except (AnnotationError, UnsupportedError) as error:

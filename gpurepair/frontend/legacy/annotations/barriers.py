@@ -32,9 +32,11 @@ _PADDING = Const(2**32 - 1, I32)
 _FAILURE = "this barrier invariant might not hold"
 
 
-def lower(body: Body, clauses: Clauses) -> None:
+def lower(body: Body, clauses: Clauses, access_checks: bool) -> None:
     if not clauses.any(*_KINDS):
         return
+    if not access_checks:
+        body.assume("no other thread writes what a barrier invariant names")
     definitions = body.definitions()
     checks: dict[Statement, list[Statement]] = {}
     facts: dict[int, list[Statement]] = {}
@@ -47,7 +49,7 @@ def lower(body: Body, clauses: Clauses) -> None:
                 for threads in _threads_named(clause):
                     instances.assume_for(threads)
                 facts.setdefault(id(barrier), []).extend(instances.code.statements)
-            checks[statement] = _check(body, clause, instances.shared_values)
+            checks[statement] = _check(body, clause, instances.shared_values, access_checks)
     body.rewrite(lambda each: [each, *facts[id(each)]] if id(each) in facts else checks.get(each))
 
 
@@ -86,12 +88,12 @@ def _threads_named(clause: Clause) -> Iterator[list[Operand]]:
     return (ids[start : start + size] for start in range(0, len(ids), size))
 
 
-def _check(body: Body, clause: Clause, shared_values: list[Var]) -> list[Statement]:
-    """The reads are real ones, so an invariant races on an element that another thread may be writing."""
+def _check(body: Body, clause: Clause, shared_values: list[Var], access_checks: bool) -> list[Statement]:
+    """With `access_checks` the reads are real ones, which race on an element that another thread may be writing."""
     code = Code(body, clause.position)
     renamed: dict[Operand, Operand] = {}
     for statement in clause.expression:
-        code.repeat(replace(statement, ghost=False) if isinstance(statement, Load) else statement, renamed)
+        code.repeat(replace(statement, ghost=not access_checks) if isinstance(statement, Load) else statement, renamed)
     together = code.compute("same_group", BOOL)
     condition = renamed.get(clause.condition, clause.condition)
     if clause.kind == "barrier_binary":

@@ -94,14 +94,16 @@ class _Image(NamedTuple):
     """The index of the pixel at `c`. Pixels outside these made-up extents alias, which can only add races."""
 
 
-_ROWS, _SLICES = "c.y * 16384L + c.x", "(c.z * 16384L + c.y) * 16384 + c.x"
+_ROWS = "c.y * (long)CL_DEVICE_IMAGE2D_MAX_WIDTH + c.x"
+_LAYERS = "(c.z * (long)CL_DEVICE_IMAGE2D_MAX_HEIGHT + c.y) * CL_DEVICE_IMAGE2D_MAX_WIDTH + c.x"
+_SLICES = "(c.z * (long)CL_DEVICE_IMAGE3D_MAX_HEIGHT + c.y) * CL_DEVICE_IMAGE3D_MAX_WIDTH + c.x"
 _IMAGES = (
     _Image("image1d_t", "", "c"),
     _Image("image1d_buffer_t", "", "c"),
     _Image("image1d_array_t", "2", _ROWS),
     _Image("image2d_t", "2", _ROWS),
-    _Image("image2d_array_t", "4", _SLICES),
-    _Image("image3d_t", "4", "(c.z * 2048L + c.y) * 2048 + c.x"),
+    _Image("image2d_array_t", "4", _LAYERS),
+    _Image("image3d_t", "4", _SLICES),
 )
 _ACCESSES = ("read_only", "write_only", "read_write")
 _CHANNELS = {"f": "float", "i": "int", "ui": "uint", "h": "half"}
@@ -150,9 +152,30 @@ def _image_property(result: str) -> Writer:
     )
 
 
+def _access_set(result: str, parameter: str = "", argument: str = "") -> Writer:
+    """An annotation that takes a pointer takes an image too."""
+    return once(
+        *(
+            f"{result} @({access} {image.name} image{parameter}) {{ return @(__pixels_of(image){argument}); }}"
+            for image in _IMAGES
+            for access in _ACCESSES
+        )
+    )
+
+
 _PLANE = "get_image_width(image), get_image_height(image)"
 _IMAGE_FUNCTIONS: dict[str, Writer] = {
     "__pixels_of": _pixels,
+    **{
+        name.format(kind): writer
+        for kind in ("read", "write")
+        for name, writer in {
+            "__{}": _access_set("bool"),
+            "__no_{}": _access_set("bool"),
+            "__{}_offset_bytes": _access_set("size_t"),
+            "__{}_implies": _access_set("bool", ", bool c", ", c"),
+        }.items()
+    },
     **{f"read_image{suffix}": _read_image for suffix in _CHANNELS},
     **{f"write_image{suffix}": _write_image for suffix in _CHANNELS},
     **{

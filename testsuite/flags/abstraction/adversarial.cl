@@ -1,0 +1,8 @@
+//xfail:NOT_ALL_VERIFIED
+//verify --local_size=32 --num_groups=1 --adversarial-abstraction
+
+kernel void check(global const int *limit)
+{
+  if (*limit > 0)
+    barrier(CLK_LOCAL_MEM_FENCE);
+}

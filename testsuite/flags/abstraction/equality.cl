@@ -1,0 +1,8 @@
+//pass
+//verify --local_size=32 --num_groups=1 --equality-abstraction
+
+kernel void check(global const int *limit)
+{
+  if (*limit > 0)
+    barrier(CLK_LOCAL_MEM_FENCE);
+}

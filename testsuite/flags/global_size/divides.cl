@@ -1,0 +1,7 @@
+//pass
+//verify --local_size=[8,2] --global_size=[32,6]
+
+kernel void shape(void)
+{
+  __assert(get_work_dim() == 2 & get_num_groups(0) == 4 & get_global_size(1) == 6);
+}

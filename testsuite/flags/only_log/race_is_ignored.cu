@@ -1,0 +1,9 @@
+//pass
+//verify --blockDim=32 --gridDim=1 --only-log
+//unrefuted
+
+__global__ void pull(int *data)
+{
+  int next = data[threadIdx.x ^ 16];
+  data[threadIdx.x] = next + 1;
+}

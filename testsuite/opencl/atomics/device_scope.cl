@@ -1,0 +1,7 @@
+//pass
+//verify --local_size=32 --num_groups=4 -std=CL2.0
+
+kernel void tally(global atomic_int *count)
+{
+  atomic_fetch_add_explicit(count, 1, memory_order_relaxed, memory_scope_device);
+}

@@ -1,0 +1,11 @@
+//xfail:NOT_ALL_VERIFIED
+//verify --local_size=32 --num_groups=4
+//race on tile
+
+kernel void rotate_left(global int *data)
+{
+  local int tile[32];
+  tile[get_local_id(0)] = data[get_global_id(0)];
+  barrier(CLK_GLOBAL_MEM_FENCE);
+  data[get_global_id(0)] = tile[(get_local_id(0) + 1) % 32];
+}
