@@ -8,6 +8,7 @@ import signal
 import sys
 from importlib import import_module
 
+from gpurepair.cli.interrupts import watch_interrupts
 from gpurepair.errors import ExitCode, GpurepairError
 
 __all__ = ["main", "run_and_exit"]
@@ -26,7 +27,9 @@ def run_and_exit() -> None:
     """The program's entry point. It owns the process, so it may take the short cuts that `main` may not."""
     # Start-up makes many objects and little garbage; long runs still collect, less often.
     gc.set_threshold(200_000, 20, 20)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # NumPy would start a thread for each core, for linear algebra that is never used.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    watch_interrupts(give_up=lambda: os._exit(_fail(ExitCode.CTRL_C, "interrupted", sys.argv)))
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = main(sys.argv[1:])

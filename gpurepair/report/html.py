@@ -101,7 +101,7 @@ class _Report:
         yield "<h2>Repair</h2>"
         changes = self._result.changes
         summaries = [" ".join((change.summary, *wording.describe_change(change))) for change in changes]
-        yield _bullets(f"Number of changes required: {len(changes)}", summaries)
+        yield _bullets(wording.plural(len(changes), "change"), summaries)
         rows = []
         for line in self._result.diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
             tone = "faint" if line.startswith(("+++ ", "--- ")) else _DIFF_TONES.get(line[:1], "faint")

@@ -86,7 +86,7 @@ def replay_command(defect: Defect, kernel_name: str, source: Source, options: Op
         return None
     from gpurepair.report.witness import run_command
 
-    return run_command(source.path, kernel_name, defect.witness, options)
+    return run_command(source.path, kernel_name, defect.witness, options, source.language)
 
 
 def describe_need(barrier: BarrierReason) -> str:

@@ -87,3 +87,17 @@ def test_an_interrupt_ends_the_compiler_too(shift, tmp_path_factory, stop):
     assert (process.returncode, json.loads(out)["exit_code"], err) == (8, 8, "gpurepair: error: interrupted\n")
     assert not Path("/proc", started.read_text().strip()).exists()
     assert os.listdir() == ["kernel.cu"]
+
+
+def test_an_interrupt_ends_a_call_into_native_code():
+    # PBKDF2 stands for LLVM: it runs for hours, and looks for no signal.
+    script = """
+import hashlib, os, signal, threading, gpurepair.cli as cli
+def main(argv):
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    hashlib.pbkdf2_hmac("sha512", b"", b"", 2**31 - 1, 6400)
+cli.main = main
+cli.run_and_exit()
+"""
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert (run.returncode, run.stderr) == (8, "gpurepair: error: interrupted\n")
