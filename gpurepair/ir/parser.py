@@ -72,14 +72,14 @@ def _unexpected(error: UnexpectedInput) -> str:
 
 
 def _program(tree: Tree[Token], path: str) -> nodes.Program:
-    texts: dict[str, list[str]] = {"note": [], "depends": []}
+    texts: dict[str, list[Any]] = {"note": [], "depends": []}
     kernels: list[Kernel | nodes.Unmodelled] = []
     for item in tree.children[1:]:
         assert isinstance(item, Tree)
         result = _Reader(item).transform(item)
         if isinstance(result, Kernel):
             _validate(result, item, path)
-        (texts[item.data] if item.data in texts else kernels).append(result)
+        texts.get(item.data, kernels).append(result)
     return nodes.Program(tuple(kernels), tuple(texts["note"]), tuple(texts["depends"]))
 
 
@@ -89,9 +89,7 @@ def _validate(kernel: Kernel, tree: Tree[Token], path: str) -> None:
     except InvalidKernelError as error:
         line = tree.meta.line
         if error.place:
-            block = [child for child in tree.children if isinstance(child, Tree) and child.data == "block"][
-                error.place[0]
-            ]
+            block = list(tree.find_data("block"))[error.place[0]]
             lines = [child.meta.line for child in block.children[2::2] if isinstance(child, Tree)]
             line = lines[error.place[1]]
         raise CompileError(f"{path}:{line}: {error}") from None
@@ -188,7 +186,7 @@ class _Reader(Transformer[Token, Any]):
         return int(token)
 
     def boolean(self, token: Token) -> bool:
-        return token == "true"
+        return str(token) == "true"
 
     def operation(self, token: Token) -> str:
         return _name(token)

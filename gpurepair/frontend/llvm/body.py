@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 
 from gpurepair.deadline import Deadline
 from gpurepair.errors import UnsupportedError
@@ -55,6 +57,8 @@ class Body:
         self._lines = function.blocks
         self._successors = {label: _SUCCESSOR.findall(lines[-1]) for label, lines in self._lines.items()}
         self._rank = {label: rank for rank, label in enumerate(self._reverse_postorder())}
+        self._place = {label: place for place, label in enumerate(self._lines)}
+        self._reach = self._find_reach()
         self._phis: dict[str, list[Instruction]] = {}
         self._arrivals: dict[str, list[Values]] = {}
         self._labels: dict[str, str] = {}
@@ -71,6 +75,21 @@ class Body:
                 seen.add(successor)
                 stack.append((successor, reversed(self._successors[successor])))
         return finished[::-1]
+
+    def _find_reach(self) -> dict[str, int]:
+        """For each block, those that it leads to by forward jumps, as a bit for each by its place in the text."""
+        reach: dict[str, int] = {}
+        for label in reversed(self._rank):
+            reach[label] = reduce(or_, (reach.get(to, 0) for to in self._successors[label]), 1 << self._place[label])
+        return reach
+
+    def _is_out_of_order(self, label: str, then: str, otherwise: str) -> bool:
+        """Threads in lock-step take the `then` side first, but for `if (!c)` clang swaps the sides.
+
+        The order of the blocks in the text is still that of the source.
+        """
+        is_forward = self._rank[label] < min(self._rank[then], self._rank[otherwise])
+        return is_forward and bool((self._reach[then] & ~self._reach[otherwise]) >> self._place[otherwise])
 
     def lower(self) -> None:
         """The builder's current block is taken as the entry."""
@@ -179,6 +198,8 @@ class Body:
             build.start(rest)
         if cases:
             condition, target = cases[-1]
+            if self._is_out_of_order(label, target, default):
+                condition, target, default = build.negate(condition), default, target
             build.end(Branch(condition, self._edge(label, target), self._edge(label, default), build.position))
         else:
             build.end(Jump(self._edge(label, default), build.position))

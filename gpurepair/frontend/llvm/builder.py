@@ -33,6 +33,8 @@ Values = tuple[Operand, ...]
 
 TRUE, FALSE = Const(1, BOOL), Const(0, BOOL)
 
+_OPPOSITES = {"eq": "ne", "ne": "eq", "ult": "ule", "ule": "ult", "slt": "sle", "sle": "slt"}
+
 
 class Names:
     """Gives out names that differ from each other."""
@@ -105,6 +107,10 @@ class Builder:
         return self.op(op, BOOL, left, constant(right, left.type) if isinstance(right, int) else right)
 
     def negate(self, condition: Operand) -> Operand:
+        comparison = self.definitions.get(condition) if isinstance(condition, Var) else None
+        if comparison and comparison.op in _OPPOSITES:
+            args = comparison.args if comparison.op in ("eq", "ne") else comparison.args[::-1]
+            return self.op(_OPPOSITES[comparison.op], BOOL, *args)
         return self.op("xor", BOOL, condition, TRUE)
 
     def truth(self, value: Operand) -> Operand:

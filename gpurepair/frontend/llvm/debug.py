@@ -17,7 +17,7 @@ _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]*)')
 _REFERENCE = re.compile(r"!\d+|null")
 _OUR_HEADERS = str(Path(__file__).resolve().parents[1] / "include") + os.sep
 _TOOLCHAIN = re.compile(r"[\\/](?:ziglang[\\/]lib|(?:site|dist)-packages[\\/]nvidia|lib[\\/]clang[\\/][\d.]+)[\\/]")
-_OPENCL_BODY = "__clang_ocl_kern_imp_"
+OPENCL_BODY = "__clang_ocl_kern_imp_"
 """Clang moves an OpenCL kernel's code into a function with this prefix, which the kernel calls."""
 _TRANSPARENT = {f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type", "atomic_type")}
 _TRANSPARENT |= {"DW_TAG_enumeration_type", "DW_TAG_template_alias"}
@@ -90,9 +90,9 @@ class DebugInfo:
             return None
         subprogram = self.subprogram(scope)
         name = self.text(subprogram)
-        if caller and _OPENCL_BODY in name + subprogram.get("linkageName", "") and caller.caller is None:
-            caller = caller if caller.function != name.removeprefix(_OPENCL_BODY) else None
-        return Position(file, line, int(location.get("column", 0)), name.removeprefix(_OPENCL_BODY), caller)
+        if caller and OPENCL_BODY in name + subprogram.get("linkageName", "") and caller.caller is None:
+            caller = caller if caller.function != name.removeprefix(OPENCL_BODY) else None
+        return Position(file, line, int(location.get("column", 0)), name.removeprefix(OPENCL_BODY), caller)
 
     def declared_at(self, node: Node) -> Position | None:
         file = self._user_file(node) if node else None

@@ -13,6 +13,7 @@ from collections.abc import Collection
 import llvmlite.binding as llvm
 
 from gpurepair.errors import CompileError
+from gpurepair.frontend.llvm.debug import OPENCL_BODY, DebugInfo
 from gpurepair.frontend.llvm.indirect import split_indirect_calls
 from gpurepair.frontend.llvm.limits import over_limits
 from gpurepair.frontend.llvm.module import Function, Module
@@ -71,12 +72,28 @@ def flatten(text: str, roots: Collection[str]) -> Module:
     return module
 
 
-def _inline(text: str, roots: Collection[str]) -> str:
+def inline_libraries(text: str) -> Module:
+    """The module with the user's own functions left as functions."""
+    module = Module(text)
+    debug = DebugInfo(module)
+    own = {
+        function.symbol
+        for function in module.functions.values()
+        if debug.declared_at(debug.node(function.attachment("dbg"))) and not function.symbol.startswith(OPENCL_BODY)
+    }
+    return Module(_inline(_allow_inlining(text), own, inline_roots=False))
+
+
+def _allow_inlining(text: str) -> str:
+    return _ATTRIBUTE_GROUP.sub(lambda match: _OBSTACLES.sub(' "inlined"', match[0]), text)
+
+
+def _inline(text: str, roots: Collection[str], inline_roots: bool = True) -> str:
     kept = {function.symbol for function in Module(text).functions.values() if function.is_kernel} | set(roots)
     with _parse(text, "the compiled module") as module:
         module.triple = _TRIPLE
         for function in module.functions:
-            if not function.is_declaration:
+            if not function.is_declaration and (inline_roots or function.name not in kept):
                 function.add_function_attribute("alwaysinline")
                 function.linkage = "external" if function.name in kept else "internal"
         machine = llvm.Target.from_triple(_TRIPLE).create_target_machine()
@@ -106,7 +123,7 @@ def _prepare(module: Module, roots: Collection[str]) -> str:
         start = text.index(function.header, done)
         pieces += [text[done:start], prepared]
         done = start + len(function.header) + len(function.body)
-    pieces.append(_ATTRIBUTE_GROUP.sub(lambda match: _OBSTACLES.sub(' "inlined"', match[0]), text[done:]))
+    pieces.append(_allow_inlining(text[done:]))
     return "".join(pieces) + "\n" + "\n".join(sorted(declarations)) + "\n"
 
 

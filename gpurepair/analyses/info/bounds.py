@@ -1,0 +1,89 @@
+"""The launch bounds that a function's attributes set, or that its target implies."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from gpurepair.frontend.llvm.module import Function
+
+_UNBOUNDED = (1 << 32) - 1
+_MAX_GROUP_SIZE = 1024
+_EXECUTION_UNITS = 4
+"""In one of AMD's compute units."""
+
+
+class _Processor(NamedTuple):
+    wave_size: int
+    waves_per_unit: int
+    barriers: int
+    shared_bytes: int
+
+
+def launch_bounds(function: Function, triple: str) -> dict[str, int]:
+    attributes = function.attributes
+    bounds = {
+        name: value
+        for name in ("omp_target_num_teams", "omp_target_thread_limit")
+        for value in _numbers(attributes.get(name, ""))[:1]
+    }
+    if triple.startswith("amdgcn"):
+        return bounds | _amd_bounds(attributes)
+    bounds |= zip(["maxclusterrank"], _numbers(attributes.get("nvvm.maxclusterrank", "")), strict=False)
+    bounds |= zip(["maxntidx", "maxntidy", "maxntidz"], _numbers(attributes.get("nvvm.maxntid", "")), strict=False)
+    return bounds
+
+
+def _numbers(text: str) -> list[int]:
+    return [int(number) for number in re.findall(r"-?\d{1,20}", text)]
+
+
+def _amd_bounds(attributes: dict[str, str]) -> dict[str, int]:
+    groups = _numbers(attributes.get("amdgpu-max-num-workgroups", ""))
+    sizes = _numbers(attributes.get("amdgpu-flat-work-group-size", ""))
+    if len(sizes) != 2 or not 1 <= sizes[0] <= sizes[1] <= _MAX_GROUP_SIZE:
+        sizes = [1, _MAX_GROUP_SIZE]
+    lists = {
+        "amdgpu-max-num-workgroups": groups if len(groups) == 3 else [_UNBOUNDED] * 3,
+        "amdgpu-flat-work-group-size": sizes,
+        "amdgpu-waves-per-eu": _waves_per_unit(attributes, *sizes),
+    }
+    return {f"{name}[{index}]": value for name, values in lists.items() for index, value in enumerate(values)}
+
+
+def _processor(attributes: dict[str, str]) -> _Processor:
+    name, features = attributes.get("target-cpu", ""), attributes.get("target-features", "")
+    if re.match(r"gfx1\d\d\w|gfx1\d-", name):
+        waves = 20 if name.startswith(("gfx101", "gfx10-1")) else 16
+        return _Processor(64 if "+wavefrontsize64" in features else 32, waves, 32, 128 << 10)
+    waves = 8 if name.startswith(("gfx90a", "gfx94", "gfx95", "gfx9-4")) else 10
+    return _Processor(64, waves, 16, (160 if name == "gfx950" else 64) << 10)
+
+
+def _divide_up(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def _waves_per_unit(attributes: dict[str, str], smallest: int, largest: int) -> list[int]:
+    """The range that was asked for, where groups of these sizes allow it."""
+    processor = _processor(attributes)
+    shared = max([1, *_numbers(attributes.get("amdgpu-lds-size", ""))[:1]])
+    narrowest, widest = (_divide_up(size, processor.wave_size) for size in (smallest, largest))
+    most = _divide_up(_most_waves(processor, shared, narrowest, widest), _EXECUTION_UNITS)
+    least = min(_divide_up(widest, _EXECUTION_UNITS), most)
+    low, high, *_ = [*_numbers(attributes.get("amdgpu-waves-per-eu", "1")), processor.waves_per_unit, 0]
+    return [low, min(high, most)] if least <= low <= high <= processor.waves_per_unit else [least, most]
+
+
+def _most_waves(processor: _Processor, shared_bytes: int, narrowest: int, widest: int) -> int:
+    """How many waves a compute unit can hold, when a group has from `narrowest` to `widest`."""
+    slots = processor.waves_per_unit * _EXECUTION_UNITS
+
+    def groups(waves: int) -> int:
+        by_barriers = slots if waves == 1 else processor.barriers
+        return min(slots // waves, by_barriers, max(processor.shared_bytes // shared_bytes, 1))
+
+    count = groups(narrowest)
+    if groups(widest) * widest >= count * narrowest:
+        return groups(widest) * widest
+    return count * min(slots // count, widest)
