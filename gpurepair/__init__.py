@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from gpurepair.api.calls import repair, verify
+    from gpurepair.api.info import Info, info
     from gpurepair.api.result import Result
     from gpurepair.api.running import RunResult, run
     from gpurepair.errors import (
@@ -32,6 +33,7 @@ __all__ = [
     "Defect",
     "ExitCode",
     "GpurepairError",
+    "Info",
     "KernelResult",
     "Result",
     "RunResult",
@@ -39,6 +41,7 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "Verdict",
+    "info",
     "repair",
     "run",
     "verify",
@@ -51,6 +54,7 @@ _HOMES = {
     "Defect": "results",
     "ExitCode": "errors",
     "GpurepairError": "errors",
+    "Info": "api.info",
     "KernelResult": "results",
     "Result": "api.result",
     "RunResult": "api.running",
@@ -58,6 +62,7 @@ _HOMES = {
     "UnsupportedError": "errors",
     "UsageError": "errors",
     "Verdict": "results",
+    "info": "api.info",
     "repair": "api.calls",
     "run": "api.running",
     "verify": "api.calls",
