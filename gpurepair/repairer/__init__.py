@@ -1,0 +1,49 @@
+"""Cures races and divergence by editing the barriers in a kernel's source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gpurepair.errors import ExitCode
+from gpurepair.ir.launch import Launch
+from gpurepair.ir.nodes import Barrier, Kernel, Program
+from gpurepair.options import Options, Source
+from gpurepair.repairer.footprint import statements_of
+from gpurepair.repairer.result import Repair
+from gpurepair.repairer.verdicts import Failure, failed, is_broken, left_alone
+from gpurepair.results import BarrierReason, KernelResult
+
+__all__ = ["Repair", "explain_barriers", "repair_source"]
+
+
+def repair_source(
+    source: Source,
+    program: Program,
+    launches: Sequence[Sequence[Launch]],
+    results: Sequence[KernelResult],
+    options: Options,
+) -> Repair:
+    """Repair every kernel that can be repaired. `launches` and the verifier's `results` follow `program.kernels`."""
+    kernels = [kernel for kernel in program.kernels if isinstance(kernel, Kernel)]
+    has_barrier = any(isinstance(one, Barrier) for kernel in kernels for one in statements_of(kernel))
+    unchanged = tuple(map(left_alone, results))
+    if source.language in ("llvm", "il"):
+        failure = Failure(ExitCode.REPAIR_ERROR, "a repair edits CUDA, HIP or OpenCL source, which this file is not")
+        return Repair(tuple(failed(result, failure) if is_broken(result) else result for result in unchanged))
+    if not any(map(is_broken, results)) and not (has_barrier and options.repair.inspect):
+        return Repair(unchanged)
+    from gpurepair.repairer.repairing import repair_file  # a file with nothing to edit is spared the parser
+
+    return repair_file(source, program, launches, results, options)
+
+
+def explain_barriers(
+    source: Source, program: Program, launches: Sequence[Sequence[Launch]], options: Options
+) -> tuple[tuple[BarrierReason, ...], ...]:
+    """For each kernel, why each of its barriers is needed. The answer has meaning for a verified kernel only."""
+    from gpurepair.repairer.explaining import explain_kernel
+
+    return tuple(
+        explain_kernel(kernel, own, options) if isinstance(kernel, Kernel) and own else ()
+        for kernel, own in zip(program.kernels, launches, strict=True)
+    )

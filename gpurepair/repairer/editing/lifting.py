@@ -1,0 +1,194 @@
+"""Takes a barrier one step out of the way of divergence: out of a branch, or past an early exit.
+
+Each step keeps the order in which a block's threads run the statements in lock-step.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpurepair.frontend.syntax import Node, children_of, descendants
+from gpurepair.repairer.editing.conditions import Test, is_idle, repeatable_test
+from gpurepair.repairer.editing.document import Document
+from gpurepair.repairer.editing.hoisting import hoist, outliving, renaming
+from gpurepair.repairer.editing.layout import add_braces, may_be_several
+from gpurepair.repairer.editing.text import Edit, Text
+from gpurepair.repairer.editing.tree import (
+    CONDITIONALS,
+    RewriteError,
+    contents,
+    else_branch,
+    function_of,
+    holds,
+    is_bare_body,
+    parent_of,
+    part,
+    statements_in,
+)
+
+_NOTHING = Text.new("")
+
+
+class _Halves(NamedTuple):
+    """A branch's code on either side of the barrier, indented one step deeper than its `if`."""
+
+    first: Text
+    second: Text
+    hoisted: Sequence[Text] = ()
+
+
+class _PrepareError(Exception):
+    """The step can be taken only after these edits."""
+
+    def __init__(self, edits: list[Edit]) -> None:
+        self.edits = edits
+
+
+def lift(document: Document, barrier: Node, obstacle: Node, twins: Sequence[Node]) -> Document:
+    """Take the barrier past its nearest obstacle, or make an edit that prepares for that.
+
+    One of `twins` in the other branch of an `if` is the same meeting point, and is merged with it.
+    """
+    if any(descendants(function_of(barrier), "goto_statement")):
+        raise RewriteError("its function uses `goto`")
+    start, end = obstacle.start_byte, max(obstacle.end_byte, barrier.end_byte)
+    redefines = re.search(r"(?m)^\s*#\s*(?:define|undef)\b", document.chars[start:end])
+    if obstacle.type in CONDITIONALS or redefines or document.is_ragged(start, end):
+        raise RewriteError("the preprocessor's directives are in the way")
+    if obstacle.type not in ("if_statement", "compound_statement") or obstacle.has_error:
+        raise RewriteError("the statement around it cannot be cut in two")
+    if is_bare_body(obstacle):
+        return document.edited(add_braces(document, obstacle))
+    try:
+        if not holds(obstacle, barrier.start_byte):
+            edit = _pass_guard(document, barrier, obstacle)
+        elif obstacle.type == "if_statement":
+            edit = _leave_branch(document, barrier, obstacle, twins)
+        else:
+            edit = _leave_block(document, barrier, obstacle)
+    except _PrepareError as first:
+        return document.edited(first.edits)
+    return document.edited([edit])
+
+
+def _leave_branch(document: Document, barrier: Node, statement: Node, twins: Sequence[Node]) -> Edit:
+    """`if (c) { A; barrier; B }` becomes `if (c) { A } barrier; if (c) { B }`."""
+    then, otherwise = part(statement, "consequence"), else_branch(statement)
+    indent = document.indent_at(statement.start_byte)
+    if holds(then, barrier.start_byte):
+        taken = _cut(document, barrier, statement)
+        twin = next((node for node in contents(otherwise) if node in twins), None) if otherwise is not None else None
+        other = _cut(document, twin, statement) if twin else _Halves(_NOTHING, _whole(document, otherwise, indent))
+        if twin and {text.chars for text in taken.hoisted} & {text.chars for text in other.hoisted}:
+            raise RewriteError("both branches declare a variable of one name")
+        until = (twin or barrier).start_byte
+    else:
+        taken = _Halves(_whole(document, then, indent), _NOTHING)
+        other, until = _cut(document, barrier, statement), barrier.start_byte
+    test = repeatable_test(document, statement, until)
+    first = _branch(document, test, taken.first, other.first, indent)
+    second = _branch(document, test, taken.second, other.second, indent)
+    setup = test.setup
+    if not len(second) and len(setup):  # it is tested once after all
+        first = _branch(document, repeatable_test(document, statement, None), taken.first, other.first, indent)
+        setup = _NOTHING if len(first) or is_idle(document, statement) else setup
+    comments = _loose_comments(document, statement)
+    parts = [*comments, setup, *taken.hoisted, *other.hoisted, first, _with_comment(document, barrier), second]
+    return Edit(statement.start_byte, statement.end_byte, document.lines(parts, indent))
+
+
+def _leave_block(document: Document, barrier: Node, block: Node) -> Edit:
+    indent = document.indent_at(block.start_byte)
+    halves = _cut(document, barrier, block)
+    first, second = (document.braced(half, indent).stripped() if len(half) else half for half in halves[:2])
+    parts = [*halves.hoisted, first, _with_comment(document, barrier), second]
+    return Edit(block.start_byte, block.end_byte, document.lines(parts, indent))
+
+
+def _pass_guard(document: Document, barrier: Node, guard: Node) -> Edit:
+    """`if (c) return; A; barrier;` becomes `if (!c) { A } barrier; if (c) return;`."""
+    body, block = part(guard, "consequence"), parent_of(guard)
+    jump = contents(body)[-1]
+    if any(value.type not in ("number_literal", "true", "false") for value in children_of(jump)):
+        raise RewriteError("the early `return` computes a value")
+    indent = document.indent_at(guard.start_byte)
+    guard_end, barrier_end = (document.line_end(node.end_byte) or node.end_byte for node in (guard, barrier))
+    between = [node for node in statements_in(block) if guard.end_byte <= node.start_byte < barrier.start_byte]
+    hoisted, edits = _hoist(document, between, barrier, guard)
+    rest = _piece(document, guard_end, barrier.start_byte, indent, edits)
+    farewell = _NOTHING
+    if len(contents(body)) > 1:
+        farewell = _piece(document, body.start_byte + 1, jump.start_byte, indent)
+    test = repeatable_test(document, guard, barrier.start_byte)
+    if len(farewell):
+        leave = document.braced(_piece(document, jump.start_byte, body.end_byte - 1, indent), indent)
+    else:
+        leave = document.text[part(guard, "condition").end_byte : guard.end_byte]
+    again = Text.join(test.holds, leave, document.text[guard.end_byte : guard_end])
+    first = _branch(document, test, farewell, rest, indent)
+    comments = _loose_comments(document, guard) if len(farewell) else []
+    parts = [*comments, test.setup, *hoisted, first, _with_comment(document, barrier), again]
+    return Edit(guard.start_byte, barrier_end, document.lines(parts, indent))
+
+
+def _cut(document: Document, barrier: Node, destination: Node) -> _Halves:
+    block, indent = parent_of(barrier), document.indent_at(destination.start_byte)
+    earlier = [node for node in statements_in(block) if node.start_byte < barrier.start_byte]
+    hoisted, edits = _hoist(document, earlier, barrier, destination)
+    first = _piece(document, block.start_byte + 1, barrier.start_byte, indent, edits)
+    second = _piece(document, document.line_end(barrier.end_byte) or barrier.end_byte, block.end_byte - 1, indent)
+    return _Halves(first, second, hoisted)
+
+
+def _hoist(
+    document: Document, first_half: Sequence[Node], barrier: Node, destination: Node
+) -> tuple[list[Text], list[Edit]]:
+    later = [node for node in statements_in(parent_of(barrier)) if node.start_byte > barrier.start_byte]
+    declarations = outliving(document, first_half, " ".join(map(document.code, later)), destination.start_byte)
+    if edits := renaming(document, declarations, destination):
+        raise _PrepareError(edits)
+    return hoist(document, declarations, destination.start_byte)
+
+
+def _piece(document: Document, start: int, end: int, indent: str, edits: Sequence[Edit] = ()) -> Text:
+    """The code between two offsets, as the body of a statement at `indent`."""
+    inside = [Edit(max(edit.start, start) - start, min(edit.end, end) - start, edit.text) for edit in edits]
+    text = document.text[start:end].edited(inside)
+    lines = [line for line in text.chars.split("\n")[1:] if line.strip() and not line.lstrip().startswith("#")]
+    old = min((line[: len(line) - len(line.lstrip())] for line in lines), key=len, default="")
+    return text.reindented(old, indent + document.step).stripped()
+
+
+def _whole(document: Document, branch: Node | None, indent: str) -> Text:
+    if branch is None:
+        return _NOTHING
+    if branch.type == "compound_statement":
+        return _piece(document, branch.start_byte + 1, branch.end_byte - 1, indent)
+    if may_be_several(document, branch):
+        raise RewriteError("a macro there stands for several statements")
+    return document.copy(branch).reindented(document.indent_at(branch.start_byte), indent + document.step)
+
+
+def _branch(document: Document, test: Test, then: Text, otherwise: Text, indent: str) -> Text:
+    if not len(then):
+        return Text.join(test.fails, document.braced(otherwise, indent)) if len(otherwise) else _NOTHING
+    text = Text.join(test.holds, document.braced(then, indent))
+    if not len(otherwise):
+        return text
+    return Text.join(text, document.before_brace(indent), "else", document.braced(otherwise, indent))
+
+
+def _with_comment(document: Document, statement: Node) -> Text:
+    return document.text[statement.start_byte : document.line_end(statement.end_byte) or statement.end_byte]
+
+
+def _loose_comments(document: Document, statement: Node) -> list[Text]:
+    """Those between the parts of an `if`."""
+    clause = statement.child_by_field_name("alternative")
+    nodes = [*statement.children, *(clause.children if clause is not None else ())]
+    comments = [document.copy(node).stripped() for node in nodes if node.type == "comment"]
+    if any(comment.chars.startswith("#") for comment in comments):
+        raise RewriteError("a pragma stands inside its `if`")
+    return comments

@@ -1,0 +1,135 @@
+"""Turns a choice of sites into edited text.
+
+Every site first gets a marker, a call that the front end knows. The markers are then lifted where their sites ask
+for it. A trial compiles that text as it is; a repair swaps the markers for barriers.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+
+from gpurepair.frontend.syntax import Node
+from gpurepair.repairer.editing import layout
+from gpurepair.repairer.editing.conditions import is_idle
+from gpurepair.repairer.editing.document import Document
+from gpurepair.repairer.editing.levelling import level
+from gpurepair.repairer.editing.lifting import lift
+from gpurepair.repairer.editing.names import fresh_name
+from gpurepair.repairer.editing.sites import Site
+from gpurepair.repairer.editing.spelling import Fencing, include, spell, with_flags
+from gpurepair.repairer.editing.splitting import split
+from gpurepair.repairer.editing.text import Edit, Text
+from gpurepair.repairer.editing.tree import ancestors, contents, else_branch, is_bare_body, obstacles, parent_of, part
+
+_MARKER = re.compile(r"__gpurepair_site\((\d+)\);")
+
+Plan = Mapping[Site, Fencing | None]
+"""The barrier for each site. None takes an old one away, or, at a lifted site, keeps it as it was written."""
+
+
+def marked(document: Document, numbers: Mapping[Site, int]) -> Document:
+    """The user's file with a marker at each site. Raises RewriteError if one cannot be reached safely."""
+    original = document
+    loops = {loop for site in numbers for loop in site.levelled}
+    bodies = {loop: part(layout.statement_from(original, loop), "body").start_byte for loop in loops}
+    crowded = {site.statement for site in numbers if site.side != "instead" or site.restructures}
+    bare = {start for start in bodies.values() if original.chars[start] != "{"}
+    document = layout.with_braces(document, crowded | bare)
+    document = _split_statements(document.edited(_gap_markers(document, numbers)), numbers)
+    for loop in sorted(loops, reverse=True):
+        document = document.edited([level(document, layout.statement_from(document, loop), bodies[loop])])
+    document = _lift_markers(document, {number: site for site, number in numbers.items() if site.lifted})
+    if "std::decay_t" in document.chars and "std::decay_t" not in original.chars:
+        document = document.edited(include(document, "type_traits", document.chars.index("std::decay_t")))
+    return document
+
+
+def repaired(document: Document, plan: Plan, wrapper: str | None, groups_header: str) -> Document:
+    """The user's file with these barriers."""
+    original, sites = document, sorted(plan)
+    document = marked(document, {site: number for number, site in enumerate(sites)})
+    edits, gone = [], []
+    for number, marker in _markers(document):
+        site, fencing = sites[number], plan[sites[number]]
+        old = original.read(layout.statement_from(original, site.statement))
+        if fencing is not None:
+            is_mended = site.side == "instead" and document.opencl
+            text = with_flags(old, fencing) if is_mended else spell(document, marker, fencing, wrapper)
+            edits.append(Edit(marker.start_byte, marker.end_byte, text))
+        elif site.lifted:
+            edits.append(Edit(marker.start_byte, marker.end_byte, old))
+        else:
+            gone.append(number)
+    needs_groups = [edit.start for edit in edits if "cooperative_groups::" in str(edit.text)]
+    if needs_groups:
+        edits += include(document, groups_header, min(needs_groups))
+    document = document.edited(edits)
+    for number in gone:
+        document = document.edited([_removal(document, dict(_markers(document))[number])])
+    return document
+
+
+def _marker(number: int) -> str:
+    return f"__gpurepair_site({number});"
+
+
+def _markers(document: Document) -> Iterator[tuple[int, Node]]:
+    for match in _MARKER.finditer(document.chars):
+        yield int(match[1]), document.node_at(*match.span())
+
+
+def _split_statements(document: Document, numbers: Mapping[Site, int]) -> Document:
+    within = sorted(site for site in numbers if site.side == "within")
+    for (start, end), group in groupby(within, key=lambda site: site.operand):
+        sites = list(group)
+        operand = document.node_at(document.text.offset(start), document.text.offset(end - 1) + 1)
+        statement = next(node for node in ancestors(operand) if node.type == "expression_statement")
+        markers = [_marker(numbers[site]) for site in sites]
+        edit = split(document, statement, operand, fresh_name(document, statement, "value"), markers)
+        document = document.edited([edit])
+    return document
+
+
+def _gap_markers(document: Document, numbers: Mapping[Site, int]) -> Iterator[Edit]:
+    # Of two markers that meet at one offset, the one that closes an inner block comes first.
+    for site in sorted(numbers, key=lambda site: (site.side != "after", -site.statement)):
+        if site.side == "within":
+            continue
+        marker = _marker(numbers[site])
+        statement = layout.statement_from(document, site.statement)
+        if site.side == "instead":
+            yield Edit(statement.start_byte, statement.end_byte, Text.new(marker, site.statement))
+        elif site.side == "after":
+            yield layout.insert_after(document, statement, marker)
+        else:
+            yield layout.insert_before(document, statement, marker)
+
+
+def _lift_markers(document: Document, sites: Mapping[int, Site]) -> Document:
+    """Deepest first, so that barriers in the arms of an `if` meet at the same level and merge."""
+    while sites:
+        steps = []
+        for number, marker in _markers(document):
+            obstacle = next(obstacles(marker), None) if number in sites else None
+            if obstacle is not None and document.text.origin(obstacle.start_byte) >= sites[number].lifted[0]:
+                is_guard = obstacle.end_byte <= marker.start_byte
+                depth = sum(outer.type == "compound_statement" or is_bare_body(outer) for outer in ancestors(marker))
+                steps.append(((depth, is_guard, -marker.start_byte), number, marker, obstacle))
+        if not steps:
+            break
+        _, number, marker, obstacle = max(steps, key=lambda step: step[0])
+        old = [node for other, node in _markers(document) if other in sites and sites[other].side == "instead"]
+        document = lift(document, marker, obstacle, old if marker in old else [])
+    return document
+
+
+def _removal(document: Document, marker: Node) -> Edit:
+    """Delete the statement, with an `if` that is there for it alone."""
+    body = marker if is_bare_body(marker) else parent_of(marker)
+    owner = parent_of(body)
+    is_alone = owner.type == "if_statement" and contents(body) == [marker] and not else_branch(owner)
+    if is_alone and document.code(owner) == document.read(owner) and is_idle(document, owner):
+        return _removal(document, owner)
+    return layout.delete(document, marker)

@@ -1,0 +1,74 @@
+"""Says why each barrier is needed, by taking it out and seeing what races."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gpurepair import verifier
+from gpurepair.deadline import Deadline
+from gpurepair.errors import TimeLimitError
+from gpurepair.ir.launch import Launch
+from gpurepair.ir.nodes import Barrier, Kernel, Position, Site
+from gpurepair.options import Options
+from gpurepair.repairer.footprint import reason_to_keep_barriers, sites_between, statements_of, steps_of
+from gpurepair.repairer.strictness import for_any_size, strictest, users_own
+from gpurepair.results import BarrierReason, Verdict
+from gpurepair.verifier.placement import Conflict, PlacementOracle
+
+
+def explain_kernel(kernel: Kernel, launches: Sequence[Launch], options: Options) -> tuple[BarrierReason, ...]:
+    """One reason for each barrier and chain of calls that leads to it. The kernel is taken to be verified."""
+    deadline = Deadline(options.timeout)
+    positions = dict.fromkeys(one.position for one in statements_of(kernel) if isinstance(one, Barrier))
+    reasons = []
+    for position in positions:
+        try:
+            reasons.append(_explain(_without(kernel, position), position, launches, options, deadline))
+        except TimeLimitError as error:
+            reasons.append(BarrierReason(position, None, note=str(error)))
+    return tuple(reasons)
+
+
+def _without(kernel: Kernel, position: Position) -> Kernel:
+    """The kernel with a site in place of a barrier."""
+    blocks = []
+    for block in kernel.blocks:
+        statements = (
+            Site(0, position) if isinstance(one, Barrier) and one.position == position else one
+            for one in block.statements
+        )
+        blocks.append(replace(block, statements=tuple(statements)))
+    return replace(kernel, blocks=tuple(blocks))
+
+
+def _explain(
+    kernel: Kernel, position: Position, launches: Sequence[Launch], options: Options, deadline: Deadline
+) -> BarrierReason:
+    result = verifier.verify_kernel(kernel, tuple(launches), replace(options.check, suggest=False), deadline)
+    if result.defects:
+        defect = max(result.defects, key=lambda defect: defect.confirmed)
+        return BarrierReason(position, True if defect.confirmed else None, defect)
+    if result.verdict is not Verdict.VERIFIED:
+        return BarrierReason(position, None, note=result.reason)
+    if reason := reason_to_keep_barriers(kernel):
+        return BarrierReason(position, None, note=f"no race needs it, but {reason}")
+    own = [users_own(launch, options) for launch in launches]
+    if conflict := _across(kernel, own, options, deadline):
+        note = "the kernel verifies without it, but only on assumptions, or with these accesses in either order"
+        return BarrierReason(position, True if conflict.decided else None, conflict.defect, note)
+    if _across(kernel, [for_any_size(launch) for launch in own], options, deadline):
+        return BarrierReason(position, False, note="it was shown to be needless only for this launch size")
+    return BarrierReason(position, False)
+
+
+def _across(kernel: Kernel, launches: Sequence[Launch], options: Options, deadline: Deadline) -> Conflict | None:
+    """A conflict of the exacting proof that the barrier may have kept apart."""
+    steps = steps_of(kernel)
+    for launch in launches:
+        for conflict in PlacementOracle(kernel, launch, strictest(options.check), deadline, exacting=True).conflicts(
+            ()
+        ):
+            if sites_between(steps, conflict.defect.locations):
+                return conflict
+    return None

@@ -1,0 +1,80 @@
+"""All that the stages of one file's repair share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from gpurepair.deadline import Deadline
+from gpurepair.ir.launch import Launch
+from gpurepair.ir.nodes import Kernel, Program, Scope
+from gpurepair.options import Options, Source
+from gpurepair.repairer.editing.sites import Site
+from gpurepair.repairer.files import Files
+from gpurepair.repairer.survey import Survey
+from gpurepair.repairer.trial import Subject, Trial
+from gpurepair.results import KernelResult
+
+
+class Job:
+    """Kernels are known by their index in the program."""
+
+    def __init__(
+        self,
+        source: Source,
+        program: Program,
+        launches: Sequence[Sequence[Launch]],
+        results: Sequence[KernelResult],
+        options: Options,
+    ) -> None:
+        self.program = program
+        self.launches = launches
+        self.results = results
+        self.options = options
+        self.kernels = {
+            index: kernel
+            for index, kernel in enumerate(program.kernels)
+            if isinstance(kernel, Kernel) and launches[index]
+        }
+        self.files = Files(source, program)
+        self.survey = Survey(self.files, self.kernels, options.repair.barrier_call)
+        self.subjects = [Subject(index, launch, options.check) for index in self.kernels for launch in launches[index]]
+        self.counts: Counter[str] = Counter()
+        self.log: list[str] = []
+        """The clauses that the search has learnt, and the choices that it has tried."""
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """Those of the barriers that may be added, narrowest first."""
+        language = self.files.source.language
+        offered = {
+            Scope.WARP: language == "cuda" and self.options.check.warp_sync is None,
+            Scope.BLOCK: True,
+            Scope.GRID: language != "opencl" and self.options.repair.grid_barriers,
+        }
+        return [scope for scope, is_offered in offered.items() if is_offered]
+
+    def deadline(self, kernels: int) -> Deadline:
+        return Deadline(self.options.timeout and self.options.timeout * max(kernels, 1))
+
+    def trial(self, sites: Iterable[Site], deadline: Deadline) -> Trial:
+        self.counts["compilations"] += 1
+        return Trial(self.files, self.kernels, sites, self.options, deadline)
+
+    def assume_test_values(self, kernel: int) -> bool:
+        """From now on, take for granted the arguments that `main` passes to a kernel. False if there are none."""
+        if not any(subject.kernel == kernel and subject.launch.test_values for subject in self.subjects):
+            return False
+        self.subjects = [_with_test_values(one) if one.kernel == kernel else one for one in self.subjects]
+        return True
+
+    def name_of(self, site: Site) -> str:
+        """For the log."""
+        line = self.files[site.file].line_of(site.statement)
+        return f"{site.side}{'+lifted' * bool(site.lifted)} {site.file}:{line}"
+
+
+def _with_test_values(subject: Subject) -> Subject:
+    launch = subject.launch
+    return replace(subject, launch=replace(launch, conditions=launch.conditions + launch.test_values, test_values=()))

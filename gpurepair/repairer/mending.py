@@ -1,0 +1,138 @@
+"""The first half of a repair: lift the barriers that diverge, and add those that are missing. None is taken away."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from gpurepair.deadline import Deadline
+from gpurepair.errors import ExitCode
+from gpurepair.ir.nodes import Scope
+from gpurepair.repairer.advice import UnrepairableError, failure_of, is_beyond_barriers
+from gpurepair.repairer.clauses import Clauses
+from gpurepair.repairer.editing.sites import Site
+from gpurepair.repairer.editing.tree import RewriteError
+from gpurepair.repairer.files import Place
+from gpurepair.repairer.job import Job
+from gpurepair.repairer.keeping import exacting, reason_to_keep
+from gpurepair.repairer.pricing import Pricing
+from gpurepair.repairer.proposals import site_for, where_threads_meet
+from gpurepair.repairer.trial import Barriers, Subject, Trial
+from gpurepair.repairer.verdicts import Failure
+from gpurepair.verifier.placement import Conflict
+
+_MOST_TRIALS = 12
+
+
+@dataclass(frozen=True)
+class Solution:
+    trial: Trial
+    old: Barriers
+    """The source's barriers. One that diverges is at a lifted site."""
+    barriers: Barriers
+    """Those of the repaired source."""
+    notes: dict[Site, str] = field(default_factory=dict)
+
+
+def mend(job: Job, broken: Collection[int], others: Collection[int], deadline: Deadline) -> Solution:
+    """Cure the `broken` kernels. The `others` get sites too, for moving their barriers afterwards."""
+    old = _old_barriers(job, broken, others)
+    trial = job.trial([*job.survey.gaps({*broken, *others}), *old], deadline)
+    lifts = _lifts(job, trial, broken, old)
+    barriers = {site: fencing for site, fencing in old.items() if lifts.get(site, site) is not None}
+    if any(lifts.values()):
+        old, barriers = ({lifts.get(site) or site: kind for site, kind in each.items()} for each in (old, barriers))
+        trial = job.trial([lifts.get(site) or site for site in trial.sites], deadline)
+        _require_convergence(job, trial, broken, barriers, lifts)
+    for _ in range(_MOST_TRIALS):
+        found, stuck = _search(job, trial, broken, barriers)
+        if not stuck:
+            return Solution(trial, old, found)
+        trial = job.trial([*trial.sites, *_proposals(job, trial, stuck)], deadline)
+    failure = Failure(ExitCode.REPAIR_ERROR, "no barrier was found that cures its races, however it was restructured")
+    raise UnrepairableError({subject.kernel: failure for subject, _ in stuck})
+
+
+def _old_barriers(job: Job, broken: Collection[int], others: Collection[int]) -> Barriers:
+    """Those that the repair may touch. A warp barrier can only be lifted, so it matters only beside a divergence."""
+    diverging = {index for index in broken if any(d.kind == "divergence" for d in job.results[index].defects)}
+    return {
+        site: fencing
+        for site, fencing in job.survey.barriers.items()
+        if job.survey.users(site) & (diverging if fencing.scope is Scope.WARP else {*broken, *others})
+    }
+
+
+def _lifts(job: Job, trial: Trial, broken: Collection[int], old: Barriers) -> dict[Site, Site | None]:
+    """Where each barrier that diverges goes. None is for one that cannot be lifted, and keeps nothing apart."""
+    subjects = [subject for subject in job.subjects if subject.kernel in broken]
+    diverging = [site for site in old if not all(trial.converges(one, site, old[site].scope) for one in subjects)]
+    lifts: dict[Site, Site | None] = {}
+    for site in diverging:
+        try:
+            lifts[site] = where_threads_meet(job, trial, site, old[site].scope)
+        except RewriteError as refusal:
+            others = {other: fencing for other, fencing in old.items() if other not in diverging}
+            if reason_to_keep(job, site, broken) or not _is_free_of_conflicts(job, trial, site, others):
+                raise _divergence(job, site, broken, str(refusal)) from None
+            lifts[site] = None
+    return lifts
+
+
+def _is_free_of_conflicts(job: Job, trial: Trial, site: Site, barriers: Barriers) -> bool:
+    subjects = [exacting(job, subject) for subject in job.subjects if trial.copies(subject.kernel, site)]
+    return all(
+        all(trial.converges(subject, other, fencing.scope) for other, fencing in barriers.items())
+        and not trial.conflicts(subject, barriers)
+        for subject in subjects
+    )
+
+
+def _require_convergence(
+    job: Job, trial: Trial, broken: Collection[int], barriers: Barriers, lifts: dict[Site, Site | None]
+) -> None:
+    for site in lifts.values():
+        if site is not None and not Pricing(job, trial).converges(site, barriers[site].scope):
+            raise _divergence(job, site, broken, "threads leave before it in a way that cannot be put off")
+
+
+def _divergence(job: Job, site: Site, broken: Collection[int], why: str) -> UnrepairableError:
+    line = job.files.position(Place(site.file, site.statement)).line
+    reason = f"the barrier at line {line} cannot be lifted: {why}; arrange that all threads reach it equally often"
+    kernels = job.survey.users(site).intersection(broken)
+    return UnrepairableError(dict.fromkeys(kernels, Failure(ExitCode.REPAIR_ERROR, reason)))
+
+
+def _search(
+    job: Job, trial: Trial, broken: Collection[int], old: Barriers
+) -> tuple[Barriers, list[tuple[Subject, Conflict]]]:
+    """The cheapest barriers that leave no race, or the races that no site of this trial cures."""
+    pricing = Pricing(job, trial)
+    sites = [site for site in trial.sites if site.side != "instead" or site in old]
+    offers = [choice for site in sites for choice in pricing.offers(site, old.get(site))]
+    clauses = Clauses(job, trial, [choice for choice in offers if choice.fencing != old.get(choice.site)], old)
+    subjects = [subject for subject in job.subjects if subject.kernel in broken and job.options.check.races]
+    while True:
+        barriers = clauses.solve()
+        found = [(subject, conflict) for subject in subjects for conflict in trial.conflicts(subject, barriers)]
+        stuck = [pair for pair in found if pair[1].loses_update or not clauses.cure(pair[1], barriers)]
+        if stuck or not found:
+            return barriers, stuck
+
+
+def _proposals(job: Job, trial: Trial, stuck: list[tuple[Subject, Conflict]]) -> set[Site]:
+    sites: set[Site] = set()
+    failures: dict[int, Failure] = {}
+    for subject, conflict in sorted(stuck, key=lambda pair: (not pair[1].decided, not pair[1].loses_update)):
+        if subject.kernel in failures:
+            continue
+        if is_beyond_barriers(job, conflict):
+            failures[subject.kernel] = failure_of(job, trial, conflict)
+            continue
+        try:
+            sites.add(site_for(job, trial, conflict))
+        except RewriteError as refusal:
+            failures[subject.kernel] = failure_of(job, trial, conflict, str(refusal))
+    if failures:
+        raise UnrepairableError(failures)
+    return sites

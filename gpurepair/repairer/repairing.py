@@ -1,0 +1,180 @@
+"""The repair of one file, from the verifier's results to the edited source."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from gpurepair.errors import AnnotationError, CompileError, ExitCode, TimeLimitError, UnsupportedError
+from gpurepair.ir.launch import Launch
+from gpurepair.ir.nodes import Program, Scope
+from gpurepair.options import Options, Source
+from gpurepair.repairer.advice import UnrepairableError
+from gpurepair.repairer.editing.sites import Site
+from gpurepair.repairer.editing.tree import RewriteError
+from gpurepair.repairer.files import Place
+from gpurepair.repairer.inspection import Inspection
+from gpurepair.repairer.job import Job
+from gpurepair.repairer.keeping import doubt
+from gpurepair.repairer.mending import Solution, mend
+from gpurepair.repairer.pricing import Choice, Pricing
+from gpurepair.repairer.result import Repair
+from gpurepair.repairer.trial import counterpart
+from gpurepair.repairer.verdicts import Failure, failed, is_broken, is_sound, left_alone
+from gpurepair.repairer.writing import Written, edits_of, write
+from gpurepair.results import KernelResult, Verdict
+
+_EDIT_ERRORS = (RewriteError, CompileError, UnsupportedError, AnnotationError)
+"""What an edit of ours can bring about in source that was fine."""
+
+
+def repair_file(
+    source: Source,
+    program: Program,
+    launches: Sequence[Sequence[Launch]],
+    results: Sequence[KernelResult],
+    options: Options,
+) -> Repair:
+    started = time.monotonic()
+    job = Job(source, program, launches, results, options)
+    failures: dict[int, Failure] = {}
+    while True:
+        broken = {index for index in job.kernels if is_broken(results[index]) and index not in failures}
+        try:
+            repair = _attempt(job, broken)
+            break
+        except UnrepairableError as error:
+            failures |= {index: why for index, why in error.failures.items() if not job.assume_test_values(index)}
+    kernels = [failed(result, failures[i]) if i in failures else result for i, result in enumerate(repair.kernels)]
+    metrics = {**job.counts, "changes": len(repair.changes), "seconds": round(time.monotonic() - started, 3)}
+    logs = {
+        "metrics": "".join(f"{name}: {value}\n" for name, value in metrics.items()),
+        "clauses": "".join(f"{line}\n" for line in job.log),
+    }
+    return replace(repair, kernels=tuple(kernels), logs=logs)
+
+
+def _attempt(job: Job, broken: set[int]) -> Repair:
+    """Repair all of `broken`, or raise UnrepairableError with some that cannot be."""
+    unchanged = Repair(tuple(map(left_alone, job.results)))
+    inspected = _worth_inspecting(job, broken)
+    if not broken and not inspected:
+        return unchanged
+    try:
+        solution = mend(job, broken, inspected, job.deadline(len(broken | inspected)))
+        lighter, advised = _inspect(job, broken, solution) if inspected else (None, [])
+        unchanged = Repair(tuple(_with_advice(job, unchanged.kernels, advised)))
+        written = _write_if_sound(job, lighter, broken) if lighter else None
+        if lighter is not None and written is not None:
+            solution = lighter
+        elif edits_of(solution):
+            written = write(job, solution, broken)
+    except TimeLimitError as error:
+        return _give_up(broken, Failure(ExitCode.TIMEOUT, f"the repair {error}"), unchanged)
+    except _EDIT_ERRORS as error:
+        return _give_up(
+            broken, Failure(ExitCode.NOT_ALL_VERIFIED, f"the source could not be edited: {error}"), unchanged
+        )
+    if written is None:
+        return _give_up(broken, Failure(ExitCode.NOT_ALL_VERIFIED, "no edit of a barrier bears on it"), unchanged)
+    if unsound := _unsound(job, written, broken) or _changed_in_meaning(job, written, broken):
+        raise UnrepairableError(unsound)
+    pricing = Pricing(job, solution.trial)
+    job.counts["sites"] = len(solution.trial.sites)
+    job.counts["weight"] = round(sum(pricing.weight(Choice(*item)) for item in solution.barriers.items()))
+    kernels = [_after(job, index, written) for index in range(len(job.results))]
+    changes = sorted(written.changes.values(), key=lambda change: change.position[:3])
+    return Repair(tuple(_with_advice(job, kernels, advised)), written.source, written.program, tuple(changes))
+
+
+def _give_up(broken: Collection[int], failure: Failure, otherwise: Repair) -> Repair:
+    if broken:
+        raise UnrepairableError(dict.fromkeys(broken, failure))
+    return otherwise
+
+
+def _worth_inspecting(job: Job, broken: Collection[int]) -> set[int]:
+    """The kernels with a barrier that might be shown to be needless."""
+    if not job.options.repair.inspect or job.options.check.partial:
+        return set()
+    sites = (site for site, fencing in job.survey.barriers.items() if fencing.scope is not Scope.WARP)
+    return {index for site in sites if not doubt(job, site, broken) for index in job.survey.users(site)}
+
+
+def _inspect(job: Job, broken: Collection[int], solution: Solution) -> tuple[Solution | None, list[Site]]:
+    """A lighter solution, and the needless barriers in headers. The repair stands without either."""
+    inspection = Inspection(job, broken, solution)
+    try:
+        lighter = inspection.lighter()
+        return lighter, inspection.needless_in_headers((lighter or solution).barriers)
+    except TimeLimitError:
+        job.log.append("the time ran out while the old barriers were inspected")
+        return None, []
+
+
+def _write_if_sound(job: Job, solution: Solution, broken: Collection[int]) -> Written | None:
+    """A written invariant or assertion may rest on a barrier that no race needs."""
+    try:
+        written = write(job, solution, broken)
+    except _EDIT_ERRORS:
+        return None
+    return None if _unsound(job, written, broken) else written
+
+
+def _unsound(job: Job, written: Written, broken: Collection[int]) -> dict[int, Failure]:
+    """The kernels whose repair does not stand, because it fails to verify or harms another kernel."""
+    failures: dict[int, Failure] = {}
+    for index, result in written.results.items():
+        if is_sound(result):
+            continue
+        why = result.defects[0].message if result.defects else result.reason
+        if index in broken:
+            code = left_alone(result).exit_code
+            failures[index] = Failure(code, f"with the barriers that its races need, it is still not verified: {why}")
+        else:
+            sharing = {
+                user for site in written.changes if index in job.survey.users(site) for user in job.survey.users(site)
+            }
+            failure = Failure(ExitCode.NOT_ALL_VERIFIED, f"its repair would leave '{result.name}' unverified: {why}")
+            failures |= dict.fromkeys(sharing.intersection(broken) or broken or {index}, failure)
+    return failures
+
+
+def _changed_in_meaning(job: Job, written: Written, broken: Collection[int]) -> dict[int, Failure]:
+    restructured = {index for site in written.changes if site.restructures for index in job.survey.users(site)}
+    failures = {}
+    for index in restructured.intersection(broken):
+        from gpurepair.repairer.meaning import changed_array  # NumPy is imported only where it is needed
+
+        before = job.kernels[index]
+        if array := changed_array(before, counterpart(written.program, before), job.results[index], job.deadline(1)):
+            reason = f"the restructuring that would cure it changes what it computes in '{array}'"
+            failures[index] = Failure(ExitCode.REPAIR_ERROR, reason)
+    return failures
+
+
+def _after(job: Job, index: int, written: Written) -> KernelResult:
+    before, now = job.results[index], written.results.get(index)
+    if now is None:
+        return left_alone(before)
+    changes = [change for site, change in written.changes.items() if index in job.survey.users(site)]
+    return replace(
+        now,
+        verdict=Verdict.REPAIRED if now.verdict is Verdict.VERIFIED else now.verdict,
+        position=before.position,
+        defects=before.defects,
+        warnings=before.warnings,
+        changes=tuple(sorted(changes, key=lambda change: change.position[:3])),
+    )
+
+
+def _with_advice(job: Job, results: Sequence[KernelResult], needless: Sequence[Site]) -> Iterator[KernelResult]:
+    advice: Mapping[Site, str] = {
+        site: f"the barrier at {job.files.position(Place(site.file, site.statement))} is not needed by this file's "
+        "kernels; it stays, since it is in a header and other files may rely on it"
+        for site in needless
+    }
+    for index, result in enumerate(results):
+        extra = tuple(text for site, text in advice.items() if index in job.survey.users(site))
+        yield replace(result, warnings=result.warnings + extra)

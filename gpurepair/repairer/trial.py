@@ -1,0 +1,109 @@
+"""A compiled copy of the source with a marker at every site, about which the verifier answers questions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from gpurepair import frontend
+from gpurepair.deadline import Deadline
+from gpurepair.errors import UnsupportedError
+from gpurepair.ir import nodes
+from gpurepair.ir.launch import Launch
+from gpurepair.ir.nodes import Kernel, Position, Program, Scope
+from gpurepair.options import CheckOptions, Options
+from gpurepair.repairer.editing.rendering import marked
+from gpurepair.repairer.editing.sites import Site
+from gpurepair.repairer.editing.spelling import Fencing
+from gpurepair.repairer.files import Files, Place, frames_of
+from gpurepair.repairer.footprint import sites_between, steps_of
+from gpurepair.verifier.placement import Conflict, Placement, PlacementOracle
+
+Barriers = Mapping[Site, Fencing]
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """One kernel under one launch."""
+
+    kernel: int
+    launch: Launch
+    check: CheckOptions
+    exacting: bool = False
+
+
+def counterpart(program: Program, kernel: Kernel) -> Kernel:
+    """The same kernel in a program compiled from edited source."""
+    for other in program.kernels:
+        if isinstance(other, Kernel) and (other.name, other.symbol) == (kernel.name, kernel.symbol):
+            return other
+    raise UnsupportedError(f"{kernel.position}: '{kernel.name}' cannot be modelled once it is edited")
+
+
+class Trial:
+    def __init__(
+        self, files: Files, kernels: Mapping[int, Kernel], sites: Iterable[Site], options: Options, deadline: Deadline
+    ) -> None:
+        self.sites: Sequence[Site] = sorted(set(sites))
+        self.deadline = deadline
+        self._files = files
+        self._numbers = {site: number for number, site in enumerate(self.sites)}
+        self._documents = {
+            file: marked(files[file], {site: self._numbers[site] for site in group})
+            for file, group in groupby(self.sites, key=lambda site: site.file)
+        }
+        program = frontend.load(files.source_with(self._documents), options.compile, deadline)
+        self._kernels = {index: counterpart(program, kernel) for index, kernel in kernels.items()}
+        self._steps = {index: steps_of(kernel) for index, kernel in self._kernels.items()}
+        self._copies = {
+            index: Counter(self.sites[s.statement.number] for s in steps if isinstance(s.statement, nodes.Site))
+            for index, steps in self._steps.items()
+        }
+        self._oracles: dict[Subject, PlacementOracle] = {}
+        self.questions = 0
+        """How many choices of barriers have been checked."""
+
+    def __contains__(self, site: Site) -> bool:
+        return site in self._numbers
+
+    def _oracle(self, subject: Subject) -> PlacementOracle:
+        if subject not in self._oracles:
+            kernel = self._kernels[subject.kernel]
+            self._oracles[subject] = PlacementOracle(
+                kernel, subject.launch, subject.check, self.deadline, subject.exacting
+            )
+        return self._oracles[subject]
+
+    def copies(self, kernel: int, site: Site) -> int:
+        """How many times the site stands in the kernel, once its calls are inlined."""
+        return self._copies[kernel][site]
+
+    def converges(self, subject: Subject, site: Site, scope: Scope) -> bool:
+        return not self.copies(subject.kernel, site) or self._oracle(subject).converges(self._numbers[site], scope)
+
+    def loop_depth(self, subject: Subject, site: Site) -> int | None:
+        return self._oracle(subject).loop_depth(self._numbers[site]) if self.copies(subject.kernel, site) else None
+
+    def placements(self, barriers: Barriers) -> set[Placement]:
+        return {
+            Placement(self._numbers[site], fencing.scope, space)
+            for site, fencing in barriers.items()
+            for space in fencing.spaces
+        }
+
+    def conflicts(self, subject: Subject, barriers: Barriers) -> list[Conflict]:
+        self.questions += 1
+        reached = {site: fencing for site, fencing in barriers.items() if self.copies(subject.kernel, site)}
+        return self._oracle(subject).conflicts(self.placements(reached))
+
+    def straddled(self, subject: Subject, conflict: Conflict) -> set[Site]:
+        """The sites that some run may pass between the conflict's two accesses."""
+        numbers = sites_between(self._steps[subject.kernel], conflict.defect.locations)
+        return {self.sites[number] for number in numbers}
+
+    def places(self, position: Position) -> list[Place]:
+        """Where a position of the trial lies in the user's files, from the kernel's own line inwards."""
+        places = (self._files.place(frame, self._documents) for frame in frames_of(position))
+        return [place for place in places if place is not None][::-1]

@@ -1,0 +1,149 @@
+"""Restructurings of generated kernels, run in the simulator: each must compute what the original does in lock-step."""
+
+import random
+from dataclasses import replace
+
+from gpurepair import frontend
+from gpurepair.deadline import Deadline
+from gpurepair.errors import ExitCode
+from gpurepair.frontend.syntax import descendants
+from gpurepair.options import CheckOptions, CompileOptions, Source
+from gpurepair.repairer.editing.document import Document, macros_in
+from gpurepair.repairer.editing.rendering import marked
+from gpurepair.repairer.editing.sites import Site, gaps_in
+from gpurepair.repairer.editing.splitting import operand_to_read_first
+from gpurepair.repairer.editing.text import Text
+from gpurepair.repairer.editing.tree import LOOPS, RewriteError, obstacles
+from gpurepair.repairer.meaning import changed_array
+from gpurepair.results import Defect, KernelResult, Verdict, Witness
+from gpurepair.simulator import simulate
+
+PRELUDE = "#define CELL(i) a[(i) & 15]\n#define NEXT x++\n__device__ int bump(int& v) { return v += 3; }\n"
+LAUNCH = Witness((8, 1, 1), (1, 1, 1), {"n": 13})
+
+
+class Writer:
+    """Writes a kernel in which conditions change, names shadow each other, and threads leave early."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+
+    def value(self, names):
+        name, other = self.random.choice(names), self.random.choice(names)
+        forms = [name, f"{name} + {other} * 3", f"a[({name} + 1) & 15]", f"CELL(t + {other})", f"a[t + 1] ^ {name}"]
+        return self.random.choice([*forms, f"{name} & 1 ? a[t + 2] : 7"])
+
+    def condition(self, names):
+        name = self.random.choice(names)
+        forms = [
+            "t < 5",
+            f"({name} & 7) > 2",
+            f"!({name} & 2)",
+            "a[t + 1] & 1",
+            "NEXT & 1",
+            "bump(y) & 2",
+            "x % 3 != 0",
+        ]
+        return self.random.choice(forms)
+
+    def block(self, names, depth, exits):
+        statements, declared = [], set()
+        for _ in range(self.random.randint(1, 4)):
+            name = self.random.choice("xyuv")
+            if self.random.random() < 0.3 and depth and name not in declared:
+                kind = self.random.choice(["int", "auto"] if name in "xy" else ["int", "const int", "const auto"])
+                statements.append(f"{kind} {name} = {self.value([n for n in names if n != name])};")
+                declared.add(name)
+                names = [*names, name]
+            else:
+                statements.append(self.statement(names, depth, exits))
+        return "{" + self.random.choice(["\n", " "]).join(["", *statements, "}"])
+
+    def statement(self, names, depth, exits):
+        kind = self.random.randrange(11 if depth < 3 else 5)
+        if kind < 3:
+            return f"a[t] {self.random.choice(['=', '+=', '= x =', '^='])} {self.value(names)};"
+        if kind == 3:
+            return self.random.choice([f"x += {self.value(names)};", "bump(y);", "NEXT;"])
+        if kind == 4:
+            jump = self.random.choice(exits)
+            return f"if ({self.condition(names)}) " + self.random.choice([jump, f"{{ a[t] += x; {jump} }}"])
+        if kind == 10:
+            return "for (int i = t; i < n; i += blockDim.x) " + self.block([*names, "i"], depth + 1, ["continue;"])
+        text = f"if ({self.condition(names)}) {self.block(names, depth + 1, exits)}"
+        if kind < 7:
+            return text
+        other = self.statement(names, depth + 1, exits) if kind == 7 else self.block(names, depth + 1, exits)
+        return f"{text} else {other}"
+
+    def kernel(self, name):
+        body = "\n".join(self.statement(["t", "x", "y"], 0, ["return;"]) for _ in range(3))
+        head = f"__global__ void {name}(int* a, int n) {{\n  const int t = threadIdx.x;\n  int x = t, y = 2 * t;\n"
+        return f"{PRELUDE}{head}{body}\n  a[16 + t] = x + y;\n}}\n"
+
+
+def restructured_sites(document, chance):
+    """Sites that split a statement, or are lifted some way."""
+    body = list(descendants(document.root, "function_definition"))[-1].child_by_field_name("body")
+    for statement, side in gaps_in(document, body, lambda _: True):
+        site, text = Site("k", statement.start_byte, side), document.read(statement)
+        if text.startswith("a[t]") and chance.random() < 0.5:
+            read, write = statement.end_byte - 2, statement.start_byte + text.index("=")
+            operand = operand_to_read_first(document, statement, read, write)
+            site = replace(site, side="within", operand=(operand.start_byte, operand.end_byte))
+        for obstacle in obstacles(statement):
+            if obstacle.type in LOOPS:
+                start = obstacle.child_by_field_name("body").start_byte
+                site = replace(site, lifted=(start,), levelled=(obstacle.start_byte,))
+                break
+            site = replace(site, lifted=(obstacle.start_byte,))
+        if site.restructures:
+            yield site
+
+
+def variants(seeds):
+    """Pairs of a kernel and a restructuring of it."""
+    for seed in seeds:
+        text, chance = Writer(seed).kernel(f"k{seed}"), random.Random(seed)
+        document = Document(Text.of_file(text.encode()), False, macros_in(text))
+        sites = sorted(set(restructured_sites(document, chance)))
+        chosen = chance.sample(sites, min(len(sites), chance.randint(1, 3)))
+        try:
+            edited = marked(document, {site: number for number, site in enumerate(chosen)}).chars
+        except RewriteError:
+            continue
+        yield text, edited
+
+
+def kernels_of(texts):
+    bodies = (text[text.index("__global__") :] for text in texts)
+    source = Source("k.cu", ("#include <type_traits>\n" + PRELUDE + "".join(bodies)).encode(), "cuda")
+    return frontend.load(source, CompileOptions(), Deadline()).kernels
+
+
+def memory_after(kernel):
+    return simulate(kernel, LAUNCH, options=CheckOptions(races=False)).arrays.raw("a").tobytes()
+
+
+def test_restructuring_keeps_the_lock_step_result():
+    pairs = list(variants(range(120)))
+    assert len(pairs) > 70
+    originals, edits = (kernels_of(texts) for texts in zip(*pairs, strict=True))
+    for pair, before, after in zip(pairs, originals, edits, strict=True):
+        assert memory_after(before) == memory_after(after), "\n".join(pair)
+
+
+def test_second_opinion_sees_a_changed_result():
+    bodies = [
+        "a[t] = a[t + 1];",
+        "int v = a[t + 1]; __syncthreads(); a[t] = v;",
+        "a[t] = 0; __syncthreads(); a[t] = a[t + 1];",
+    ]
+    heads = (
+        f"__global__ void k{n}(int* a, int n) {{ int t = threadIdx.x; {body} }}\n" for n, body in enumerate(bodies)
+    )
+    original, same, other = kernels_of(heads)
+    race = Defect("race", "", (), confirmed=True, witness=LAUNCH)
+    result = KernelResult("k", Verdict.DEFECTIVE, ExitCode.NOT_ALL_VERIFIED, defects=(race,))
+    assert changed_array(original, same, result, Deadline()) is None
+    assert changed_array(original, other, result, Deadline()) == "a"
