@@ -1,13 +1,15 @@
-"""Building, simplifying and printing the formulas of `ir.launch`."""
+"""Building, simplifying and printing the formulas of `ir.launch`.
+
+There is one more operation here, which `without_wraps` spells out: `wrap(value, low, high)` is C's conversion to the
+integer type of that range.
+"""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from gpurepair.ir.launch import Expression, Formula
-
-__all__ = ["Range", "bounds", "conjuncts", "evaluate", "make", "names_in", "show", "size_of", "substitute"]
 
 Range = tuple[int, int]
 
@@ -39,6 +41,8 @@ def make(op: str, *args: Expression) -> Expression:
         return _negate(args[0])
     if op == "?:":
         return _choose(*args)
+    if op == "wrap":
+        return without_wraps(Formula(op, args)) if isinstance(args[0], int) else Formula(op, args)
     left, right = args
     if isinstance(left, int) and isinstance(right, int):
         undefined = (op in ("/", "%") and right == 0) or (op in ("<<", ">>") and not 0 <= right <= _MAX_SHIFT)
@@ -115,6 +119,39 @@ def substitute(expression: Expression, replacements: Mapping[Expression, Express
     return make(expression.op, *(substitute(arg, replacements) for arg in expression.args))
 
 
+def without_wraps(expression: Expression) -> Expression:
+    if not isinstance(expression, Formula):
+        return expression
+    args = [without_wraps(arg) for arg in expression.args]
+    if expression.op != "wrap":
+        return make(expression.op, *args)
+    value, low, high = args
+    count = make("+", make("-", high, low), 1)
+    return make("+", make("%", make("+", make("%", make("-", value, low), count), count), count), low)
+
+
+def wrap_range(wrap: Formula) -> Range:
+    _, low, high = wrap.args
+    assert isinstance(low, int) and isinstance(high, int)
+    return low, high
+
+
+def subformulas(expression: Expression) -> Iterator[Formula]:
+    """Outermost first."""
+    if isinstance(expression, Formula):
+        yield expression
+        for arg in expression.args:
+            yield from subformulas(arg)
+
+
+def join(op: str, parts: Iterable[Expression]) -> Expression:
+    """All of the parts, for `&&`, or any of them, for `||`."""
+    result: Expression = int(op == "&&")
+    for part in parts:
+        result = make(op, result, part)
+    return result
+
+
 def evaluate(expression: Expression, values: Mapping[str, int]) -> int | None:
     """None where the values do not decide it."""
     result = substitute(expression, dict(values.items()))
@@ -137,6 +174,10 @@ def conjuncts(expression: Expression) -> list[Expression]:
     return [] if expression == 1 else [expression]
 
 
+def contains(outer: Range, inner: Range) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
 def bounds(expression: Expression, range_of: Callable[[str], Range]) -> Range:
     """An interval that holds every value of the expression, where it has one."""
     if not isinstance(expression, Formula):
@@ -145,6 +186,8 @@ def bounds(expression: Expression, range_of: Callable[[str], Range]) -> Range:
     ranges = [bounds(arg, range_of) for arg in expression.args]
     if op == "!":
         return 0, 1
+    if op == "wrap":
+        return ranges[0] if contains(wrap_range(expression), ranges[0]) else wrap_range(expression)
     (a, b), (c, d) = ranges[-2:]
     if op == "?:":
         return {(1, 1): (a, b), (0, 0): (c, d)}.get(ranges[0], (min(a, c), max(b, d)))
@@ -174,6 +217,9 @@ def show(expression: Expression, outer: int = 0) -> str:
     op, args = expression
     if op in ("min", "max"):
         return f"{op}({show(args[0])}, {show(args[1])})"
+    if op == "wrap":
+        low, high = wrap_range(expression)
+        return f"{'' if low else 'u'}int{(high - low).bit_length()}_t({show(args[0])})"
     level = _PRECEDENCE[op]
     if op == "!":
         text = f"!{show(args[0], level)}"

@@ -1,0 +1,356 @@
+"""Follows the calls of host code into the user's functions and lambdas."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+from gpurepair.deadline import Deadline
+from gpurepair.frontend.host.expressions import part
+from gpurepair.frontend.host.index import (
+    Definition,
+    declarator_chain,
+    declared_name,
+    parameters_of,
+    plain_name,
+    split_name,
+)  # fmt: skip
+from gpurepair.frontend.host.library import OVERLOADED_BY_THE_SYSTEM, Library
+from gpurepair.frontend.host.machine import Frame, State
+from gpurepair.frontend.host.names import Declared, Meaning, template_parameter_name
+from gpurepair.frontend.host.standard import SYSTEM, standard_type
+from gpurepair.frontend.host.survey import Survey
+from gpurepair.frontend.host.values import (
+    AUTO,
+    TENSOR,
+    UNKNOWN,
+    VOID,
+    Address,
+    ArrayType,
+    Either,
+    Function,
+    Int,
+    IntType,
+    Lambda,
+    NotUnderstood,
+    Opaque,
+    Operand,
+    Pack,
+    PointerType,
+    RecordType,
+    Scope,
+    Type,
+    Value,
+    type_of,
+)  # fmt: skip
+from gpurepair.frontend.syntax import Node, children_of, descendants, text_of
+
+MAX_HELPER_BYTES = 2500
+"""A longer function is followed only if it leads to a launch."""
+_MAX_CALL_DEPTH = 16
+_CASTS = ("static_cast", "reinterpret_cast", "const_cast")
+_NAMES = ("identifier", "qualified_identifier", "template_function")
+_LOOP = re.compile(rb"\b(?:for|while)\s*\((?!\s*(?:0|false)\s*\))")
+
+
+class Calls(Library):
+    def __init__(self, survey: Survey, deadline: Deadline) -> None:
+        super().__init__(survey, deadline)
+        self.followed: set[Definition] = set()
+
+    def run_root(self, function: Definition) -> None:
+        """Evaluates the function for any caller."""
+        with self.aside(State()):
+            self._run_function(function, (), None)
+
+    def run_unseen(self, closure: Lambda) -> None:
+        """Evaluates the lambda for any caller at any time, and gives up on the variables that it changes."""
+        if closure.escaped:
+            return
+        closure.escaped = True
+        with self.aside(State(facts=closure.facts)), self.watching_writes() as written:
+            self._run_lambda(closure, None)
+        for place in list(written):
+            self.escape(place)
+
+    def call(self, node: Node) -> Operand:
+        callee = part(node, "function")
+        while callee.type == "parenthesized_expression" and callee.named_child_count == 1:
+            callee = callee.named_children[0]
+        nodes = children_of(part(node, "arguments"))
+        if configuration := next((child for child in node.children if child.type == "kernel_call_syntax"), None):
+            kernel, sizes = self.operand(callee), self.sizes(self.items(children_of(configuration))[:2])
+            if len(sizes) != 2:
+                raise NotUnderstood
+            self.launch(node, kernel, sizes, [self.load(argument) for argument in self.items(nodes)])
+            return Opaque()
+        if callee.type == "field_expression":
+            return self._call_member(callee, nodes)
+        if callee.type == "primitive_type":
+            return self.construct(self.type_named(callee), Pack(tuple(self.items(nodes))))
+        if callee.type not in _NAMES:
+            return self._call_value(self.operand(callee), self.items(nodes))
+        scopes, name_node, template_list = split_name(callee)
+        name = text_of(name_node)
+        if name in _CASTS and template_list and len(nodes) == 1:
+            return self.cast(children_of(template_list)[0], self.operand(nodes[0]))
+        if name == "assert" and not self.survey.checks_asserts:
+            skipped = self.fork(self.symbols.flag())
+            self.items(nodes)
+            self.rejoin(skipped)
+            return Opaque()
+        meaning = self.meaning(callee)
+        if meaning is None and (type_ := standard_type(text_of(callee))) not in (SYSTEM, UNKNOWN):
+            meaning = type_
+        if meaning is None:
+            types = self.template_arguments(template_list)
+            self.escape(Function("", types))
+            return self.call_library(node, plain_name(scopes[0]) if scopes else "", name, types, self.items(nodes))
+        if isinstance(meaning, Type):
+            return self.construct(meaning, Pack(tuple(self.items(nodes))))
+        return self._call_value(meaning, self.items(nodes))
+
+    def _call_member(self, callee: Node, nodes: list[Node]) -> Operand:
+        receiver = self.operand(part(callee, "argument"))
+        _, name_node, template_list = split_name(part(callee, "field"))
+        name, types, arguments = text_of(name_node), self.template_arguments(template_list), self.items(nodes)
+        self.escape(Function("", types))
+        members = [found for found in self.index.definitions.get(name, ()) if found.owner]
+        if not members or type_of(receiver) in (TENSOR, SYSTEM):
+            return self.call_method(receiver, name, types, arguments)
+        self.escape(receiver)
+        return self._call_blindly(members, arguments)
+
+    def _call_value(self, callee: Operand, arguments: list[Operand]) -> Operand:
+        target = self.follow(callee)
+        if isinstance(target, Function):
+            return self._call_function(target, arguments)
+        if isinstance(target, Lambda) and not self._is_running(target):
+            return self._run_lambda(target, arguments)
+        return self.call_unknown([callee, *arguments])
+
+    def _is_running(self, function: Definition | Lambda) -> bool:
+        return len(self.frames) > _MAX_CALL_DEPTH or any(frame.function is function for frame in self.frames)
+
+    def _call_function(self, target: Function, arguments: list[Operand]) -> Operand:
+        named = [found for found in self.index.definitions.get(target.name, ()) if found.kind == "function"]
+        declared = [found for found in named if not found.owner and not found.is_kernel]
+        has_defaults = any("optional" in p.type for found in declared if not found.body for p in found.parameters)
+        fitting = [found for found in declared if _takes(found, len(arguments), has_defaults)]
+        defined = [found for found in fitting if found.body]
+        elsewhere = not defined or {*map(_signature, fitting)} != {*map(_signature, defined)}
+        if target.name in OVERLOADED_BY_THE_SYSTEM and not any(found.template for found in defined):
+            defined = [found for found in defined if _fits_exactly(found, arguments)]
+            elsewhere |= not defined
+        wanted = [found for found in defined if self._worth_following(found, arguments)]
+        if not self.state.live or not wanted or any(map(self._is_running, wanted)):
+            if wanted and self.state.live:
+                self.escape(target)
+            self.escape(Function("", target.template_arguments))
+            return self._call_blindly(fitting, arguments)
+        start, outcomes = self.state, []
+        for function in wanted:
+            self.state = start.copy()
+            result = self._run_function(function, target.template_arguments, arguments)
+            outcomes.append((self.state, result))
+        if elsewhere or len(wanted) < len(defined):
+            self.state = start
+            outcomes.append((self.state, self._call_blindly(fitting, arguments)))
+        if len({type_of(result) for _, result in outcomes}) > 1:
+            outcomes = [(state, Opaque()) for state, _ in outcomes]
+        return self.rejoin_results(outcomes)
+
+    def _worth_following(self, function: Definition, arguments: list[Operand]) -> bool:
+        assert function.body is not None
+        operands = [self.follow(argument) for argument in arguments]
+        if function in self.survey.launching or any(isinstance(o, Function | Lambda | Either) for o in operands):
+            return True
+        body = function.body.text or b""
+        if len(body) > MAX_HELPER_BYTES or _returns_pointer(function):
+            return False
+        if function.node.child_by_field_name("type") is None:
+            return False
+        returns = standard_type(text_of(part(function.node, "type")))
+        if not _LOOP.search(body):
+            return returns != VOID or any(_is_followed(operand) for operand in operands) or not arguments
+        return (
+            returns != VOID
+            and all(self.symbols.concrete(self.load(o)) is not None for o in operands if not isinstance(o, Address))
+            and not any(isinstance(o, Address) for o in operands)
+        )
+
+    def _call_blindly(self, candidates: Sequence[Definition], arguments: Sequence[Operand]) -> Value:
+        """Goes by the declarations alone."""
+        if not candidates or any(found.kind != "function" or found.signature is None for found in candidates):
+            return self.call_unknown(arguments)
+        for position, argument in enumerate(arguments):
+            parameters = [
+                found.parameters[min(position, len(found.parameters) - 1)] for found in candidates if found.parameters
+            ]
+            if any(self._may_change(parameter) for parameter in parameters):
+                self.escape(argument)
+            else:
+                self.load(argument)
+        self.clobber()
+        kinds = {None if _returns_pointer(found) else found.node.child_by_field_name("type") for found in candidates}
+        types = {self.type_named(kind) if kind and kind.type == "primitive_type" else UNKNOWN for kind in kinds}
+        return self.symbols.unknown(types.pop() if len(types) == 1 else UNKNOWN)
+
+    def _may_change(self, parameter: Node) -> bool:
+        text = parameter.text or b""
+        specifier = parameter.child_by_field_name("type")
+        aliases = self.index.definitions.get(plain_name(specifier), ()) if specifier else ()
+        if any(found.kind == "alias" and b"&" in found.header for found in aliases):
+            return True
+        return b"&" in text and (b"const" not in text or b"*" in text)
+
+    def _run_function(self, function: Definition, types: Sequence[Meaning], arguments: list[Operand] | None) -> Value:
+        assert function.body is not None
+        self.followed.add(function)
+        frame = Frame(function, is_main=function.name == "main" and not function.home)
+        values = [self.symbols.concrete(self.load(a)) for a in arguments or () if isinstance(type_of(a), IntType)]
+        frame.unrolls = function not in self.survey.launching and bool(_LOOP.search(function.body.text or b""))
+        tested = frame.unrolls and bool(arguments) and len(values) == len(arguments or ()) and None not in values
+        tested = tested and b"&" not in function.header
+        if tested and arguments:
+            constants: list[Operand] = [
+                Int(v or 0, t) for v, a in zip(values, arguments, strict=True) if isinstance(t := type_of(a), IntType)
+            ]
+            tested, arguments = constants != [self.load(a) for a in arguments], constants
+        elif arguments is not None and self.frame.is_main:
+            arguments = [self._as_test_value(argument) for argument in arguments]
+
+        def prepare() -> None:
+            if function.signature is None or function.signature.has_error:
+                raise NotUnderstood
+            deduced = None if arguments is None else _deduce(function, arguments)
+            self.bind_template(function.template, types, deduced)
+            self._bind_parameters(function.parameters, arguments)
+            frame.result_type = self._result_type(function.node, function.signature)
+            if _returns_pointer(function):
+                frame.result_type, frame.returns_reference = UNKNOWN, True
+            if any(child.type == "field_initializer_list" for child in function.node.children):
+                self.give_up(next(c for c in function.node.children if c.type == "field_initializer_list"))
+
+        result = self._run(
+            frame,
+            self.home_of(function).child(),
+            function.body,
+            prepare,
+            [*(arguments or ()), Function("", tuple(types))],
+        )
+        if tested and isinstance(result, Int) and isinstance(result.expression, int):
+            return self.symbols.test_value(result.expression, result.type)
+        return result
+
+    def _as_test_value(self, operand: Operand) -> Operand:
+        if isinstance(operand, Int) and isinstance(operand.expression, int):
+            return self.symbols.test_value(operand.expression, operand.type)
+        return operand
+
+    def _run_lambda(self, closure: Lambda, arguments: list[Operand] | None) -> Value:
+        signature = closure.node.child_by_field_name("declarator")
+        frame = Frame(closure, is_main=self.frame.is_main)
+
+        def prepare() -> None:
+            self.bind_template(closure.node.child_by_field_name("template_parameters"), (), None)
+            self._bind_parameters(parameters_of(signature), arguments)
+            frame.result_type = self._result_type(closure.node, signature)
+            frame.returns_reference = frame.result_type == UNKNOWN
+
+        return self._run(frame, closure.scope.child(), part(closure.node, "body"), prepare, arguments or ())
+
+    def _run(
+        self, frame: Frame, scope: Scope, body: Node, prepare: Callable[[], None], given: Sequence[Operand]
+    ) -> Value:
+        def action() -> None:
+            prepare()
+            self.execute(body)
+
+        self.frames.append(frame)
+        try:
+            with self.inside(scope):
+                if not self.attempt(action):
+                    self.give_up(body)
+                    return self.call_unknown(given)
+                outcomes = [*frame.returns, (self.state, self.symbols.unknown(frame.result_type))]
+                result = self.rejoin_results(outcomes)
+        finally:
+            self.frames.pop()
+        if frame.has_destructors:
+            self.clobber()
+        return result
+
+    def _result_type(self, function: Node, signature: Node | None) -> Type:
+        trailing = (
+            next((c for c in signature.children if c.type == "trailing_return_type"), None) if signature else None
+        )
+        specifier = trailing.named_children[0] if trailing else function.child_by_field_name("type")
+        return self.type_named(specifier) if specifier else AUTO
+
+    def _bind_parameters(self, parameters: list[Node], arguments: list[Operand] | None) -> None:
+        for position, parameter in enumerate(parameters):
+            declarator = parameter.child_by_field_name("declarator")
+            name_node = declared_name(declarator)
+            name = text_of(name_node) if name_node else ""
+            if name_node:
+                self.account_for(name_node)
+            if parameter.type == "variadic_parameter_declaration":
+                each = Declared(AUTO, constant=False, reference=b"&" in (parameter.text or b""))
+                rest = [self.bind("", each, argument) for argument in (arguments or [])[position:]]
+                self.scope.names[name] = Opaque() if arguments is None else Pack(tuple(rest))
+                return
+            declared = self.declared(parameter, declarator)
+            if isinstance(declared.type, ArrayType) and not declared.reference:
+                declared = Declared(PointerType(declared.type.element), constant=False, reference=False)
+            default = parameter.child_by_field_name("default_value")
+            if arguments is not None and position < len(arguments):
+                self.bind(name, declared, arguments[position])
+            else:
+                self.bind(name, declared, self.operand(default) if default and arguments is not None else Opaque())
+        for extra in (arguments or [])[len(parameters) :]:
+            self.load(extra)
+
+
+def _takes(function: Definition, count: int, has_defaults: bool) -> bool:
+    parameters = function.parameters
+    required = 0 if has_defaults else sum(parameter.type == "parameter_declaration" for parameter in parameters)
+    variadic = function.signature is None or function.signature.has_error or b"..." in (function.signature.text or b"")
+    return variadic or required <= count <= len(parameters)
+
+
+def _signature(function: Definition) -> tuple[tuple[str, int], ...]:
+    specifiers = ((p.child_by_field_name("type") or p, (p.text or b"").partition(b"=")[0]) for p in function.parameters)
+    return tuple((text_of(specifier), len(re.findall(rb"[*&\[]", text))) for specifier, text in specifiers)
+
+
+def _fits_exactly(function: Definition, arguments: list[Operand]) -> bool:
+    return [standard_type(spelling) for spelling, _ in _signature(function)] == [type_of(a) for a in arguments]
+
+
+def _returns_pointer(function: Definition) -> bool:
+    """Or a reference."""
+    return declarator_chain(function.declarator)[0].type != "function_declarator"
+
+
+def _is_followed(operand: Operand) -> bool:
+    return (
+        isinstance(operand, Address) or isinstance(type_of(operand), IntType | RecordType) or type_of(operand) == TENSOR
+    )
+
+
+def _deduce(function: Definition, arguments: list[Operand]) -> dict[str, Type]:
+    """Every template parameter that the arguments may decide; UNKNOWN where we cannot tell how."""
+    names = {template_parameter_name(p) for p in children_of(function.template)} if function.template else set()
+    deduced: dict[str, Type] = {}
+    for parameter, argument in zip(function.parameters if names else (), arguments, strict=False):
+        for name in names.intersection(map(text_of, descendants(parameter, "identifier", "type_identifier"))):
+            type_ = type_of(argument)
+            for piece in declarator_chain(parameter.child_by_field_name("declarator"))[:-1]:
+                if piece.type != "reference_declarator":
+                    is_pointer = piece.type == "pointer_declarator" and isinstance(type_, PointerType)
+                    type_ = type_.pointee if is_pointer and isinstance(type_, PointerType) else UNKNOWN
+            if text_of(part(parameter, "type")) != name or isinstance(type_, ArrayType):
+                type_ = UNKNOWN
+            deduced[name] = type_ if deduced.get(name, UNKNOWN) == UNKNOWN else deduced[name]
+    return deduced

@@ -1,0 +1,427 @@
+"""Evaluates the expressions of host code, other than calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from gpurepair.frontend.host.formulas import make
+from gpurepair.frontend.host.names import Names
+from gpurepair.frontend.host.standard import number, standard_type
+from gpurepair.frontend.host.symbols import is_number
+from gpurepair.frontend.host.values import (
+    AUTO,
+    BOOL,
+    INT,
+    LONG,
+    NULL,
+    SIZE,
+    UNKNOWN,
+    VOID,
+    Address,
+    ArrayType,
+    Cell,
+    Either,
+    Element,
+    FloatType,
+    Function,
+    Int,
+    IntType,
+    Lambda,
+    NotUnderstood,
+    Opaque,
+    Operand,
+    OtherType,
+    Pack,
+    Place,
+    PointerType,
+    Real,
+    Record,
+    RecordType,
+    Scope,
+    Type,
+    Value,
+    part_type,
+    size_in_bytes,
+    type_at,
+    type_of,
+)  # fmt: skip
+from gpurepair.frontend.syntax import Node, children_of, descendants, text_of
+
+_SPELLED_OUT = {"and": "&&", "or": "||", "not": "!", "compl": "~", "not_eq": "!=", "bitand": "&", "bitor": "|"}
+_OPERATORS = {"+", "-", "*", "/", "%", "<<", ">>", "&", "|", "^", "<", "<=", ">", ">=", "==", "!="}
+
+
+def part(node: Node, name: str) -> Node:
+    child = node.child_by_field_name(name)
+    if child is None:
+        raise NotUnderstood
+    return child
+
+
+def _operator(node: Node) -> str:
+    symbol = part(node, "operator").type
+    return _SPELLED_OUT.get(symbol, symbol)
+
+
+class Expressions(Names):
+    def operand(self, node: Node) -> Operand:
+        self.step()
+        handler = _HANDLERS.get(node.type)
+        return handler(self, node) if handler else self.give_up(node)
+
+    def items(self, nodes: list[Node]) -> list[Operand]:
+        """Arguments or initialisers, with their packs expanded."""
+        operands: list[Operand] = []
+        for node in nodes:
+            if node.type != "parameter_pack_expansion":
+                operands.append(self.operand(node))
+                continue
+            pattern = part(node, "pattern")
+            found = {text_of(name): self.scope.find(text_of(name)) for name in descendants(pattern, "identifier")}
+            packs = {name: pack.items for name, pack in found.items() if isinstance(pack, Pack)}
+            if len({len(items) for items in packs.values()}) != 1:
+                raise NotUnderstood
+            for items in zip(*packs.values(), strict=True):
+                with self.inside(self.scope.child()) as scope:
+                    scope.names.update(zip(packs, items, strict=True))
+                    operands.append(self.operand(pattern))
+        return operands
+
+    def _name(self, node: Node) -> Operand:
+        meaning = self.meaning(node)
+        if meaning is None:
+            return NULL if node.text == b"__null" else Opaque()
+        return Opaque() if isinstance(meaning, Type) else meaning
+
+    def _number(self, node: Node) -> Operand:
+        text = text_of(node)
+        value = number(text.lstrip("+-"))
+        return self.symbols.unary("-", value) if text[0] == "-" else value
+
+    def _character(self, node: Node) -> Operand:
+        text = node.text or b""
+        return Int(text[1], IntType(8, True)) if len(text) == 3 and text[1] < 128 else self.symbols.fresh(INT)
+
+    def _parenthesized(self, node: Node) -> Operand:
+        inner = children_of(node)
+        if len(inner) != 1 or inner[0].type == "compound_statement":
+            raise NotUnderstood
+        return self.operand(inner[0])
+
+    def _comma(self, node: Node) -> Operand:
+        self.value(part(node, "left"))
+        return self.operand(part(node, "right"))
+
+    def _unary(self, node: Node) -> Operand:
+        return self.symbols.unary(_operator(node), self.value(part(node, "argument")))
+
+    def _binary(self, node: Node) -> Operand:
+        op, left_node, right_node = _operator(node), part(node, "left"), part(node, "right")
+        if op in ("&&", "||"):
+            return self._short_circuit(op, left_node, right_node)
+        first = self.operand(left_node)
+        left, right = self.load(first), self.operand(right_node)
+        self._overloaded(op, first, right)
+        if not isinstance(left, Int | Real):
+            if op == ">>":  # perhaps a stream
+                self.overwrite(right)
+            elif op == "&":  # perhaps a cast of an address
+                self.escape(right)
+        value = self.load(right)
+        return self.symbols.binary(op, left, value) if op in _OPERATORS else Opaque()
+
+    def _overloaded(self, op: str, *operands: Operand) -> None:
+        """An operator of the user's own may change a number that it is given, or a global."""
+        if op in self.survey.operators and not all(is_number(type_of(operand)) for operand in operands):
+            for operand in operands if self.survey.operators[op] else ():
+                self.escape(operand)
+            self.clobber()
+
+    def _short_circuit(self, op: str, left: Node, right: Node) -> Operand:
+        first = self.symbols.test(self.value(left))
+        goes_on = first if op == "&&" else make("!", first)
+        stopped = self.fork(goes_on)
+        second = self.symbols.test(self.load(self._if_live(right)))
+        self.rejoin(stopped, goes_on)
+        return self.symbols.limited(make(op, first, second), BOOL)
+
+    def _if_live(self, node: Node) -> Operand:
+        if self.state.live:
+            return self.operand(node)
+        self.account_for(node)
+        return Opaque()
+
+    def _conditional(self, node: Node) -> Operand:
+        test = self.symbols.test(self.value(part(node, "condition")))
+        fails = self.fork(test)
+        then = self.operand(part(node, "consequence"))
+        holds, self.state = self.state, fails
+        otherwise = self.operand(part(node, "alternative"))
+        fails, self.state = self.state, holds
+        test = self.rejoin(fails, test)
+        if isinstance(test, int) and type_of(then) == type_of(otherwise):
+            return then if test else otherwise
+        if isinstance(self.follow(then), Function) and isinstance(self.follow(otherwise), Function):
+            return Either(test, self.follow(then), self.follow(otherwise))
+        return Either(test, then, otherwise)
+
+    def _assignment(self, node: Node) -> Operand:
+        source, target = self.operand(part(node, "right")), self.operand(part(node, "left"))
+        op = _operator(node)[:-1]
+        self._overloaded(op + "=", target, source)
+        if op:
+            change = self.load(source)
+            source = self.symbols.binary(op, self.load(target), change) if op in _OPERATORS else Opaque()
+        return self.assign(target, source)
+
+    def _update(self, node: Node) -> Operand:
+        target = self.operand(part(node, "argument"))
+        before = self.load(target)
+        after = self.assign(target, self.symbols.binary(_operator(node)[0], before, Int(1, INT)))
+        return before if node.children[0].is_named else after
+
+    def assign(self, target: Operand, source: Operand) -> Operand:
+        value = self.construct(type_of(target), source if isinstance(source, Pack) else self.load(source))
+        if isinstance(target, Place):
+            self.write(target, self.as_given(value, target))
+            return target
+        self.escape(target)
+        self.clobber()
+        return value
+
+    def as_given(self, value: Value, place: Place) -> Value:
+        """A number that `main` puts in a variable, or in a field of one, becomes a test value."""
+        if any(not isinstance(step, str) for step in place.path):
+            return value
+        name = ".".join(map(str, (place.cell.name, *place.path)))
+        if self.frame.is_main and isinstance(value, Int) and isinstance(value.expression, int):
+            return self.symbols.test_value(value.expression, value.type, name)
+        self.symbols.label(value, name)
+        return value
+
+    def overwrite(self, operand: Operand) -> None:
+        """Code that keeps no hold of it afterwards may store anything there."""
+        if isinstance(operand, Address):
+            self.forget(Place(operand.place.cell))
+        elif isinstance(operand, Place):
+            self.forget(operand)
+        else:
+            self.escape(operand)
+            self.clobber()
+
+    def construct(self, type_: Type, source: Operand) -> Value:
+        """The value of that type made from the operand, which may be a braced list."""
+        if not isinstance(source, Pack):
+            if borrows(type_) and isinstance(type_of(source), IntType | RecordType):
+                self.escape(source)
+            return self.symbols.convert(self.load(source), type_)
+        items = source.items
+        if len(items) == 1 and not any(source.names) and (type_of(items[0]) == type_ or _is_scalar(type_)):
+            return self.construct(type_, items[0])
+        if isinstance(type_, RecordType | ArrayType):
+            return self._aggregate(type_, source)
+        if _is_scalar(type_) and not items:
+            return self.symbols.convert(Int(0, INT), type_)
+        for item in items:
+            self.construct(UNKNOWN if borrows(type_) else AUTO, item)
+        self.clobber()
+        return self.symbols.unknown(type_)
+
+    def _aggregate(self, type_: RecordType | ArrayType, source: Pack) -> Value:
+        if isinstance(type_, ArrayType):
+            type_ = ArrayType(type_.element, type_.length or (None if any(source.names) else len(source.items)))
+        steps = list(type_.fields) if isinstance(type_, RecordType) else list(range(len(source.items)))
+        parts: dict[str | int, Value] = {}
+        position, aligned = 0, True
+        for item, name in zip(source.items, source.names or [None] * len(source.items), strict=True):
+            position = position if name is None else steps.index(name) if name in steps else len(steps)
+            inner = part_type(type_, steps[position]) if position < len(steps) else None
+            # With braces left out, or a type that we do not know, the items may go to other fields than they seem to.
+            aligned &= inner is not None and (_is_scalar(inner) or isinstance(item, Pack) or type_of(item) == inner)
+            value = self.construct(inner or UNKNOWN, item)
+            if aligned:
+                parts[steps[position]] = value
+            position += 1
+        if isinstance(type_, ArrayType):
+            return Record(parts, type_ if aligned else replace(type_, length=None))
+        if len(source.items) == 1 and not (is_number(type_of(source.items[0])) or any(source.names)):
+            return self.symbols.unknown(type_)  # perhaps a copy
+        for name, inner in type_.fields.items():
+            if name not in parts:
+                known = aligned and type_.blank is not None and isinstance(inner, IntType | PointerType)
+                blank = Int(type_.blank or 0, INT) if known else Opaque()
+                parts[name] = self.symbols.convert(blank, inner)
+        return Record(parts, type_)
+
+    def _list(self, node: Node) -> Operand:
+        nodes = children_of(node)
+        if not any(item.type == "initializer_pair" for item in nodes):
+            return Pack(tuple(self.items(nodes)))
+        pairs = [item.type == "initializer_pair" for item in nodes]
+        names = [
+            text_of(item).partition("=")[0].strip(". \n") if pair else None
+            for item, pair in zip(nodes, pairs, strict=True)
+        ]
+        values = [part(item, "value") if pair else item for item, pair in zip(nodes, pairs, strict=True)]
+        return Pack(tuple(map(self.operand, values)), tuple(names))
+
+    def _compound_literal(self, node: Node) -> Operand:
+        return self.construct(self.type_named(part(node, "type")), self.operand(part(node, "value")))
+
+    def _cast(self, node: Node) -> Operand:
+        return self.cast(part(node, "type"), self.operand(part(node, "value")))
+
+    def cast(self, descriptor: Node, operand: Operand) -> Operand:
+        type_ = self.type_or_value(descriptor)
+        if not isinstance(type_, Type):
+            raise NotUnderstood
+        followed = self.follow(operand)
+        if text_of(descriptor).endswith("&"):
+            self.escape(operand)
+            return Opaque()
+        if isinstance(followed, Function) and not isinstance(type_, IntType):
+            return followed
+        if isinstance(followed, Address | Pack) and isinstance(type_, PointerType):
+            return replace(followed, punned=True) if isinstance(followed, Address) else followed
+        return Opaque() if type_ == VOID else self.construct(type_, operand)
+
+    def _pointer(self, node: Node) -> Operand:
+        operand = self.operand(part(node, "argument"))
+        if _operator(node) == "*":
+            return self._dereference(operand, 0)
+        if isinstance(operand, Place):
+            return Address(operand)
+        if isinstance(operand, Function):
+            return operand
+        self.escape(operand)
+        match operand:
+            case Opaque(identity=Element(pointer, index)):
+                return self.symbols.binary("+", pointer, index)
+        return Opaque()
+
+    def _dereference(self, operand: Operand, index: Value | int) -> Operand:
+        index = Int(index, INT) if isinstance(index, int) else index
+        pointer = self.follow(operand)
+        if isinstance(pointer, Function):
+            return pointer
+        if isinstance(pointer, Address) and not pointer.punned and index == Int(0, INT):
+            return pointer.place
+        value = self.load(pointer)
+        if not isinstance(value, Opaque) or not isinstance(index, Int):
+            return Opaque()
+        return Opaque(Element(value, index, self.epoch))
+
+    def _subscript(self, node: Node) -> Operand:
+        array = self.operand(part(node, "argument"))
+        indices = [self.load(item) for item in self.items(children_of(part(node, "indices")))]
+        index = indices[0] if len(indices) == 1 else Opaque()
+        if not (isinstance(array, Place) and isinstance(type_at(array), ArrayType)) or isinstance(
+            array.cell.fixed, Pack
+        ):
+            return self._dereference(array, index)
+        index = self.symbols.to_int(index, LONG)
+        return Place(array.cell, (*array.path, index.expression if isinstance(index.expression, int) else index))
+
+    def _field(self, node: Node) -> Operand:
+        whole = self.operand(part(node, "argument"))
+        if _operator(node) == "->":
+            whole = self._dereference(whole, 0)
+        return self._member(whole, text_of(part(node, "field")))
+
+    def _member(self, whole: Operand, name: str) -> Operand:
+        type_ = type_of(whole)
+        if isinstance(whole, Place) and isinstance(type_, RecordType) and name in type_.fields:
+            return Place(whole.cell, (*whole.path, name))
+        if isinstance(whole, Either):
+            return Either(whole.test, self._member(whole.then, name), self._member(whole.otherwise, name))
+        value = self.load(whole)
+        if isinstance(value, Record):
+            return value.parts.get(name) or Opaque()
+        return Opaque((value.identity, name, self.epoch)) if isinstance(value, Opaque) else Opaque()
+
+    def _sizeof(self, node: Node) -> Operand:
+        inner = node.child_by_field_name("type") or part(node, "value")
+        while inner.type == "parenthesized_expression" and inner.named_child_count == 1:
+            inner = inner.named_children[0]
+        with self.aside(replace(self.state.copy(), live=False)):
+            meaning = self.meaning(inner) if inner.type == "identifier" else self.type_or_value(inner)
+        if node.children[1].type == "...":
+            return Int(len(meaning.items), SIZE) if isinstance(meaning, Pack) else self.symbols.fresh(SIZE)
+        meaning = standard_type(text_of(inner)) if meaning is None else meaning
+        size = size_in_bytes(meaning if isinstance(meaning, Type) else type_of(meaning))
+        return self.symbols.fresh(SIZE, text_of(node), (1, INT.range[1])) if size is None else Int(size, SIZE)
+
+    def _lambda(self, node: Node) -> Operand:
+        """What is captured by copy gets a variable of its own now."""
+        captures = part(node, "captures")
+        mentioned = {
+            text_of(name) for name in descendants(node, "identifier", "type_identifier", "namespace_identifier")
+        }
+        default = next((child.text for child in captures.children if child.type == "lambda_default_capture"), None)
+        copied = set(mentioned) if default == b"=" else set()
+        for capture in children_of(captures):
+            by_reference = capture.prev_sibling is not None and capture.prev_sibling.type == "&"
+            if capture.type == "identifier":
+                self.account_for(capture)
+                (copied.discard if by_reference else copied.add)(text_of(capture))
+            elif capture.type not in ("lambda_default_capture", "this"):
+                return self.give_up(node)
+        if b"mutable" in (node.text or b""):
+            return self.give_up(node)
+        outer: Scope | None = self.scope
+        while outer and outer.owner is None:
+            outer = outer.parent
+        scope = Scope(outer, self.scope.home)
+        for name in sorted(mentioned):
+            found = self.scope.find(name)
+            if name in copied and isinstance(found, Place) and found.cell.fixed is None and not found.cell.static:
+                found = Place(Cell(name, type_at(found), constant=True, fixed=self.read(found)))
+            if found is not None:
+                scope.names[name] = found
+        return Lambda(node, scope, self.state.facts)
+
+    def _new(self, node: Node) -> Operand:
+        size = node.child_by_field_name("declarator")
+        if size is None or node.named_child_count != 2 or size.named_child_count != 1:
+            return self.give_up(node)
+        self.value(size.named_children[0])
+        self.clobber()
+        return Opaque(type=PointerType(self.type_named(part(node, "type"))))
+
+
+def borrows(type_: Type) -> bool:
+    return isinstance(type_, OtherType) and type_.borrows
+
+
+def _is_scalar(type_: Type) -> bool:
+    return isinstance(type_, IntType | FloatType | PointerType)
+
+
+_HANDLERS: dict[str, Callable[[Expressions, Node], Operand]] = {
+    **dict.fromkeys(("identifier", "qualified_identifier", "template_function"), Expressions._name),
+    **dict.fromkeys(("string_literal", "concatenated_string", "this"), lambda self, node: Opaque()),
+    "true": lambda self, node: Int(1, BOOL),
+    "false": lambda self, node: Int(0, BOOL),
+    "null": lambda self, node: NULL,
+    "call_expression": lambda self, node: self.call(node),
+    "number_literal": Expressions._number,
+    "char_literal": Expressions._character,
+    "parenthesized_expression": Expressions._parenthesized,
+    "comma_expression": Expressions._comma,
+    "unary_expression": Expressions._unary,
+    "binary_expression": Expressions._binary,
+    "conditional_expression": Expressions._conditional,
+    "assignment_expression": Expressions._assignment,
+    "update_expression": Expressions._update,
+    "initializer_list": Expressions._list,
+    "argument_list": Expressions._list,
+    "compound_literal_expression": Expressions._compound_literal,
+    "cast_expression": Expressions._cast,
+    "pointer_expression": Expressions._pointer,
+    "subscript_expression": Expressions._subscript,
+    "field_expression": Expressions._field,
+    "sizeof_expression": Expressions._sizeof,
+    "lambda_expression": Expressions._lambda,
+    "new_expression": Expressions._new,
+}

@@ -1,0 +1,244 @@
+"""What the functions of C, C++, CUDA and PyTorch do to the values that launches depend on."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+from gpurepair.frontend.host.declarations import Declarations
+from gpurepair.frontend.host.formulas import join, make
+from gpurepair.frontend.host.machine import Site
+from gpurepair.frontend.host.standard import LAUNCH_CONFIG, standard_type
+from gpurepair.frontend.host.symbols import real_constant
+from gpurepair.frontend.host.values import (
+    DIM3,
+    INT,
+    LONG,
+    NUMBER,
+    TENSOR,
+    UNKNOWN,
+    Address,
+    Either,
+    FloatType,
+    Function,
+    Int,
+    IntType,
+    Opaque,
+    Operand,
+    Pack,
+    Place,
+    PointerType,
+    Real,
+    Record,
+    RecordType,
+    Type,
+    Value,
+    type_of,
+)  # fmt: skip
+from gpurepair.frontend.syntax import Node
+
+_EXITS = re.compile(r"exit|_Exit|quick_exit|abort|terminate|__builtin_(trap|unreachable)|AT_ERROR|__assert_fail")
+_CHECKS = re.compile(r"TORCH_CHECK(_VALUE|_INDEX|_TYPE|_NOT_IMPLEMENTED)?|TORCH_INTERNAL_ASSERT|AT_ASSERTM?")
+_COMPARING_CHECKS = {
+    f"TORCH_CHECK_{k}": op
+    for k, op in zip(["EQ", "NE", "LT", "LE", "GT", "GE"], ["==", "!=", "<", "<=", ">", ">="], strict=True)
+}
+_LAUNCHES = re.compile(r"(cuda|hip)Launch(Cooperative)?Kernel")
+_ASKS_ABOUT_KERNEL = re.compile(r"(cuda|hip)(Func[SG]et\w+|Occupancy\w+)")
+_RUNTIME = re.compile(r"(cuda|hip)[A-Z]\w*|mem(cpy|set|move)|f?s?scanf|fread|sn?printf|gettimeofday|clock_gettime|time")
+_KEEPS_POINTERS = re.compile(r"Async|Register|Callback|HostFunc|Graph|Launch")
+_CHANGES_NOTHING = re.compile(
+    r"f?printf|f?puts|fflush|[mc]alloc|free|s?rand|ato[ilf]|str(n?cmp|len)|clock|to_string|assert|getenv|set(w|precision)"
+    r"|(f?abs|f?min|f?max|exp|log|log2|log10|sqrt|pow|sin|cos|tanh?|ceil|floor|round|fmod|isnan|isinf|isfinite)f?"
+    r"|(cuda|hip)(Get(LastError|Error\w+)|PeekAtLastError|Free|EventRecord)|getCurrentCUDAStream"
+)
+_BY_VALUE = re.compile(
+    r"(cu|cublas|cudnn|curand|cufft|cusparse|cusolver|nccl|nvtx|gl|glut)[A-Z]\w*|MPI_\w+|omp_\w+|make_\w+\d"
+)
+_BY_VALUE_NAMESPACES = ("torch", "at", "c10")
+_MAKES_TENSOR = re.compile(r"(zeros|ones|empty|full|rand|randn)(_like)?|contiguous|view|reshape|clone|to")
+_POINTER_ACCESSORS = ("data_ptr", "const_data_ptr", "mutable_data_ptr", "data", "get")
+_SHAPE_ACCESSORS = ("size", "stride", "numel", "dim")
+_BY_VALUE_METHODS = re.compile(r"resize|reserve|push_back|at|assign|def|dtype|device|view|reshape|to|size|stride|fill_")
+_MATH: dict[str, Callable[..., float]] = {
+    "ceil": math.ceil, "floor": math.floor, "sqrt": math.sqrt, "log2": math.log2, "pow": math.pow,
+}  # fmt: skip
+
+OVERLOADED_BY_THE_SYSTEM = {"min", "max", "abs", "swap", *_MATH}
+
+
+class Library(Declarations):
+    def launch(self, node: Node, kernel: Operand, sizes: Sequence[Value], arguments: Sequence[Value]) -> None:
+        """A launch through a pointer that was not followed needs no record: its kernel has escaped."""
+        kernel = self.follow(kernel)
+        if isinstance(kernel, Either):
+            before = self.state.copy()
+            for test, side in ((kernel.test, kernel.then), (make("!", kernel.test), kernel.otherwise)):
+                self.assume(test)
+                self.launch(node, side, sizes, arguments)
+                self.state = before.copy()
+        elif isinstance(kernel, Function) and self.state.live:
+            grid, block = sizes
+            self.sites.append(Site(kernel, grid, block, tuple(arguments), self.state.facts, node, self.frame.is_main))
+            for argument in kernel.template_arguments:
+                self.escape(argument)
+
+    def sizes(self, operands: Sequence[Operand]) -> list[Value]:
+        return [self.construct(DIM3, operand) for operand in operands]
+
+    def call_unknown(self, arguments: Sequence[Operand]) -> Opaque:
+        for argument in arguments:
+            self.escape(argument)
+        self.clobber()
+        return Opaque()
+
+    def call_library(
+        self, node: Node, namespace: str, name: str, types: Sequence[Operand | Type], arguments: list[Operand]
+    ) -> Operand:
+        if self._launches(node, name, arguments) or self._guards(name, arguments):
+            return Opaque()
+        if namespace in ("", "std") and (result := self._computes(name, types, arguments)) is not None:
+            return result
+        if _RUNTIME.fullmatch(name) and not _KEEPS_POINTERS.search(name) and not _CHANGES_NOTHING.fullmatch(name):
+            return self._call_runtime(name, arguments)
+        harmless = _CHANGES_NOTHING.fullmatch(name)
+        if not (harmless or _RUNTIME.fullmatch(name) or _BY_VALUE.fullmatch(name) or namespace in _BY_VALUE_NAMESPACES):
+            return self.call_unknown(arguments)
+        self._pass_by_value(arguments)
+        if not harmless:
+            self.clobber()
+        if namespace in _BY_VALUE_NAMESPACES and _MAKES_TENSOR.fullmatch(name):
+            return Opaque(type=TENSOR)
+        return self.symbols.fresh(INT) if name in ("atoi", "rand") else Opaque()
+
+    def _pass_by_value(self, arguments: Sequence[Operand]) -> None:
+        for argument in arguments:
+            if isinstance(argument, Pack):
+                self._pass_by_value(argument.items)
+            else:
+                self.load(argument)
+
+    def _call_runtime(self, name: str, arguments: list[Operand]) -> Operand:
+        """It may store through the pointers that it is given, but keeps none."""
+        for position, argument in enumerate(map(self.follow, arguments)):
+            if isinstance(argument, Address):
+                if position == 0 or "emcpy" not in name:
+                    self.overwrite(argument)
+            elif not (isinstance(argument, Function | Either) and _ASKS_ABOUT_KERNEL.fullmatch(name)):
+                self.load(argument)
+        self.clobber()
+        return Opaque()
+
+    def _launches(self, node: Node, name: str, arguments: list[Operand]) -> bool:
+        if _LAUNCHES.fullmatch(name) and len(arguments) >= 4:
+            listed = self.follow(arguments[3])
+            values = [self._pointee(item) for item in listed.items] if isinstance(listed, Pack) else []
+            self.launch(node, arguments[0], self.sizes(arguments[1:3]), values)
+        elif name == "hipLaunchKernelGGL" and len(arguments) >= 5:
+            self.launch(node, arguments[0], self.sizes(arguments[1:3]), [self.load(item) for item in arguments[5:]])
+        elif name == "cudaLaunchKernelEx" and len(arguments) >= 2:
+            config = self._pointee(self.follow(arguments[0]))
+            parts = config.parts if isinstance(config, Record) and config.type == LAUNCH_CONFIG else {}
+            sizes = self.sizes([parts.get(field, Opaque()) for field in LAUNCH_CONFIG.fields])
+            self.launch(node, arguments[1], sizes, [self.load(item) for item in arguments[2:]])
+        else:
+            return False
+        return True
+
+    def _pointee(self, pointer: Operand) -> Value:
+        return self.load(pointer.place) if isinstance(pointer, Address) else Opaque()
+
+    def _guards(self, name: str, arguments: list[Operand]) -> bool:
+        if _EXITS.fullmatch(name):
+            self.leave()
+        elif arguments and (_CHECKS.fullmatch(name) or (name == "assert" and self.survey.checks_asserts)):
+            self.assume(self.symbols.test(self.load(arguments[0])))
+        elif name in _COMPARING_CHECKS and len(arguments) >= 2:
+            self.assume(self.symbols.test(self.symbols.binary(_COMPARING_CHECKS[name], *map(self.load, arguments[:2]))))
+        else:
+            return False
+        return True
+
+    def _computes(self, name: str, types: Sequence[Operand | Type], arguments: list[Operand]) -> Operand | None:
+        match name, arguments:
+            case "move" | "forward", [argument]:
+                return argument
+            case "swap", [Place() as first, Place() as second]:
+                values = self.load(first), self.load(second)
+                self.write(first, values[1])
+                self.write(second, values[0])
+                return Opaque()
+            case "min" | "max", [first, second]:
+                pair = [self.load(first), self.load(second)]
+                if types:
+                    pair = [self.construct(types[0], v) if isinstance(types[0], Type) else Opaque() for v in pair]
+                return self.symbols.binary(name, *pair)
+            case _ if name.removesuffix("f") in _MATH and arguments:
+                result = self._math(name, [self.load(argument) for argument in arguments])
+                return result if isinstance(result, Real) else Opaque(type=NUMBER)
+            case _ if name.startswith("make_") and isinstance(vector := standard_type(name[5:]), RecordType):
+                return self.construct(vector, Pack(tuple(arguments))) if len(arguments) == len(vector.fields) else None
+        return None
+
+    def _math(self, name: str, values: list[Value]) -> Value:
+        single = name.endswith("f") or all(type_of(value) == FloatType(32) for value in values)
+        type_ = FloatType(32 if single else 64)
+        reals = [real for value in values if isinstance(real := self.symbols.convert(value, type_), Real)]
+        if len(reals) != len(values):
+            return Opaque()
+        name = name.removesuffix("f")
+        if all(isinstance(real.numerator, float) for real in reals):
+            try:
+                result = _MATH[name](*(real.numerator for real in reals))
+            except (ValueError, OverflowError, TypeError):
+                return Opaque()
+            # Libraries differ in the last bit of a result that is not exact.
+            return real_constant(result, type_) if name == "sqrt" or float(result).is_integer() else Opaque()
+        return self._ceiling(reals[0]) if name == "ceil" else Opaque()
+
+    def _ceiling(self, value: Real) -> Value:
+        top, bottom = value.numerator, value.denominator
+        assert not isinstance(top, float)
+        rounded_up = make("+", make("/", make("-", top, 1), bottom), 1)
+        limit = 1 << (24 if value.precision == 32 else 53)
+        positive = make("&&", make(">", top, 0), make(">", bottom, 0))
+        exact = join("&&", (positive, make("<=", top, limit), make("<=", bottom, limit)))
+        if self.symbols.bounds(top)[1] >> 32:
+            return Opaque()
+        result = self.symbols.fresh(LONG, "", (-(1 << 33), 1 << 33)).expression
+        # Past `limit`, rounding moves the quotient by a few parts in 2^24 at most.
+        slack = make("+", make("/", rounded_up, limit >> 2), 1)
+        near = make(
+            "&&", make("<=", result, make("+", rounded_up, slack)), make(">=", result, make("-", rounded_up, slack))
+        )
+        self.assume(make("||", make("!", exact), make("==", result, rounded_up)))
+        self.assume(make("||", make("!", positive), near))
+        self.assume(make("||", make("||", make(">", top, 0), make("<=", bottom, 0)), make("<=", result, 0)))
+        return Real(result, 1, value.type, 64)
+
+    def call_method(
+        self, receiver: Operand, name: str, types: Sequence[Operand | Type], arguments: list[Operand]
+    ) -> Operand:
+        """A method that the user's code does not declare."""
+        if not _BY_VALUE_METHODS.fullmatch(name) and arguments:
+            return self.call_unknown([receiver, *arguments])
+        whole = self.load(receiver)
+        is_tensor = type_of(whole) == TENSOR
+        if isinstance(whole, Opaque) and is_tensor and name in _SHAPE_ACCESSORS:
+            return self._shape(whole, name, [self.load(argument) for argument in arguments])
+        if isinstance(whole, Opaque) and name in _POINTER_ACCESSORS:
+            pointee = types[0] if types and isinstance(types[0], Type) else standard_type("void")
+            return Opaque((whole.identity, "data", 0 if is_tensor else self.epoch), type=PointerType(pointee))
+        self._pass_by_value(arguments)
+        if not is_tensor and name not in _SHAPE_ACCESSORS:
+            self.call_unknown([receiver] if isinstance(whole, Record) else [])
+        if is_tensor and _MAKES_TENSOR.fullmatch(name):
+            return Opaque(type=TENSOR)
+        return Opaque(type=NUMBER if name in _SHAPE_ACCESSORS else UNKNOWN)
+
+    def _shape(self, tensor: Opaque, name: str, arguments: list[Value]) -> Int:
+        widest: IntType = LONG if self.survey.huge_tensors else INT
+        stable = self.survey.tensors_keep_shape and all(isinstance(argument, Int) for argument in arguments)
+        key = (tensor.identity, name, *arguments) if stable else object()
+        return self.symbols.remembered(key, LONG, (0, widest.range[1]))

@@ -1,0 +1,216 @@
+"""Reads each kernel's launches from a file's host code."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from gpurepair.deadline import Deadline
+from gpurepair.frontend.host.cases import cases_of
+from gpurepair.frontend.host.formulas import conjuncts, join, make
+from gpurepair.frontend.host.index import Definition
+from gpurepair.frontend.host.machine import Site, State, TooLong
+from gpurepair.frontend.host.names import Meaning, template_parameter_name
+from gpurepair.frontend.host.relations import launch_of
+from gpurepair.frontend.host.standard import standard_type
+from gpurepair.frontend.host.statements import Statements
+from gpurepair.frontend.host.survey import LAUNCH_TOKEN, Survey
+from gpurepair.frontend.host.text import HostText
+from gpurepair.frontend.host.values import (
+    UNKNOWN,
+    FloatType,
+    Int,
+    IntType,
+    NotUnderstood,
+    OtherType,
+    RecordType,
+    Type,
+)  # fmt: skip
+from gpurepair.frontend.syntax import children_of, text_of
+from gpurepair.ir.launch import Expression, Launch
+from gpurepair.ir.nodes import Kernel, Program
+from gpurepair.options import Options, Source
+
+MAX_LAUNCHES = 48
+"""More for one kernel are replaced by one that covers them all."""
+_LAUNCH_ON_DEVICE_SIDE = re.compile(rb"#\s*(?:el)?if[^\n]*__CUDA_ARCH__(?:(?!#\s*endif).)*?<<<", re.DOTALL)
+_INTEGER_ARGUMENT = re.compile(r"(?:\([^()]*\))?(-?\d+)[uUlL]*")
+
+
+def read_launches(
+    source: Source, expanded: str, program: Program, options: Options, deadline: Deadline
+) -> list[tuple[Launch, ...]]:
+    """For each kernel that has IL. `expanded` is the source as the host's compiler sees it."""
+    kernels = [kernel for kernel in program.kernels if isinstance(kernel, Kernel)]
+    anything = [(Launch(),)] * len(kernels)
+    if not kernels or _LAUNCH_ON_DEVICE_SIDE.search(source.content) or not LAUNCH_TOKEN.search(expanded.encode()):
+        return anything
+    survey = Survey(
+        HostText(expanded, source.path),
+        {_base_name(kernel.name) for kernel in program.kernels},
+        checks_asserts=b"NDEBUG" not in source.content and "NDEBUG" not in repr(options.compile),
+        huge_tensors=options.check.strict_overflow,
+    )
+    machine = Statements(survey, deadline)
+    try:
+        _run_all(machine)
+        return [_launches(machine, kernel, kernels, options, deadline) for kernel in kernels]
+    except (TooLong, NotUnderstood, RecursionError):
+        return anything
+
+
+def _run_all(machine: Statements) -> None:
+    """Evaluates from every function that code out of sight may call."""
+    survey = machine.survey
+    has_main = any(function.name == "main" and function.body for function in survey.index.functions)
+    machine.seen |= survey.harmless_mentions()
+    done: set[Definition] = set()
+
+    def run(functions: Sequence[Definition]) -> bool:
+        for function in functions:
+            done.add(function)
+            machine.run_root(function)
+        return bool(functions)
+
+    run([f for f in survey.launching if f.owner or not survey.is_called(f) or (not has_main and _is_exported(f))])
+    while True:
+        waiting = [function for function in survey.launching if function not in done]
+        if run([function for function in waiting if function.name in machine.escaped_names]):
+            continue
+        # What no path reaches: callers come after their callees in a file, and go first here.
+        if run([function for function in waiting if function not in machine.followed][-1:]):
+            continue
+        unaccounted = {name for offset, name in survey.mentions.items() if offset not in machine.seen}
+        if unaccounted <= machine.escaped_names:
+            return
+        machine.escaped_names |= unaccounted
+
+
+def _is_exported(function: Definition) -> bool:
+    return function.template is None and not re.search(rb"\b(?:static|inline)\b", function.header)
+
+
+def _launches(
+    machine: Statements, kernel: Kernel, kernels: Sequence[Kernel], options: Options, deadline: Deadline
+) -> tuple[Launch, ...]:
+    name = _base_name(kernel.name)
+    if name in machine.escaped_names:
+        return (Launch(),)
+    siblings = [other for other in kernels if _base_name(other.name) == name]
+    made: list[Launch] = []
+    unreached: list[Launch] = []
+    for site in _sites_of(machine, kernel, siblings, complete=options.compile.kernel is None):
+        deadline.check()
+        for case in cases_of(site, kernel, machine.symbols):
+            launch = launch_of(case, kernel, machine.symbols, options.check.strict_overflow)
+            if launch is not None:
+                launch = replace(launch, origin=machine.survey.text.position(site.node))
+                (made if case.reached else unreached).append(launch)
+    return _merged(made or unreached) or (Launch(),)
+
+
+def _sites_of(machine: Statements, kernel: Kernel, siblings: Sequence[Kernel], complete: bool) -> Iterator[Site]:
+    for site in machine.sites:
+        if site.kernel.name == _base_name(kernel.name) and _may_take(machine, kernel, siblings, site):
+            arguments = _template_arguments(machine, site)
+            match = _instantiates(arguments, kernel.name)
+            if match != 0:
+                yield replace(site, facts=(*site.facts, *conjuncts(match)))
+            elif complete and all(_instantiates(arguments, other.name) == 0 for other in siblings):
+                yield site  # we have misread it, and it may be a launch of any of them
+
+
+def _may_take(machine: Statements, kernel: Kernel, siblings: Sequence[Kernel], site: Site) -> bool:
+    """Tells overloads apart by the number of arguments, where that is safe."""
+
+    def count(candidate: Kernel) -> int:
+        return max((parameter.index + 1 for parameter in candidate.parameters), default=0)
+
+    declarations = [found for found in machine.index.definitions.get(site.kernel.name, ()) if found.is_kernel]
+    declared = {len(found.parameters) for found in declarations}
+    plain = all(p.type == "parameter_declaration" for found in declarations for p in found.parameters)
+    counts = set(map(count, siblings))
+    return not (plain and counts == declared and len(site.arguments) in counts) or count(kernel) == len(site.arguments)
+
+
+def _template_arguments(machine: Statements, site: Site) -> Sequence[Meaning]:
+    """Converted to the types of the parameters, and with the defaults."""
+    given = site.kernel.template_arguments
+    definitions = machine.index.definitions.get(site.kernel.name, ())
+    templates = [
+        found for found in definitions if found.is_kernel and found.template and found.template.named_child_count
+    ]
+    if len(templates) != 1 or not (parameters := templates[0].template) or b"..." in (parameters.text or b""):
+        return given
+    names = [template_parameter_name(parameter) for parameter in children_of(parameters)]
+    deducible = {word for parameter in templates[0].parameters for word in re.findall(r"\w+", text_of(parameter))}
+    with machine.aside(State()), machine.inside(machine.home_of(templates[0]).child()) as scope:
+        machine.bind_template(parameters, given, dict.fromkeys(deducible, UNKNOWN))
+    return [scope.names[name] if name else UNKNOWN for name in names]
+
+
+def _instantiates(arguments: Sequence[Meaning], name: str) -> Expression:
+    """The condition under which the arguments are those in the instantiation's name."""
+    tests: list[Expression] = []
+    for argument, spelling in zip(arguments, _spelled_arguments(name), strict=False):
+        number = _INTEGER_ARGUMENT.fullmatch({"true": "1", "false": "0"}.get(spelling, spelling))
+        if isinstance(argument, Int) and number:
+            tests.append(make("==", argument.expression, int(number[1])))
+        elif _is_definite(argument) and _is_definite(type_ := standard_type(spelling)):
+            tests.append(int(argument == type_))
+    return join("&&", tests)
+
+
+def _is_definite(meaning: Meaning | Type) -> bool:
+    if isinstance(meaning, RecordType | OtherType):
+        return meaning.members is None and meaning.size is not None
+    return isinstance(meaning, IntType | FloatType)
+
+
+def _base_name(name: str) -> str:
+    return name.partition("<")[0].rpartition("::")[2]
+
+
+def _spelled_arguments(name: str) -> list[str]:
+    arguments, depth = [""], 0
+    for character in name.partition("<")[2][:-1]:
+        depth += (character in "<([{") - (character in ">)]}")
+        if character == "," and depth == 0:
+            arguments.append("")
+        else:
+            arguments[-1] += character
+    return [argument.strip() for argument in arguments]
+
+
+def _merged(launches: list[Launch]) -> tuple[Launch, ...]:
+    kept: list[Launch] = []
+    for launch in launches:
+        if not any(_covers(other, launch) for other in kept):
+            kept = [*(other for other in kept if not _covers(launch, other)), launch]
+    return tuple(kept) if len(kept) <= MAX_LAUNCHES else (_generalised(kept),)
+
+
+def _covers(wide: Launch, narrow: Launch) -> bool:
+    sizes = zip((*wide.block, *wide.grid), (*narrow.block, *narrow.grid), strict=True)
+    return (
+        all(first in (None, second) for first, second in sizes)
+        and {*wide.conditions} <= {*narrow.conditions}
+        and {*wide.test_values} <= {*narrow.test_values}
+        and wide.host_variables.items() <= narrow.host_variables.items()
+        and (wide.aliases, wide.overlaps) == (narrow.aliases, narrow.overlaps)
+    )
+
+
+def _generalised(launches: list[Launch]) -> Launch:
+    def common(sizes: list[tuple[int | None, ...]]) -> tuple[int | None, int | None, int | None]:
+        x, y, z = (axis[0] if len(set(axis)) == 1 else None for axis in zip(*sizes, strict=True))
+        return x, y, z
+
+    shared = sorted({name for launch in launches for group in (*launch.aliases, *launch.overlaps) for name in group})
+    return Launch(
+        common([launch.block for launch in launches]),
+        common([launch.grid for launch in launches]),
+        overlaps=(tuple(shared),) if shared else (),
+        origin=launches[0].origin,
+    )

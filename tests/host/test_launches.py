@@ -1,0 +1,232 @@
+"""Each case is host code for a kernel of its own, `K(float* a, float* b, int n)`; all are compiled as one file."""
+
+import re
+
+import pytest
+
+from gpurepair import frontend
+from gpurepair.deadline import Deadline
+from gpurepair.frontend.host import find_launches
+from gpurepair.frontend.host.formulas import evaluate
+from gpurepair.options import CheckOptions, CompileOptions, LaunchOptions, Options, Source
+
+PRELUDE = """
+#include <assert.h>
+#include <stdlib.h>
+#include <math.h>
+int unknown(); void change(int&); void keep(int*); void later(); float* allocate(); void take(void (*)(float*, float*, int));
+template <class T> T ceil_div(T a, T b) { return (a + b - 1) / b; }
+template <class T> T smaller(T a, T b) { return a < b ? a : b; }
+"""
+
+READ = {
+    "constants": (
+        "enum { W = 8 }; constexpr int H = W / 2; F { K<<<2, dim3(W, H)>>>(a, b, sizeof(int)); }",
+        "2 8x4 n == 4",
+    ),
+    "relation": ("F { K<<<(n + 255) / 256, 256>>>(a, b, n); }", "* 256 gridDim.x == (n + 255) / 256"),
+    "helper": ("F { int t = 64; K<<<ceil_div(n, t), t>>>(a, b, n); }", "* 64 gridDim.x == (n + 63) / 64"),
+    "fields": ("F { dim3 g, t(16); t.y = 4; g.y = n; K<<<g, t>>>(a, b, n); }", "1x* 16x4 gridDim.y == n"),
+    "vexing": ("F { int w = 4; dim3 t(w * w, w); K<<<1, t>>>(a, b, n); }", "1 16x4"),
+    "macro_cast": ("F { int w = 4, *p; K<<<1, (w) * +2 + sizeof(w) * w + (w) -1>>>(a, b, n); }", "1 27"),
+    "guards": (
+        "F { assert(n % 4 == 0); if (n > 99) return; if (n < 1) abort(); K<<<1, 32>>>(a, b, n); }",
+        "1 32 n % 4 == 0; n >= 1; n <= 99",
+    ),
+    "dispatch": (
+        "F { switch (n) { case 1: case 2: K<<<1, 8>>>(a, b, 0); break; case 64: K<<<1, n>>>(a, b, n); } }",
+        "1 8 n == 0 | 1 64 n == 64",
+    ),
+    "choice": ("F { int t = 32; if (n > 9) t = 64; K<<<1, t>>>(a, b, n); }", "1 64 n >= 10 | 1 32 n <= 9"),
+    "table": (
+        "F { int x[] = {8, 16}, y[] = {4, 2}; for (int j = 0; j < 2; ++j) K<<<1, dim3(x[j], y[j])>>>(a, b, n); }",
+        "1 8x4 | 1 16x2",
+    ),
+    "doubling": ("F { for (int t = 64; t <= 256; t *= 2) K<<<1, t>>>(a, b, n); }", "1 64 | 1 128 | 1 256"),
+    "counter": ("F { for (int i = 1; i < 9; ++i) K<<<1, 8>>>(a, b, i); }", "1 8 n >= 1; n <= 8"),
+    "wrapper": ("static void go(float* p, int t) { K<<<1, t>>>(p, p, 1); } F { go(a, 96); }", "1 96 n == 1 a=b"),
+    "variadic": (
+        "template <class Q, class... A> void go(Q q, int t, A... x) { q<<<1, t>>>(x...); } F { go(K, 5, a, b, 7); }",
+        "1 5 n == 7",
+    ),
+    "closure": ("F { int t = 8; auto go = [&] { K<<<1, t>>>(a, b, n); }; t = 16; go(); }", "1 16"),
+    "copied": ("F { int t = 8; auto go = [=] { K<<<1, t>>>(a, b, n); }; t = 16; go(); }", "1 8"),
+    "out_parameter": ("static void size(int& t) { t = 48; } F { int t = 1; size(t); K<<<1, t>>>(a, b, n); }", "1 48"),
+    "rounding_loop": (
+        "static int up(int x) { int p = 1; while (p < x) p *= 2; return p; } F { K<<<1, up(100)>>>(a, b, n); }",
+        "1 128",
+    ),
+    "runtime_api": (
+        "F { int m = 3; void* v[] = {&a, &b, &m}; cudaLaunchKernel((void*)K, dim3(2), dim3(8), v, 0, 0); }",
+        "2 8 n == 3",
+    ),
+    "null": ("F { K<<<1, 8>>>(a, nullptr, n); }", "1 8 b == 0"),
+    "overlap": ("F { K<<<1, 8>>>(a, a + n, n); }", "1 8 b == a + n * 4 a~b"),
+    "ping_pong": ("F { while (unknown()) { K<<<1, 8>>>(a, b, n); float* t = a; a = b; b = t; } }", "1 8"),
+    "traits": (
+        "template <class T> struct Pack { static constexpr int size = 16 / sizeof(T); }; using P = Pack<short>;"
+        "F { K<<<1, P::size>>>(a, b, n); }",
+        "1 8",
+    ),
+    "refused_size": ("F { K<<<1, 2048>>>(a, b, n); K<<<1, 8>>>(a, b, n); }", "1 8"),
+    "never_launched": ("", "*x*x* *x*x*"),
+}
+
+# Each makes a launch of 64 threads, though a careless reading sees only one of 32.
+DISGUISED = {
+    "reference": "F { int t = 32; change(t); K<<<1, t>>>(a, b, n); }",
+    "kept_address": "F { int t; keep(&t); t = 32; later(); K<<<1, t>>>(a, b, n); }",
+    "pointer": "F { int t = 32, u; int* p = n ? &t : &u; *p = 64; K<<<1, t>>>(a, b, n); }",
+    "punned": "F { int t = 32; *(char*)&t = 64; K<<<1, t>>>(a, b, n); }",
+    "conditional_target": "F { int t = 32, u; (n ? t : u) = 64; K<<<1, t>>>(a, b, n); }",
+    "returned_reference": "static int& same(int& x) { return x; } F { int t = 32; same(t) = 64; K<<<1, t>>>(a, b, n); }",
+    "reference_alias": "typedef int& R; F { int t = 32; R r = t; r = 64; K<<<1, t>>>(a, b, n); }",
+    "global": "int size = 32; F { K<<<1, size>>>(a, b, n); }",
+    "global_reset": "int size; F { size = 32; later(); K<<<1, size>>>(a, b, n); }",
+    "aliased_parameters": "void f(float* a, int& x, int& y) { x = 32; y = 64; K<<<1, x>>>(a, a, 0); }",
+    "static_local": "F { static int t = 32; K<<<1, t>>>(a, b, n); t = 64; }",
+    "static_constant": "static void go(int t) { static const int s = unknown(); K<<<1, s>>>(0, 0, t); } F { go(32); }",
+    "narrowing": "F { unsigned char t = 320; K<<<1, t>>>(a, b, n); }",
+    "narrowed_guard": "F { if ((char)n == 32) K<<<1, n - 224>>>(a, b, 0); }",
+    "unsigned_compare": "F { K<<<1, -1 < 0u ? 32 : 64>>>(a, b, n); }",
+    "loop": "F { int t = 32; for (int i = 0; i < n; ++i) { K<<<1, t>>>(a, b, n); change(t); } }",
+    "loop_closure": "F { int t = 32; auto up = [&] { t = 64; }; while (unknown()) { K<<<1, t>>>(a, b, n); up(); } }",
+    "loop_escape": "F { int t; while (unknown()) { t = 32; later(); K<<<1, t>>>(a, b, n); keep(&t); } }",
+    "counter_changed": "F { for (int t = 32; t < 99; t *= 4) { K<<<1, t>>>(a, b, n); t = 16; } }",
+    "continued": "F { int t = 32; do { if (n) { t = 64; continue; } } while (0); K<<<1, t>>>(a, b, n); }",
+    "table_changed": "F { int t[] = {32, 32}; t[n] = 64; K<<<1, t[0]>>>(a, b, n); }",
+    "table_passed": "F { int t[] = {32, 32}; keep(t); K<<<1, t[1]>>>(a, b, n); }",
+    "range_reference": "F { int t[] = {32}; for (int& x : t) x = 64; K<<<1, t[0]>>>(a, b, n); }",
+    "fall_through": "F { int t = 32; switch (n) { case 0: t = 64; case 1: K<<<1, t>>>(a, b, 0); } }",
+    "inner_label": "F { int t = 64; switch (n) { case 0: { t = 32; case 1: K<<<1, t>>>(a, b, 0); } } }",
+    "goto_back": "F { int t = 32; again: K<<<1, t>>>(a, b, n); t = 64; if (unknown()) goto again; }",
+    "goto_forward": "F { int t = 64; if (n) goto done; t = 32; done: K<<<1, t>>>(a, b, n); }",
+    "caught": "F { int t = 64; try { later(); t = 32; } catch (...) {} K<<<1, t>>>(a, b, n); }",
+    "short_circuit": "F { int t = 64; n && (t = 32); K<<<1, t>>>(a, b, n); }",
+    "kernel_escapes": "F { K<<<1, 32>>>(a, b, n); take(K); }",
+    "kernel_in_table": "void (*table[])(float*, float*, int) = {K}; F { K<<<1, 32>>>(a, b, n); }",
+    "kernel_reassigned": "F { void (*q)(float*, float*, int) = 0; K<<<1, 32>>>(a, b, n); q = K; q<<<1, 64>>>(a, b, n); }",
+    "wrapper_escapes": "static void go(float* a, float*, int t) { K<<<1, t>>>(a, 0, 0); } F { go(a, b, 32); take(go); }",
+    "wrapper_exported": "void go(int t) { K<<<1, t>>>(0, 0, 0); } F { go(32); }",
+    "recursion": "static void go(int t) { K<<<1, t>>>(0, 0, 0); if (t < 64) go(2 * t); } F { go(32); }",
+    "overloads": "static int size(int) { return 32; } static int size(long) { return 64; } F { K<<<1, size(1L)>>>(a, b, n); }",
+    "member_hides": "const int t = 32; struct S { int t; void go() { K<<<1, t>>>(0, 0, 0); } };",
+    "inherited": "const int t = 32; struct B { int t; }; struct S : B { void go(); }; void S::go() { K<<<1, t>>>(0, 0, 0); }",
+    "namespace_hides": "const int t = 32; namespace in { const int t = 64; F { K<<<1, t>>>(a, b, n); } }",
+    "using_hides": "const int t = 32; namespace in { const int t = 64; } F { using in::t; K<<<1, t>>>(a, b, n); }",
+    "specialised": "template <class T> struct S { enum { t = 32 }; }; template <> struct S<int> { enum { t = 64 }; };"
+    "F { K<<<1, S<int>::t>>>(a, b, n); }",
+    "method": "struct S { int t; void grow() { t = 64; } }; F { S s{32}; s.grow(); K<<<1, s.t>>>(a, b, n); }",
+    "constructor": "struct S { S(int& t) { t = 64; } }; F { int t = 32; S s(t); K<<<1, t>>>(a, b, n); }",
+    "destructor": "int t; struct S { ~S() { t = 64; } }; F { { S s; t = 32; } K<<<1, t>>>(a, b, n); }",
+    "operator": "struct S { void operator<<(int& t) { t = 64; } }; F { S s; int t = 32; s << t; K<<<1, t>>>(a, b, n); }",
+    "union": "union U { int t; char c; }; F { U u; u.t = 32; u.c = 64; K<<<1, u.t>>>(a, b, n); }",
+    "bit_field": "struct S { unsigned t : 7; }; F { S s; s.t = 192; K<<<1, s.t>>>(a, b, n); }",
+    "elided_braces": "struct S { int x[2], t; }; F { S s = {1, 32, 64}; K<<<1, s.t>>>(a, b, n); }",
+    "closure_escapes": "struct S { template <class Q> S(Q); }; F { int t = 32; S s([&] { t = 64; }); later(); K<<<1, t>>>(a, b, n); }",
+    "mutable_closure": "F { int t = 32; auto go = [=]() mutable { K<<<1, t>>>(a, b, n); t = 64; }; go(); go(); }",
+    "statement_expression": "F { int t = 32; int u = ({ t = 64; 1; }); K<<<1, t>>>(a, b, u); }",
+    "default_argument": "static int go(int t) { K<<<1, t>>>(0, 0, 0); return 0; } void g(int = go(64)); F { go(32); }",
+    "host_side_macro": "#ifdef __CUDA_ARCH__\n#define T 32\n#else\n#define T 64\n#endif\nF { K<<<1, T>>>(a, b, n); }",
+}
+
+
+def launches_in(text, options=None):
+    options = options or Options()
+    source = Source("host.cu", (PRELUDE + text).encode(), "cuda")
+    program = frontend.load(source, options.compile, Deadline())
+    found = find_launches(source, program, options, Deadline())
+    return {kernel.name: launches for kernel, launches in zip(program.kernels, found, strict=True)}
+
+
+def describe(launches):
+    def size(axes):
+        return "x".join(str(axis or "*") for axis in axes).removesuffix("x1").removesuffix("x1")
+
+    def one(launch):
+        words = [size(launch.grid), size(launch.block), "; ".join(condition.text for condition in launch.conditions)]
+        words += ["if " + "; ".join(test.text for test in launch.test_values)] if launch.test_values else []
+        words += ["=".join(group) for group in launch.aliases] + ["~".join(group) for group in launch.overlaps]
+        return " ".join(filter(None, words))
+
+    return " | ".join(map(one, launches))
+
+
+@pytest.fixture(scope="module")
+def cases():
+    pieces = []
+    for name, code in {**{name: code for name, (code, _) in READ.items()}, **DISGUISED}.items():
+        code = re.sub(r"\bF\b", "void f(float* a, float* b, int n)", code)
+        code = re.sub(r"\b(K|f|go|size|S|B|U|in)\b", rf"\1_{name}", code)
+        pieces.append(f"namespace n_{name} {{\n__global__ void K_{name}(float* a, float* b, int n) {{}}\n{code}\n}}")
+    return launches_in("\n".join(pieces))
+
+
+@pytest.mark.parametrize("name", READ)
+def test_launches_are_read(cases, name):
+    assert describe(cases[f"K_{name}"]) == READ[name][1]
+
+
+@pytest.mark.parametrize("name", DISGUISED)
+def test_what_is_not_understood_is_not_guessed(cases, name):
+    assert any(
+        launch.block[0] in (64, None)
+        and all(evaluate(condition.expression, {"blockDim.x": 64}) != 0 for condition in launch.conditions)
+        for launch in cases[f"K_{name}"]
+    ), describe(cases[f"K_{name}"])
+
+
+PROGRAM = """
+struct Shape { int rows; int2 tile; };
+__global__ void sized(float* a, int n) {}
+__global__ void shaped(Shape shape) {}
+__global__ void spare(int n) {}
+__global__ void wide(size_t n) {}
+template <class T, int Threads, int Items = 1> __global__ void sum(T* a) {}
+template <int Threads> void run_sum(float* a) { sum<float, Threads><<<1, Threads>>>(a); }
+void run_wide(size_t n) { wide<<<(n + 31) / 32, 32>>>(n); }
+int main() {
+  const int n = 1000, threads = 128;
+  float* a = allocate();
+  sized<<<ceil_div(n, threads), threads>>>(a, n);
+  Shape shape{n, {2, 3}};
+  shaped<<<1, 8>>>(shape);
+  if (n < 10) spare<<<1, 4>>>(n);
+  run_sum<64>(a);
+  run_sum<256>(a);
+  sum<float, 64, 2><<<1, 32>>>(a);
+  sum<int, 64><<<1, 16>>>(nullptr);
+}
+"""
+
+
+def test_a_program_with_a_main():
+    found = launches_in(PROGRAM)
+    assert {name: describe(launches) for name, launches in found.items()} == {
+        "sized": "* 128 gridDim.x == (n + 127) / 128 if n == 1000",
+        "shaped": "1 8 if shape.rows == 1000; shape.tile.x == 2; shape.tile.y == 3",
+        "spare": "1 4 n <= 9",
+        "wide": "* 32 gridDim.x == (n + 31) / 32; n + 31 <= 18446744073709551615",
+        "sum<float, 64, 1>": "1 64",
+        "sum<float, 256, 1>": "1 256",
+        "sum<float, 64, 2>": "1 32",
+        "sum<int, 64, 1>": "1 16 if a == 0",
+    }
+    assert found["sized"][0].origin[:2] == ("host.cu", (PRELUDE + PROGRAM).split("\n").index("int main() {") + 4)
+
+
+def test_strict_overflow_keeps_the_wrap_in_a_size():
+    ((condition,),) = (
+        l.conditions for l in launches_in(PROGRAM, Options(check=CheckOptions(strict_overflow=True)))["wide"]
+    )
+    assert evaluate(condition.expression, {"n": 2**37 + 32, "gridDim.x": 1}) == 1
+
+
+def test_what_the_user_gives_replaces_what_main_passes():
+    found = launches_in(PROGRAM, Options(launch=LaunchOptions(arguments={"n": "7"})))
+    assert describe(found["sized"]) == "* 128 gridDim.x == (n + 127) / 128; n == 7"
+
+
+def test_an_assert_that_is_compiled_out_guards_nothing():
+    text = "__global__ void k(int n) {}\nvoid f(int n) { assert(n > 0); k<<<1, 8>>>(n); }"
+    assert describe(launches_in(text, Options(compile=CompileOptions(defines=("NDEBUG",))))["k"]) == "1 8"
