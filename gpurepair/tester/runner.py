@@ -81,6 +81,7 @@ def run_cases(cases: Sequence[Case], settings: Settings, jobs: int) -> Generator
                 yield outcome
     finally:
         for worker in busy.values():
+            worker.process.terminate()
             worker.stop()
 
 
@@ -111,7 +112,6 @@ class _Worker:
 
     def stop(self) -> None:
         self.connection.close()
-        self.process.terminate()
         self.process.join(timeout=2)
         self.process.kill()
         self.process.join()

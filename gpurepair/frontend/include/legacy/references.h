@@ -12,12 +12,18 @@ enum {
 };
 enum cudaTextureReadMode { cudaReadModeElementType, cudaReadModeNormalizedFloat };
 
-template <class _T, int _Shape = cudaTextureType1D, cudaTextureReadMode _Mode = cudaReadModeElementType>
-struct __attribute__((device_builtin_texture_type)) texture {
-  int normalized;
+template <class _T, int _Shape, cudaTextureReadMode _Mode> struct __gpurepair_texture {
+  _GR_BOTH constexpr __gpurepair_texture() {}
 };
 
+/* Device code may name a constant that was declared with no __device__. */
+template <class _T, int _Shape = cudaTextureType1D, cudaTextureReadMode _Mode = cudaReadModeElementType>
+using texture = const __gpurepair_texture<_T, _Shape, _Mode>;
+
 template <class _T, int _Shape = cudaSurfaceType1D> struct __attribute__((device_builtin_surface_type)) surface {
+  /* Its address stands for its pixels, so a copy would be another surface. */
+  surface() = default;
+  surface(const surface &) = delete;
   _GR_DEVICE operator cudaSurfaceObject_t() const { return (cudaSurfaceObject_t)this; }
 };
 

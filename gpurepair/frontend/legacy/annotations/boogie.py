@@ -111,7 +111,7 @@ class _Reader:
         theory = Theory([], {})
         self._synonyms = {words[0]: words[1] for words in map(_words, _trees(tree, "synonym"))}
         for function in _trees(tree, "function"):
-            [name], attributes = _words(function), _words(_trees(function, "attributes")[0])
+            [name], attributes = _words(function), list(map(str, _words(_trees(function, "attributes")[0])))
             if "bvbuiltin" in attributes:
                 self._builtins[name] = attributes[attributes.index("bvbuiltin") + 1].strip('"').removeprefix("bv")
             theory.results[FUNCTION_PREFIX + name] = self._type(_words(_trees(function, "result")[0])[-1])

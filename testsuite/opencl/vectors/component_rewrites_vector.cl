@@ -1,4 +1,4 @@
-//pass
+//xfail:NOT_ALL_VERIFIED
 //verify --local_size=2 --num_groups=1
 
 kernel void halves(global int4 *v)

@@ -1,0 +1,17 @@
+"""Every kernel of `testsuite/`, as `gpurepair test testsuite` runs it."""
+
+from pathlib import Path
+
+import pytest
+
+from gpurepair.cli import main
+from gpurepair.tester.cases import find_cases
+from gpurepair.tester.runner import Settings, run_case
+
+CASES = find_cases([Path(__file__).parents[2] / "testsuite"])
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+def test_kernel(case):
+    outcome = run_case(case, Settings(main))
+    assert outcome.passed, f"{outcome.reason}\n{outcome.output}"
