@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpurepair.deadline import Deadline
-from gpurepair.errors import UsageError
+from gpurepair.errors import CompileError, UsageError
 from gpurepair.frontend.clang import compile_source
 from gpurepair.ir.nodes import Kernel, Program, Unmodelled
 from gpurepair.options import CompileOptions, Language, Source
@@ -46,27 +46,35 @@ def load(source: Source, options: CompileOptions, deadline: Deadline) -> Program
         raise UsageError(f"{source.path}: the file is empty")
     if len(source.content) > MAX_SOURCE_BYTES:
         raise UsageError(f"{source.path}: the file is over the limit of {MAX_SOURCE_BYTES >> 20} MiB")
-    program = _translate(source, options, deadline)
+    program, symbol = _translate(source, options, deadline)
     if not program.kernels:
         raise UsageError(f"{source.path}: the file holds no kernel")
     if options.named_kernels:
         named = {id(each) for name in options.named_kernels for each in _select(program, name, source.path).kernels}
         program = replace(program, kernels=tuple(kernel for kernel in program.kernels if id(kernel) in named))
-    return _select(program, options.kernel, source.path) if options.kernel else program
+    if options.kernel:
+        program = _select(program, options.kernel, symbol, source.path)
+    errors = [kernel.error for kernel in program.kernels if isinstance(kernel, Unmodelled)]
+    if len(errors) == len(program.kernels):
+        for error in errors:
+            if isinstance(error, CompileError):
+                raise error
+    return program
 
 
-def _translate(source: Source, options: CompileOptions, deadline: Deadline) -> Program:
+def _translate(source: Source, options: CompileOptions, deadline: Deadline) -> tuple[Program, str | None]:
+    """The program, and the symbol of the instantiation that was asked for."""
     if source.language == "il":
         from gpurepair.ir.parser import parse_program
 
-        return parse_program(source.content.decode("utf-8-sig", errors="replace"), source.path)
+        return parse_program(source.content.decode("utf-8-sig", errors="replace"), source.path), None
     if source.language == "llvm":
         kernels = _lower(source.content.decode("utf-8-sig", errors="replace"), source, options, deadline)
-        return Program(kernels, dependencies=(source.path,))
+        return Program(kernels, dependencies=(source.path,)), None
     # Importing LLVM takes longer than a small file takes to compile, so the two overlap.
     compiled = compile_source(source, options, deadline, lambda: importlib.import_module("gpurepair.frontend.llvm"))
-    kernels = _lower(compiled.ir, source, options, deadline)
-    return Program((*kernels, *compiled.unmodelled), compiled.notes, compiled.dependencies)
+    kernels = compiled.account_for(_lower(compiled.ir, source, options, deadline))
+    return Program(kernels, compiled.notes, compiled.dependencies), compiled.chosen
 
 
 def _lower(ir: str, source: Source, options: CompileOptions, deadline: Deadline) -> tuple[Kernel | Unmodelled, ...]:
@@ -75,7 +83,7 @@ def _lower(ir: str, source: Source, options: CompileOptions, deadline: Deadline)
     return lower_annotated(ir, source.language, options, deadline, source.path)
 
 
-def _select(program: Program, wanted: str, path: str) -> Program:
+def _select(program: Program, wanted: str, symbol: str | None, path: str) -> Program:
     def squeezed(name: str) -> str:
         return re.sub(r"\s+|^(\w*::)+", "", name)
 
@@ -83,7 +91,7 @@ def _select(program: Program, wanted: str, path: str) -> Program:
         kernel
         for kernel in program.kernels
         if squeezed(wanted) in (squeezed(kernel.name), kernel.name.partition("<")[0])
-        or (isinstance(kernel, Kernel) and kernel.symbol == wanted)
+        or (isinstance(kernel, Kernel) and kernel.symbol in (wanted, symbol))
     )
     if not chosen:
         names = ", ".join(kernel.name for kernel in program.kernels)

@@ -1,49 +1,111 @@
-"""Compiling a file as it is."""
+"""Compiling a file as it is, and accounting for the kernels that do not come out of it."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from gpurepair.deadline import Deadline
-from gpurepair.frontend.clang.diagnostics import compile_error
-from gpurepair.frontend.clang.prelude import Prelude
-from gpurepair.frontend.clang.workspace import open_workspace
-from gpurepair.ir.nodes import Unmodelled
+from gpurepair.errors import UnsupportedError, UsageError
+from gpurepair.frontend.clang import libraries
+from gpurepair.frontend.clang.diagnostics import compile_error, not_found, parse_diagnostics
+from gpurepair.frontend.clang.expansion import Expansion
+from gpurepair.frontend.clang.kernels import Definition, find_kernels, namespace_of
+from gpurepair.frontend.clang.prelude import Prelude, preludes_for
+from gpurepair.frontend.clang.process import Outcome
+from gpurepair.frontend.clang.workspace import Workspace, open_workspace
+from gpurepair.ir.nodes import Kernel, Unmodelled
 from gpurepair.options import CompileOptions, Source
+
+if TYPE_CHECKING:
+    from gpurepair.frontend.clang.salvage import Doubt, Salvage
+
+_CHOSEN = "__gpurepair_chosen"
 
 
 @dataclass(frozen=True)
 class Compiled:
     ir: str
-    dependencies: tuple[str, ...] = ()
+    dependencies: tuple[str, ...]
+    """The source, then the user's headers that it read."""
     notes: tuple[str, ...] = ()
-    unmodelled: tuple[Unmodelled, ...] = ()
+    missing: tuple[str, ...] = ()
+    definitions: tuple[Definition, ...] = ()
+    """Listed only where some may be absent from `ir`."""
+    doubts: tuple[Doubt, ...] = ()
+    salvage: Salvage | None = None
 
+    @property
+    def chosen(self) -> str | None:
+        """The symbol of the instantiation that `CompileOptions.kernel` asked for."""
+        match = re.search(rf"(?m)^@{_CHOSEN} = .* ptr @([\w$.]+)", self.ir)
+        return match[1] if match else None
 
-def _preludes(source: Source) -> list[Prelude | None]:
-    if source.language == "opencl":
-        return [None]
-    heavy = re.search(rb"#\s*include\s*<\w+>", source.content)
-    return [
-        Prelude("cuda/gpurepair_library.h" if heavy else "cuda/gpurepair_prelude.h"),
-        Prelude("cuda/gpurepair_legacy.h", ("-D__GPUREPAIR_LEGACY__",)),
-    ]
+    def account_for(self, lowered: tuple[Kernel | Unmodelled, ...]) -> tuple[Kernel | Unmodelled, ...]:
+        """The kernels of `ir`, less those that cannot be trusted, and then those that are not in it."""
+        absent = {(kernel.name, kernel.position): kernel for kernel in self._absent(lowered)}
+        return (*map(self._vetted, lowered), *absent.values())
+
+    def _vetted(self, kernel: Kernel | Unmodelled) -> Kernel | Unmodelled:
+        if isinstance(kernel, Unmodelled):
+            error = self.salvage.error_behind(str(kernel.error)) if self.salvage else None
+            return replace(kernel, error=error) if error else kernel
+        if doubt := next((each for each in self.doubts if each.kernel in (None, _base_name(kernel))), None):
+            advice = f"-D{doubt.macro} or --clang-opt=-U{doubt.macro} settles it"
+            if self.missing:
+                advice = f"{not_found(self.missing)}, and {advice}"
+            message = f"{doubt.position}: a header that is not installed may define {doubt.macro}\nnote: {advice}"
+            return Unmodelled(kernel.name, kernel.position, UnsupportedError(message))
+        unknown = [header for header in self.missing if not libraries.is_known(header)]
+        assumed = (f"the missing header {header} changes nothing that the kernel uses" for header in unknown)
+        return replace(kernel, assumptions=(*kernel.assumptions, *assumed))
+
+    def _absent(self, lowered: tuple[Kernel | Unmodelled, ...]) -> Iterator[Unmodelled]:
+        lost = self.salvage.lost if self.salvage else ()
+        dropped = self.salvage.dropped if self.salvage else ()
+        for name, position, error in lost:
+            message = (
+                f"{position}: this use of '{name}' does not compile, so what it instantiates is not known\n{error}"
+            )
+            if not any(each.name == name and each.offset in span for each in self.definitions for span, _ in dropped):
+                yield Unmodelled(name, position, UnsupportedError(message))
+        for definition in self.definitions:
+            name, position = definition.name, definition.position
+            if self._is_among(definition, lowered):
+                continue
+            if failure := next((error for span, error in dropped if definition.offset in span), None):
+                yield Unmodelled(name, position, failure)
+            elif all(name != each[0] for each in lost) and (position.file == self.dependencies[0] or not lowered):
+                message = f"{position}: the template '{name}' is never instantiated; --kernel='{name}<...>' does that"
+                yield Unmodelled(name, position, UnsupportedError(message))
+
+    def _is_among(self, definition: Definition, lowered: tuple[Kernel | Unmodelled, ...]) -> bool:
+        overloaded = sum(each.name == definition.name for each in self.definitions) > 1
+        return any(
+            _base_name(kernel) == definition.name and (not overloaded or kernel.position.line in definition.lines)
+            for kernel in lowered
+        )
 
 
 def compile_source(
     source: Source, options: CompileOptions, deadline: Deadline, meanwhile: Callable[[], object] | None = None
 ) -> Compiled:
+    """`meanwhile` is called while clang first runs."""
+    if options.kernel and "<" in options.kernel and source.language != "opencl":
+        source = _with_instantiation(source, options, deadline)
     with open_workspace(source, options, deadline) as workspace:
         workspace.meanwhile = meanwhile
-        failures = []
-        for prelude in _preludes(source):
-            outcome = workspace.compile(prelude)
-            if outcome.succeeded:
-                return Compiled(outcome.output.decode(errors="replace"), (source.path, *workspace.headers_read()[0]))
-            failures.append(outcome.messages)
-        raise compile_error(min(failures, key=lambda text: text.count("error:")), source.path, workspace.missing)
+        prelude, outcome = _best_attempt(workspace)
+        headers, standins = workspace.headers_read()
+        compiled = Compiled(outcome.output.decode(errors="replace"), (source.path, *headers), missing=workspace.missing)
+        if prelude is None and outcome.succeeded:
+            return compiled
+        if prelude is None or not (outcome.succeeded or _can_salvage(workspace, outcome)):
+            raise compile_error(outcome.messages, source.path, workspace.missing)
+        return _completed(compiled, workspace, prelude, outcome, standins)
 
 
 def preprocess(source: Source, options: CompileOptions, deadline: Deadline, *, host: bool = False) -> str:
@@ -52,7 +114,78 @@ def preprocess(source: Source, options: CompileOptions, deadline: Deadline, *, h
     With `host`, it is as the host's compiler sees it, with no `__CUDA_ARCH__`.
     """
     with open_workspace(source, options, deadline) as workspace:
-        outcome = workspace.preprocess(_preludes(source)[0], host=host)
+        outcome = workspace.preprocess(preludes_for(source)[0], host=host)
         if not outcome.output:
             raise compile_error(outcome.messages, source.path, workspace.missing)
-        return outcome.output.decode(errors="replace")
+        return re.sub(r"(?m)^#include .*", "", outcome.output.decode(errors="replace"))
+
+
+def _best_attempt(workspace: Workspace) -> tuple[Prelude | None, Outcome]:
+    first, *others = preludes_for(workspace.source)
+    attempts = [(first, workspace.compile(first))]
+    for prelude in others:
+        if prelude and not attempts[-1][1].succeeded and prelude.may_cure(workspace.source, attempts[0][1].messages):
+            attempts.append((prelude, workspace.compile(prelude)))
+    return min(attempts, key=lambda each: (not each[1].succeeded, each[1].messages.count("error:")))
+
+
+def _can_salvage(workspace: Workspace, outcome: Outcome) -> bool:
+    """With every header there, a syntax error is the user's own, and may hide anything."""
+    errors = parse_diagnostics(outcome.messages)
+    return bool(errors) and (bool(workspace.missing) or not errors[0].is_syntax_error)
+
+
+def _completed(
+    compiled: Compiled, workspace: Workspace, prelude: Prelude, outcome: Outcome, standins: list[str]
+) -> Compiled:
+    files = {path: workspace.content_of(path) for path in compiled.dependencies}
+    absent = [*standins, *workspace.missing]
+    if outcome.succeeded and not absent and not any(map(_may_hold_kernel_template, files.values())):
+        return compiled
+    expansion = Expansion(workspace.preprocess(prelude).output)
+    compiled = replace(compiled, definitions=tuple(find_kernels(expansion)), notes=_notes(standins, workspace.missing))
+    if absent:
+        from gpurepair.frontend.clang.salvage import find_doubts
+
+        doubts = find_doubts(files, expansion, workspace.settled_macros(prelude), libraries.macros_of(absent))
+        compiled = replace(compiled, doubts=tuple(doubts))
+    if outcome.succeeded:
+        return compiled
+    from gpurepair.frontend.clang.salvage import salvage
+
+    if (saved := salvage(workspace, prelude, expansion, parse_diagnostics(outcome.messages))) is None:
+        raise compile_error(outcome.messages, workspace.source.path, workspace.missing)
+    return replace(compiled, ir=saved.ir, salvage=saved, notes=(*compiled.notes, saved.note))
+
+
+def _may_hold_kernel_template(content: bytes) -> bool:
+    return b"template" in content or re.search(rb"__global__[^{;]*\bauto\b", content) is not None
+
+
+def _notes(standins: list[str], missing: tuple[str, ...]) -> tuple[str, ...]:
+    notes = []
+    if standins:
+        notes.append(f"stand-ins were read for {', '.join(standins)}")
+    if missing:
+        notes.append(f"not found, and read as empty: {', '.join(missing)}")
+    return tuple(notes)
+
+
+def _with_instantiation(source: Source, options: CompileOptions, deadline: Deadline) -> Source:
+    wanted = options.kernel or ""
+    if not (match := re.fullmatch(r"\s*((?:\w+::)*)(\w+)\s*<[^;{}#\n]*>\s*", wanted)):
+        raise UsageError(f"--kernel={wanted}: expected a name with its template arguments, such as sum<float, 256>")
+    with open_workspace(source, options, deadline) as workspace:
+        expansion = Expansion(workspace.preprocess(preludes_for(source)[0]).output)
+    definition = next((each for each in find_kernels(expansion) if each.name == match[2]), None)
+    if definition is None:
+        return source
+    namespace = "" if match[1] else namespace_of(definition, expansion)
+    line = f'extern "C" {{ __device__ auto *{_CHOSEN} = &{wanted}; }}'
+    if namespace:
+        line = f"namespace {namespace.removesuffix('::')} {{ {line} }}"
+    return replace(source, content=source.content + os.fsencode(f"\n\n{line}\n"))
+
+
+def _base_name(kernel: Kernel | Unmodelled) -> str:
+    return kernel.name.partition("<")[0]

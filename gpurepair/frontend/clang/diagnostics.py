@@ -21,6 +21,11 @@ class Diagnostic:
     """As clang printed it, with the source line and the notes."""
 
     @property
+    def summary(self) -> str:
+        """The text, less the overloads that were tried."""
+        return re.split(r"(?m)^.*: note: candidate", self.text)[0].rstrip()
+
+    @property
     def is_syntax_error(self) -> bool:
         return self.message.startswith(("expected", "extraneous", "unterminated", "missing terminating"))
 
@@ -46,7 +51,7 @@ def parse_diagnostics(messages: str) -> list[Diagnostic]:
 def compile_error(messages: str, path: str, missing: tuple[str, ...] = ()) -> CompileError:
     """The first few errors, in clang's words."""
     errors = parse_diagnostics(messages)
-    parts = [_without_candidates(error.text) for error in errors[:_SHOWN]]
+    parts = [error.summary for error in errors[:_SHOWN]]
     if not errors:
         parts.append(f"{path}: clang failed: {messages.strip()[:2000] or 'it crashed, or ran out of memory'}")
     if len(errors) > _SHOWN:
@@ -58,7 +63,3 @@ def compile_error(messages: str, path: str, missing: tuple[str, ...] = ()) -> Co
 
 def not_found(headers: tuple[str, ...]) -> str:
     return f"{', '.join(headers)} {'was' if len(headers) == 1 else 'were'} not found; -I adds a folder to search"
-
-
-def _without_candidates(text: str) -> str:
-    return re.split(r"(?m)^.*: note: candidate", text)[0].rstrip()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,8 +16,13 @@ import platformdirs
 from gpurepair.deadline import Deadline
 from gpurepair.frontend.clang.flags import CODE, HEADERS
 from gpurepair.frontend.clang.process import run
+from gpurepair.options import Source
 
 _FILES_KEPT = 24
+
+_SLOW_INCLUDE = re.compile(
+    rb"""#\s*include\s*[<"](?!(cuda|cuda_runtime\w*|cooperative_groups\S*|device_\w+|std\w+|math|assert|float)\.h)"""
+)
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,12 @@ class Prelude:
     header: str
     """Below our include folder."""
     flags: tuple[str, ...] = ()
+
+    def may_cure(self, source: Source, messages: str) -> bool:
+        """Whether a file that failed with the first of its preludes is worth trying with this one."""
+        if self != _LEGACY:
+            return re.search("ambiguous|redefinition|conflicts with", messages) is not None
+        return re.search(rb"\b(texture|surface)\s*<", source.content) is not None or b"<<<" not in source.content
 
     def for_compiling(self, command: Sequence[str], deadline: Deadline) -> list[str]:
         """The flags that give a compilation by `command` this prelude."""
@@ -43,7 +55,14 @@ class Prelude:
     def _path(self, command: Sequence[str], suffix: str) -> Path:
         compiler = os.stat(command[0])
         digest = hashlib.sha256(repr((self, command, CODE, compiler.st_size, compiler.st_mtime_ns)).encode())
-        for pattern in ("common/*.h", "cuda/gpurepair_*.h", "cuda/prelude/*.h", "legacy/*.h", self.header):
+        for pattern in (
+            "common/*.h",
+            "cuda/gpurepair_*.h",
+            "cuda/prelude/*.h",
+            "cuda/detail/*.h",
+            "legacy/*.h",
+            self.header,
+        ):
             for header in sorted(HEADERS.glob(pattern)):
                 digest.update(header.read_bytes())
         return platformdirs.user_cache_path("gpurepair") / "preludes" / (digest.hexdigest()[:32] + suffix)
@@ -68,6 +87,18 @@ class Prelude:
         except OSError:
             return None
         return path
+
+
+_PLAIN = Prelude("cuda/gpurepair_prelude.h")
+_WITH_LIBRARY = Prelude("cuda/gpurepair_library.h")
+_LEGACY = Prelude("cuda/gpurepair_legacy.h", ("-D__GPUREPAIR_LEGACY__",))
+
+
+def preludes_for(source: Source) -> list[Prelude | None]:
+    """In the order to try them. The later ones serve files whose own names clash with the first's, and old kernels."""
+    if source.language == "opencl":
+        return [None]
+    return [_WITH_LIBRARY, _PLAIN, _LEGACY] if _SLOW_INCLUDE.search(source.content) else [_PLAIN, _LEGACY]
 
 
 def _evict(folder: Path) -> None:

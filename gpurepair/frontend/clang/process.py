@@ -46,6 +46,7 @@ def run(command: Sequence[str], deadline: Deadline, meanwhile: Callable[[], obje
     """`meanwhile` is called once the program has started."""
     deadline.check()
     environment = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
+    environment["SOURCE_DATE_EPOCH"] = "0"  # __TIME__ is then the same in every run.
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe, env=environment) as process:
         try:

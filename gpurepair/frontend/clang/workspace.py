@@ -23,6 +23,9 @@ _KEPT_NAMES = (
     "__launch_bounds__",
 )  # fmt: skip
 
+# What assert means depends on macros that the prelude has not seen.
+_RENEW_ASSERT = "#if defined(assert) && defined(GPUREPAIR_PRELUDE_H)\n#include <assert.h>\n#endif\n"
+
 _NOT_FOUND = re.compile(r"error: '(.+)' file not found")
 
 
@@ -59,18 +62,25 @@ class Workspace:
         outcome = self._compile(prelude, ["-fsyntax-only", "-fno-caret-diagnostics", path])
         return outcome._replace(messages=outcome.messages.replace(f"{path}:", "-:"))
 
-    def preprocess(self, prelude: Prelude | None, *, host: bool = False, includes: bool = False) -> Outcome:
-        """With `includes`, each system #include stays as a directive; without, it leaves no trace."""
+    def preprocess(
+        self, prelude: Prelude | None, edits: Mapping[str, bytes] | None = None, *, host: bool = False
+    ) -> Outcome:
+        """Each system #include stays a directive."""
         settings = [f"#undef {name}\n#define {name} {name}" for name in _KEPT_NAMES if prelude]
-        settings += ["#define __GPUREPAIR_KEEP_NAMES__", "#undef __CUDA_ARCH__" if host else ""]
+        settings += ["#define __GPUREPAIR_KEEP_NAMES__"]
+        settings += [f"#undef {name}" for name in ("__CUDA_ARCH__", "__HIP_DEVICE_COMPILE__") if host]
         before = prelude.for_preprocessing(self._command, self.deadline) if prelude else []
-        arguments = [*before, *self._input({}, settings), "-E", "-fkeep-system-includes"]
+        arguments = [*before, *self._input(edits or {}, settings), "-E", "-fkeep-system-includes"]
         outcome = self._run(arguments)
         if not outcome.succeeded and self._supply_missing(outcome, prelude):
             outcome = self._run(arguments)
-        if includes:
-            return outcome
-        return outcome._replace(output=re.sub(rb"(?m)^#include .*", b"", outcome.output))
+        return outcome
+
+    def settled_macros(self, prelude: Prelude) -> set[str]:
+        """Those that the prelude defines, and those that the user defined or undefined."""
+        macros = Path(prelude.for_preprocessing(self._command, self.deadline)[-1]).read_text(errors="replace")
+        given = " ".join([*(f"-D{define}" for define in self.options.defines), *self.options.clang_options])
+        return {*re.findall(r"#define (\w+)", macros), *re.findall(r"(?:^| )-[DU] ?(\w+)", given)}
 
     def headers_read(self) -> tuple[list[str], list[str]]:
         """The user's headers and the stand-ins that the last run read."""
@@ -81,7 +91,7 @@ class Workspace:
         standins = f"{flags.HEADERS / 'standins'}{os.sep}"
         return (
             [path for path in paths if not path.startswith(ours)],
-            [path.removeprefix(standins) for path in paths if path.startswith(standins)],
+            [path.removeprefix(standins) for path in paths if path.startswith(standins) and not _is_shared_part(path)],
         )
 
     def content_of(self, path: str) -> bytes:
@@ -138,21 +148,9 @@ class Workspace:
             text = self._run([*self._input({}), "-E", "-fkeep-system-includes"]).output
         return ["-include", self._write("builtins.h", opencl_builtins(text.decode(errors="replace")).encode())]
 
-    def _builtins(self) -> list[str]:
-        """OpenCL has thousands of built-in functions, so only those that the file names are defined."""
-        if self.source.language != "opencl":
-            return []
-        from gpurepair.frontend.legacy import opencl_builtins
-
-        text = self.source.content
-        if b"#" in text or self.options.defines or self.options.clang_options:
-            text = self.preprocess(None).output
-        definitions = opencl_builtins(text.decode(errors="replace"), self.options)
-        return ["-include", self._write("builtins.h", definitions.encode())]
-
     def _input(self, edits: Mapping[str, bytes], settings: Sequence[str] = ()) -> list[str]:
         """The user's macros are defined after the prelude, whose names they therefore cannot disturb."""
-        macros = "\n".join([*settings, *map(_definition, self.options.defines), ""])
+        macros = "\n".join([*settings, *map(_definition, self.options.defines), _RENEW_ASSERT])
         files = self._files | {os.path.abspath(path): content for path, content in edits.items()}
         roots = [
             {"type": "file", "name": path, "external-contents": self._write(f"file{number}", content)}
@@ -164,8 +162,16 @@ class Workspace:
             *("-vfsoverlay", self._write("overlay.json", os.fsencode(overlay))),
             *("-Xclang", "-header-include-file", "-Xclang", str(self._folder / "headers")),
             *("-Xclang", "-sys-header-deps"),
-            self.path,
+            *self._main_file(files[os.path.abspath(self.path)]),
         ]
+
+    def _main_file(self, content: bytes) -> list[str]:
+        """Clang's driver wants a file that exists, whatever the overlay says."""
+        if os.path.isfile(self.path):
+            return [self.path]
+        name = "".join(f"\\{byte:03o}" for byte in os.fsencode(self.path))
+        text = f'#line 1 "{name}"\n'.encode() + re.sub(rb"^\xef\xbb\xbf", b"   ", content)
+        return ["-iquote", os.path.dirname(self.path) or ".", self._write("main", text)]
 
     def _search_flags(self) -> list[str]:
         return [*self._search, "-idirafter", str(self._empty_headers)]
@@ -179,6 +185,10 @@ class Workspace:
     def _write(self, name: str, content: bytes) -> str:
         (self._folder / name).write_bytes(content)
         return str(self._folder / name)
+
+
+def _is_shared_part(standin: str) -> bool:
+    return os.path.basename(standin).startswith("gpurepair_")
 
 
 def _definition(define: str) -> str:

@@ -4,7 +4,6 @@
 
 #include <cuda_fp16.h>
 
-_GR_NARROW_FLOAT(__nv_bfloat16, __nv_bfloat162, bfloat16, __bf16)
 typedef __nv_bfloat16 nv_bfloat16;
 typedef __nv_bfloat162 nv_bfloat162;
 

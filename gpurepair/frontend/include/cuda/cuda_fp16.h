@@ -4,7 +4,6 @@
 
 #include "detail/narrow_float.h"
 
-_GR_NARROW_FLOAT(__half, __half2, half, _Float16)
 typedef __half half, __nv_half, nv_half;
 typedef __half2 half2, __nv_half2, nv_half2;
 

@@ -1,5 +1,5 @@
-/* The prelude, and the parts of the C++ library that host code uses most. Parsing them takes seconds, so a file that
- * includes any of them gets them all, precompiled. */
+/* The prelude, the half types, and the parts of the C++ library that host code uses most. Parsing them takes seconds,
+ * so a file that includes any of them gets them all, precompiled. */
 #ifndef GPUREPAIR_LIBRARY_H
 #define GPUREPAIR_LIBRARY_H
 
@@ -31,5 +31,7 @@
 #include <unordered_map>
 #include <utility>
 #include <vector>
+
+#include "detail/narrow_float.h"
 
 #endif

@@ -5,6 +5,7 @@
 /* First, so that the library's `using ::sqrt` takes the device overloads into namespace std. */
 #include "gpurepair_device.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <math.h>
 #include <stddef.h>
@@ -16,8 +17,6 @@
 
 #include "prelude/runtime.h"
 
-#if __has_include("../legacy/annotations.h")
 #include "../legacy/annotations.h"
-#endif
 
 #endif

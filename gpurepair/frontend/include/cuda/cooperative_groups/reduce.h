@@ -39,6 +39,12 @@ template <class _Group, class _T, class _Op> _GR_DEVICE _T reduce(const _Group &
   return group.shfl(inclusive_scan(group, value, op), group.size() - 1);
 }
 
+/* A tile of several warps exchanges through memory of the library's own. */
+template <unsigned _Size, class _Parent, class _T, class _Op>
+_GR_DEVICE __gpurepair::only_if<(_Size > warpSize), _T> reduce(const thread_block_tile<_Size, _Parent> &, _T, _Op) {
+  return __gpurepair::any_value<_T>("a reduction over several warps");
+}
+
 }  // namespace cooperative_groups
 
 #endif

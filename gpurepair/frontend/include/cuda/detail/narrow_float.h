@@ -1,4 +1,4 @@
-/* What half and bfloat16 have in common. Each wraps one of clang's own types, so an operation on it is one of the IL. */
+/* Half and bfloat16, under their reserved names. Each wraps one of clang's own types, so an operation on it is one of the IL. */
 #ifndef GPUREPAIR_NARROW_FLOAT_H
 #define GPUREPAIR_NARROW_FLOAT_H
 
@@ -10,7 +10,7 @@
   struct __align__(2) H {                                                                                        \
     Native __value;                                                                                              \
     H() = default;                                                                                               \
-    template <class _T, class = __gpurepair::only_if<__is_arithmetic(_T) || __is_enum(_T)>>                      \
+    template <class _T, class = __gpurepair::only_if<__is_arithmetic(_T)>>                                       \
     _GR_BOTH constexpr H(_T value) : __value((Native)value) {}                                                   \
     _GR_BOTH constexpr H(H##_raw raw) : __value(__builtin_bit_cast(Native, raw.x)) {}                            \
     _GR_NARROW_FN H(const volatile H &other) : __value(other.__value) {}                                         \
@@ -148,5 +148,8 @@ template <class _H> _GR_BOTH bool unordered(_H a, _H b) { return __builtin_isuno
     return __gpurepair_atomic_fadd<Native>(&cell->__value, value.__value, __GPUREPAIR_GRID);                     \
   }                                                                                                              \
   _GR_BUILTIN H2 atomicAdd(H2 *cell, H2 value) { return {atomicAdd(&cell->x, value.x), atomicAdd(&cell->y, value.y)}; }
+
+_GR_NARROW_FLOAT(__half, __half2, half, _Float16)
+_GR_NARROW_FLOAT(__nv_bfloat16, __nv_bfloat162, bfloat16, __bf16)
 
 #endif

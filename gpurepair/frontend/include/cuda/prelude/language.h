@@ -74,6 +74,12 @@ _GR_BOTH bool cut(const char *why) {
   return false;
 }
 
+/* Takes any value, and gives one of any type that is never a constant. */
+struct anything {
+  template <class... _Ts> _GR_BOTH anything(const _Ts &...) {}
+  template <class _T> _GR_BOTH operator _T() const { __builtin_trap(); }
+};
+
 }  // namespace __gpurepair
 
 _GR_BOTH constexpr void __gpurepair_assert(bool holds, const char *text) {

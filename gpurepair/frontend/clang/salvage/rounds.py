@@ -1,0 +1,142 @@
+"""Cutting and compiling in turn, until no error is left."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpurepair.errors import CompileError
+from gpurepair.frontend.clang.diagnostics import Diagnostic, not_found, parse_diagnostics
+from gpurepair.frontend.clang.expansion import Expansion
+from gpurepair.frontend.clang.prelude import Prelude
+from gpurepair.frontend.clang.salvage import outline
+from gpurepair.frontend.clang.salvage.cutter import CUT, Cutter, Edit, Part
+from gpurepair.frontend.clang.workspace import Workspace
+from gpurepair.frontend.syntax import Node
+from gpurepair.ir.nodes import Position
+
+_MOST_ROUNDS = 12
+
+
+class Failure(NamedTuple):
+    position: Position
+    message: str
+
+
+@dataclass(frozen=True)
+class Salvage:
+    ir: str
+    errors: tuple[CompileError, ...]
+    """By the number that a cut leaves behind."""
+    lost: tuple[tuple[str, Position, CompileError], ...]
+    """Kernel templates with a use that was cut."""
+    dropped: tuple[tuple[range, CompileError], ...]
+    """Declarations that went, by their offsets in the expansion."""
+    note: str
+
+    def error_behind(self, message: str) -> CompileError | None:
+        """For the message of a kernel that reaches a cut."""
+        number = re.search(rf"{CUT} (\d+)", message)
+        return self.errors[int(number[1])] if number else None
+
+
+def salvage(workspace: Workspace, prelude: Prelude, expansion: Expansion, reported: list[Diagnostic]) -> Salvage | None:
+    """None if the errors cannot be cut out. `reported` are those of the file as it is."""
+    rounds = _Rounds(workspace, prelude, expansion)
+    for _ in range(_MOST_ROUNDS):
+        edits = rounds.cutter.edits()
+        # The first cuts are usually enough, and then the text need not be checked before it is compiled.
+        if edits and (ir := rounds.compile(edits)) is not None:
+            return rounds.result(ir, reported)
+        if not rounds.cut_more(edits):
+            break
+    return None
+
+
+class _Rounds:
+    def __init__(self, workspace: Workspace, prelude: Prelude, expansion: Expansion) -> None:
+        self.workspace, self.prelude, self.expansion = workspace, prelude, expansion
+        self.cutter = Cutter(expansion.code)
+        self.failures: list[Failure] = []
+
+    def compile(self, edits: list[Edit]) -> str | None:
+        edited, _ = self._apply(edits)
+        files = self.expansion.project(edited, self.workspace.content_of)
+        outcome = self.workspace.compile(self.prelude, files)
+        if not outcome.succeeded:
+            return None
+        # A #line directive, or a header that is read twice, would have sent an edit astray.
+        again = Expansion(self.workspace.preprocess(self.prelude, files).output)
+        return outcome.output.decode(errors="replace") if _tokens(again.text) == _tokens(edited) else None
+
+    def cut_more(self, edits: list[Edit]) -> bool:
+        edited, starts = self._apply(edits)
+        lines = list(itertools.accumulate((len(line) + 1 for line in edited.split(b"\n")), initial=0))
+        before = len(self.cutter.cuts)
+        for error in parse_diagnostics(self.workspace.check(self.prelude, edited).messages):
+            if place := next((place for place in error.places if place.file == "-"), None):
+                node = self._node_at(lines[place.line - 1] + place.column - 1, edits, starts)
+                self.cutter.cut_around(node, len(self.failures))
+                self.failures.append(Failure(self.expansion.position(node.start_byte), error.message))
+        return len(self.cutter.cuts) > before
+
+    def result(self, ir: str, reported: list[Diagnostic]) -> Salvage:
+        errors = tuple(self._error(failure, reported) for failure in self.failures)
+        cuts = self.cutter.cuts
+        first = self.failures[0]
+        places = len({failure.position for failure in self.failures})
+        return Salvage(
+            ir,
+            errors,
+            tuple(
+                (kernel, self.expansion.position(offset), errors[error])
+                for kernel, offset, error in self.cutter.lost_instantiations()
+            ),
+            tuple(
+                (range(node.start_byte, node.end_byte), errors[error])
+                for node, (part, error) in cuts.items()
+                if part is Part.DECLARATION or (part is Part.BODY and node.parent and outline.is_kernel(node.parent))
+                for node in [node if part is Part.DECLARATION else node.parent or node]
+            ),
+            f"code that does not compile here was left out, at {places} line{'s' * (places > 1)}; "
+            f"the first is {first.position}: {first.message}",
+        )
+
+    def _error(self, failure: Failure, reported: list[Diagnostic]) -> CompileError:
+        """In clang's own words, with its caret, where the file as it is gave the same error."""
+        same = (
+            error.summary
+            for error in reported
+            if error.message == failure.message and any(place[:2] == failure.position[:2] for place in error.places)
+        )
+        text = next(same, f"{failure.position}: error: {failure.message}")
+        missing = self.workspace.missing
+        return CompileError(f"{text}\nnote: {not_found(missing)}" if missing else text)
+
+    def _apply(self, edits: list[Edit]) -> tuple[bytes, list[int]]:
+        """The edited text, with its line breaks kept, and where each edit starts in it."""
+        text, result, starts, done = self.expansion.text, bytearray(), [], 0
+        for edit in edits:
+            result += text[done : edit.start]
+            starts.append(len(result))
+            result += self._padded(edit)
+            done = edit.end
+        return bytes(result + text[done:]), starts
+
+    def _padded(self, edit: Edit) -> bytes:
+        return edit.text + b"".join(re.findall(rb"\n(?:#include.*)?", self.expansion.text[edit.start : edit.end]))
+
+    def _node_at(self, offset: int, edits: list[Edit], starts: list[int]) -> Node:
+        """An error in what replaced a node is blamed on the node's parent."""
+        if (index := bisect.bisect_right(starts, offset) - 1) < 0:
+            return self.cutter.node_at(offset)
+        edit = edits[index]
+        past = offset - starts[index] - len(self._padded(edit))
+        return self.cutter.node_at(edit.end + past) if past >= 0 else edit.node.parent or edit.node
+
+
+def _tokens(text: bytes) -> bytes:
+    return re.sub(rb"(?m)^#include.*|\s", b"", text)

@@ -1,0 +1,1 @@
+#include <gpurepair_torch.h>

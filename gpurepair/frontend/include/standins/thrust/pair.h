@@ -1,0 +1,1 @@
+#include <gpurepair_thrust.h>
