@@ -50,7 +50,9 @@ def load(source: Source, options: CompileOptions, deadline: Deadline) -> Program
     if not program.kernels:
         raise UsageError(f"{source.path}: the file holds no kernel")
     if options.named_kernels:
-        named = {id(each) for name in options.named_kernels for each in _select(program, name, source.path).kernels}
+        named = {
+            id(each) for name in options.named_kernels for each in _select(program, name, None, source.path).kernels
+        }
         program = replace(program, kernels=tuple(kernel for kernel in program.kernels if id(kernel) in named))
     if options.kernel:
         program = _select(program, options.kernel, symbol, source.path)

@@ -17,7 +17,7 @@ _RETURN = re.compile(
     r"^  ret (void|<\d+ x \w+>|\w+(?: addrspace\(\d\))?|.*?)(?: (\S+?|<.*>))?(, !dbg !\d+)?$", re.MULTILINE
 )
 _SCALAR = re.compile(r"i\d+|half|float|double|ptr(?: addrspace\(\d\))?")
-_POINTER_PARAMETER = re.compile(r"[(,] ?(ptr(?: addrspace\(\d\))?) (?:[^,%]|%\w+\.[^)]*\))*(%[\w.]+)(?=[,)])")
+_POINTER_PARAMETER = re.compile(r"(?:\(|, )(ptr(?: addrspace\(\d\))?) (?:[^,()]|\([^()]*\))*?(%[\w.]+)(?=[,)])")
 _DEBUG = re.compile(r"^ +#dbg_.*\n|,? !dbg !\d+|, !llvm.loop !\d+", re.MULTILINE)
 
 
@@ -52,6 +52,11 @@ class _Function:
     @property
     def is_specification(self) -> bool:
         return bool(re.match(r"(_ZL?\d+)?__spec_", self.name))
+
+    @property
+    def pointers(self) -> list[tuple[str, str]]:
+        """The type and name of each pointer parameter."""
+        return _POINTER_PARAMETER.findall(self.head[self.head.index("@") :])
 
     @property
     def markers(self) -> set[str]:
@@ -149,7 +154,9 @@ class _Editor:
 
         # Allocations stay at the very start, where the inliner looks for them.
         start = _end_of_allocations(function.body)
-        enter = f"  {self.call('enter', 'void', ('i32', str(kind.value)))}\n"
+        # A postcondition reads what these point to at the return, so a caller's local must stay in memory.
+        kept = function.pointers if "ensures" in function.markers else []
+        enter = f"  {self.call('enter', 'void', ('i32', str(kind.value)), *kept)}\n"
         function.body = function.body[:start] + enter + _RETURN.sub(leave, function.body[start:])
 
     def mark_misplaced_invariants(self, function: _Function) -> None:
@@ -177,8 +184,7 @@ class _Editor:
         ret = _RETURN.search(function.body)
         if not ret or " byval(" in function.head or not labels.issuperset(re.findall(r"label %([\w.]+)", body)):
             return None
-        parameters = function.head[function.head.index("@") :]
-        for pointer in _POINTER_PARAMETER.findall(parameters):
+        for pointer in function.pointers:
             body += f"  {self.call('footprint', 'void', pointer)}\n"
         if ret[1] == "void":
             body += "  ret void\n"
