@@ -43,6 +43,8 @@ class Launch:
     block: Size = ANY_SIZE
     grid: Size = ANY_SIZE
     conditions: tuple[Condition, ...] = ()
+    required: tuple[Condition, ...] = ()
+    """Those of the conditions that the user gave."""
     test_values: tuple[Condition, ...] = ()
     """What a `main` happens to pass. A proof is tried without them first."""
     host_variables: Mapping[str, tuple[int, int]] = field(default_factory=dict)

@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from gpurepair.deadline import Deadline
+from gpurepair.ir.flow import Loop
 from gpurepair.ir.launch import Launch
-from gpurepair.ir.nodes import Kernel, Scope, Space
+from gpurepair.ir.nodes import Kernel, Load, Scope, Site, Space, Store
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect
+from gpurepair.solvers.smt import Solver
+from gpurepair.symbolic.logic import FALSE, all_of, lt
+from gpurepair.verifier.dataflow import Dataflow
+from gpurepair.verifier.divergence import Convergence
+from gpurepair.verifier.events import Access, Sync
+from gpurepair.verifier.executor import MODEST, THOROUGH
+from gpurepair.verifier.pairing import Pairings, Relation
+from gpurepair.verifier.proof import barrier_orders, own_scope
+from gpurepair.verifier.races import Race, Races, Strictness
+from gpurepair.verifier.summary import Summary, read_inputs, summarise
+
+_MOST_CONFLICTS = 24
 
 
 class Placement(NamedTuple):
@@ -47,16 +63,119 @@ class PlacementOracle:
     def __init__(
         self, kernel: Kernel, launch: Launch, options: CheckOptions, deadline: Deadline, exacting: bool = False
     ) -> None:
-        raise NotImplementedError
+        if exacting:
+            options = replace(options, tolerate_same_value=False, strict_overflow=True)
+        self._kernel, self._launch, self._options, self._exacting = kernel, launch, options, exacting
+        self._solver = Solver(deadline)
+        self._unrolling = MODEST
+
+    @cached_property
+    def _view(self) -> _View:
+        flow = Dataflow(self._kernel)
+        inputs, _ = read_inputs(flow, self._launch, self._solver.deadline)
+        return _View(
+            summarise(flow, inputs, self._options, self._unrolling, self._solver), self._solver, self._exacting
+        )
+
+    def refine(self) -> bool:
+        """Look more closely at loops from now on, if that can help. Earlier cures may then no longer be needed."""
+        if self._unrolling is THOROUGH or not self._view.summary.could_unroll:
+            return False
+        self._unrolling = THOROUGH
+        del self._view
+        return True
 
     def converges(self, site: int, scope: Scope) -> bool:
         """Whether all threads of the scope are proved to reach the site together."""
-        raise NotImplementedError
+        view = self._view
+        return not any(
+            view.convergence.divergence(event, scope, self._options.allow_early_exit) for event in view.sites[site]
+        )
 
     def loop_depth(self, site: int) -> int | None:
         """The most loops around the site, those of its callers included; None if it is never reached."""
-        raise NotImplementedError
+        return self._depths.get(site) if self._view.sites[site] else None
+
+    @cached_property
+    def _depths(self) -> dict[int, int]:
+        depths: dict[int, int] = {}
+        pending = [(item, 0) for item in self._view.summary.flow.region]
+        while pending:
+            item, depth = pending.pop()
+            if isinstance(item, Loop):
+                pending += [(inner, depth + 1) for inner in item.body]
+            else:
+                depths.update(
+                    {s.number: max(depth, depths.get(s.number, 0)) for s in item.statements if isinstance(s, Site)}
+                )
+        return depths
 
     def conflicts(self, placed: Collection[Placement]) -> list[Conflict]:
-        """The races left with these barriers and the kernel's own; none is a proof. All must converge."""
-        raise NotImplementedError
+        """The races left with these barriers and the kernel's own; none is a proof. All must converge.
+
+        Unless it is `exacting`, a long list is cut short after the pairs that lie nearest each other.
+        """
+        return list(islice(self._view.conflicts(set(placed)), None if self._exacting else _MOST_CONFLICTS))
+
+
+class _View:
+    """The oracle's questions, asked of one summary."""
+
+    def __init__(self, summary: Summary, solver: Solver, exacting: bool) -> None:
+        self.summary, self._solver = summary, solver
+        self._pairings = Pairings(summary)
+        self.convergence = Convergence(self._pairings, solver)
+        self.sites: dict[int, list[Sync]] = defaultdict(list)
+        for event in summary.timeline:
+            if isinstance(event, Sync) and isinstance(event.statement, Site):
+                self.sites[event.statement.number].append(event)
+        self._updates: dict[Access, bool] = {}
+        self._races = Races(self._pairings, solver, Strictness(self._tolerates, atomics_conflict=exacting))
+        self._everywhere = barrier_orders(summary, self.convergence, lambda event, space: Scope.GRID)
+
+    def conflicts(self, placed: set[Placement]) -> Iterator[Conflict]:
+        def scope_of(event: Sync, space: Space) -> Scope | None:
+            if isinstance(site := event.statement, Site):
+                return next(
+                    (scope for scope in reversed(Scope) if Placement(site.number, scope, space) in placed), None
+                )
+            return own_scope(event, space)
+
+        if self.summary.options.races:
+            for race in self._races.search(barrier_orders(self.summary, self.convergence, scope_of), self._everywhere):
+                conflict = self._conflict(race)
+                yield replace(conflict, cures=conflict.cures - placed)
+
+    def _conflict(self, race: Race) -> Conflict:
+        finding, case, pairing, space = race
+        model = finding.answer.model
+        scope = Scope.GRID if pairing.relation is Relation.OTHER_BLOCK else Scope.BLOCK
+        if model is not None and scope is Scope.BLOCK and model(pairing.same_warp()):
+            scope = Scope.WARP
+        order = self._everywhere(space, pairing.relation)
+        sites = {
+            passage.event.statement.number
+            for passage in order.timeline.between(case)
+            if isinstance(passage.event, Sync) and isinstance(passage.event.statement, Site)
+            if model is None or model(order.orders(passage, case, pairing))
+        }
+        scopes = list(Scope)[list(Scope).index(scope) :]
+        cures = frozenset(Placement(site, wide, space) for site in sites for wide in scopes)
+        writes = [event for event in (case.first, case.second) if isinstance(event, Access) and event.kind == "write"]
+        lost = any(self._is_update(write) and self._races.collides_with_itself(write) for write in writes)
+        return Conflict(finding.defect(self.summary), cures, scope, finding.answer.found, lost)
+
+    def _tolerates(self, write: Access) -> bool:
+        return self.summary.options.tolerate_same_value and not self._is_update(write)
+
+    def _is_update(self, write: Access) -> bool:
+        """Whether it may store a value that was computed from the cell it stores to."""
+        if write not in self._updates:
+            flow, store = self.summary.flow, write.statement
+            sources = flow.sources(store.values, through_addresses=False) if isinstance(store, Store) else set()
+            self._updates[write] = any(
+                isinstance(read.statement, Load) and read.array is write.array and not sources.isdisjoint(read.statement.targets)
+                and all_of((lt(read.offset - write.offset, write.size), lt(write.offset - read.offset, read.size))) is not FALSE
+                for read in self.summary.accesses
+            )  # fmt: skip
+        return self._updates[write]

@@ -71,6 +71,7 @@ def _with_given(
             block=given.block or launch.block,
             grid=given.grid or launch.grid,
             conditions=(*kept, *values.values(), *required),
+            required=(*values.values(), *required),
             test_values=tuple(test for test in launch.test_values if spoken_of.isdisjoint(names_in(test.expression))),
             array_bytes=arguments.array_sizes(kernel, given),
             global_offset=given.global_offset,

@@ -1,0 +1,1 @@
+"""Terms over unbounded integers, simplified as they are built."""

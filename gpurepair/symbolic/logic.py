@@ -1,0 +1,206 @@
+"""Comparisons, connectives and choices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Set
+from math import gcd
+
+from gpurepair.symbolic.terms import ONE, ZERO, Op, Term, by_order, content, exact_quotient, node, parts, polynomial
+
+TRUE, FALSE = node(Op.TRUTH, (), True, 1, 1), node(Op.TRUTH, (), False, 0, 0)
+_LARGEST_TABLE = 65
+
+
+def truth(value: bool) -> Term:
+    return TRUE if value else FALSE
+
+
+def le(left: Term, right: Term | int) -> Term:
+    difference = left - right
+    if difference.hi <= 0 or difference.lo > 0:
+        return truth(difference.hi <= 0)
+    monomials, constant = parts(difference)
+    if (choice := _sole_choice(monomials, constant, le)) is not None:
+        return choice
+    if (divisor := gcd(*monomials.values())) > 1:  # g*x + c <= 0 is x + ceil(c/g) <= 0
+        difference = polynomial({m: c // divisor for m, c in monomials.items()}, -(-constant // divisor))
+    return node(Op.LE, (difference,), None, 0, 1)
+
+
+def lt(left: Term, right: Term | int) -> Term:
+    return le(left + 1, right)
+
+
+def ge(left: Term, right: Term | int) -> Term:
+    return le(-left, -right)
+
+
+def within(term: Term, lo: Term | int, hi: Term | int) -> Term:
+    return all_of((ge(term, lo), le(term, hi)))
+
+
+def eq(left: Term, right: Term | int) -> Term:
+    difference = left - right
+    if difference.is_const or difference.lo > 0 or difference.hi < 0:
+        return truth(difference is ZERO)
+    monomials, constant = parts(difference)
+    if (choice := _sole_choice(monomials, constant, eq)) is not None:
+        return choice
+    divisor = gcd(*monomials.values())
+    if constant % divisor:
+        return FALSE
+    divisor = divisor if next(iter(monomials.values())) > 0 else -divisor
+    return node(Op.EQ, (difference if divisor == 1 else exact_quotient(difference, divisor),), None, 0, 1)
+
+
+def ne(left: Term, right: Term | int) -> Term:
+    return negate(eq(left, right))
+
+
+def _sole_choice(monomials: dict[Term, int], constant: int, compare: Callable[[Term, int], Term]) -> Term | None:
+    """A comparison of a choice among constants is a choice among truth values."""
+    if len(monomials) == 1:
+        ((atom, scale),) = monomials.items()
+        if atom.op is Op.ITE and is_table(atom):
+            return map_table(atom, lambda leaf: compare(leaf * scale, -constant))
+    return None
+
+
+def negate(term: Term) -> Term:
+    if term.op is Op.TRUTH:
+        return truth(not term.value)
+    if term.op is Op.LE:
+        return node(Op.LE, (1 - term.args[0],), None, 0, 1)
+    return term.args[0] if term.op is Op.NOT else node(Op.NOT, (term,), None, 0, 1)
+
+
+def conjuncts(term: Term) -> tuple[Term, ...]:
+    return term.args if term.op is Op.ALL else () if term is TRUE else (term,)
+
+
+def _connect(op: Op, terms: Iterable[Term]) -> Term:
+    neutral, absorbing = (TRUE, FALSE) if op is Op.ALL else (FALSE, TRUE)
+    members: set[Term] = set()
+    for term in terms:
+        if term is absorbing:
+            return absorbing
+        if term.op is op:
+            members.update(term.args)
+        elif term is not neutral:
+            members.add(term)
+    if len(members) < 2:
+        return members.pop() if members else neutral
+    if any(term.op is Op.NOT and term.args[0] in members for term in members):
+        return absorbing
+    return node(op, tuple(sorted(members, key=by_order)), None, 0, 1)
+
+
+def all_of(terms: Iterable[Term]) -> Term:
+    return _connect(Op.ALL, terms)
+
+
+def any_of(terms: Iterable[Term]) -> Term:
+    return _connect(Op.ANY, terms)
+
+
+def either(terms: Iterable[Term]) -> Term:
+    """`any_of`, taking more care to come out small: paths that part and meet again give back their common guard."""
+    options = [set(conjuncts(term)) for term in dict.fromkeys(terms) if term is not FALSE]
+    if len(options) < 2:
+        return all_of(options[0]) if options else FALSE
+    common = set.intersection(*options)
+    options = [option - common for option in options]
+    shrunk = True
+    while shrunk:  # a or (not a and b) is a or b
+        refuted = {negate(next(iter(option))) for option in options if len(option) == 1}
+        shrunk = any(option & refuted for option in options)
+        options = [option - refuted for option in options]
+    return all_of((*common, any_of(map(all_of, options))))
+
+
+def implies(premise: Term, conclusion: Term) -> Term:
+    return any_of((negate(premise), conclusion))
+
+
+def given(term: Term, known: Set[Term]) -> Term:
+    """What is left to show of `term` when all of `known` holds."""
+    rest = [conjunct for conjunct in conjuncts(term) if conjunct not in known]
+    return FALSE if any(negate(conjunct) in known for conjunct in rest) else all_of(rest)
+
+
+def ite(condition: Term, then: Term, otherwise: Term) -> Term:
+    if condition.op is Op.TRUTH or then is otherwise:
+        return then if condition is TRUE else otherwise
+    if then.is_truth_value:
+        return either((all_of((condition, then)), all_of((negate(condition), otherwise))))
+    if condition.op is Op.NOT:
+        condition, then, otherwise = condition.args[0], otherwise, then
+    # What both sides share stays outside the choice, where arithmetic can still see it.
+    (thens, _), (otherwises, _) = parts(then), parts(otherwise)
+    shared = polynomial({m: c for m, c in thens.items() if otherwises.get(m) == c})
+    if shared is not ZERO:
+        then, otherwise = then - shared, otherwise - shared
+    if (scale := gcd(content(then), content(otherwise))) > 1:
+        then, otherwise = exact_quotient(then, scale), exact_quotient(otherwise, scale)
+    choice = node(Op.ITE, (condition, then, otherwise), None, *_range_of_choice(condition, then, otherwise))
+    return choice if shared is ZERO and scale == 1 else choice * scale + shared
+
+
+def _range_of_choice(condition: Term, then: Term, otherwise: Term) -> tuple[int, int]:
+    lo, hi = min(then.lo, otherwise.lo), max(then.hi, otherwise.hi)
+    if condition.op is not Op.LE or (then.is_const and otherwise.is_const):
+        return lo, hi
+    # Each side is taken only where its own gap is not positive; this makes the ranges of min, max and abs tight.
+    sides = ((then, condition.args[0]), (otherwise, 1 - condition.args[0]))
+    return (
+        min(max(side.lo, (side + gap).lo) for side, gap in sides),
+        max(min(side.hi, (side - gap).hi) for side, gap in sides),
+    )
+
+
+def minimum(left: Term, right: Term) -> Term:
+    return ite(le(left, right), left, right)
+
+
+def maximum(left: Term, right: Term) -> Term:
+    return ite(le(left, right), right, left)
+
+
+def absolute(term: Term) -> Term:
+    return maximum(term, -term)
+
+
+def as_number(term: Term) -> Term:
+    return ite(term, ONE, ZERO) if term.is_truth_value else term
+
+
+def _table_size(term: Term) -> int:
+    if term.is_const:
+        return 1
+    if term.op is Op.SUM and len(term.args) == 1:
+        return _table_size(term.args[0])
+    if term.op is not Op.ITE or (first := _table_size(term.args[1])) > _LARGEST_TABLE:
+        return _LARGEST_TABLE + 1
+    return first + _table_size(term.args[2])
+
+
+def is_table(term: Term) -> bool:
+    """Whether it is a choice among a few constants."""
+    return 1 < _table_size(term) <= _LARGEST_TABLE
+
+
+def map_table(table: Term, function: Callable[[Term], Term], scale: int = 1, shift: int = 0) -> Term:
+    if table.is_const:
+        return function(table * scale + shift)
+    if table.op is Op.SUM:
+        return map_table(table.args[0], function, scale * table.value[0], shift + scale * table.value[1])
+    condition, then, otherwise = table.args
+    return ite(condition, map_table(then, function, scale, shift), map_table(otherwise, function, scale, shift))
+
+
+def tabulate(index: Term, entry: Callable[[int], Term], lo: int, hi: int) -> Term:
+    """`entry(index)`, for an index in `lo..hi`; any other index gives the nearer end's entry."""
+    if lo == hi:
+        return entry(lo)
+    middle = (lo + hi) // 2
+    return ite(le(index, middle), tabulate(index, entry, lo, middle), tabulate(index, entry, middle + 1, hi))

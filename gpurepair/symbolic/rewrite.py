@@ -1,0 +1,92 @@
+"""Substitution into terms, and their values under a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
+from math import prod
+from operator import mul
+
+from gpurepair.symbolic.bits import BITWISE, low_bits
+from gpurepair.symbolic.division import div, mod, quot, rem, truncated
+from gpurepair.symbolic.logic import all_of, any_of, eq, ite, le, negate
+from gpurepair.symbolic.terms import Op, Symbol, Term, apply, total
+
+_REBUILD: dict[Op, Callable[[Term, Sequence[Term]], Term]] = {
+    Op.APPLY: lambda term, args: apply(term.value, args),
+    Op.SUM: lambda term, args: total(zip(args, term.value, strict=False), term.value[-1]),
+    Op.PRODUCT: lambda term, args: reduce(mul, args),
+    Op.DIV: lambda term, args: div(args[0], term.value),
+    Op.MOD: lambda term, args: mod(args[0], term.value),
+    Op.QUOT: lambda term, args: quot(*args),
+    Op.REM: lambda term, args: rem(*args),
+    **dict.fromkeys(BITWISE, lambda term, args: low_bits(term.op, args[0], args[1], term.value)),
+    Op.ITE: lambda term, args: ite(*args),
+    Op.LE: lambda term, args: le(args[0], 0),
+    Op.EQ: lambda term, args: eq(args[0], 0),
+    Op.NOT: lambda term, args: negate(args[0]),
+    Op.ALL: lambda term, args: all_of(args),
+    Op.ANY: lambda term, args: any_of(args),
+}
+
+
+class Substitution:
+    """Replaces variables and function applications, all at once, and remembers its work."""
+
+    def __init__(self, replacements: Mapping[Term, Term]) -> None:
+        self._done = {old: new for old, new in replacements.items() if old is not new and not old.is_const}
+        self._symbols = frozenset(old.value for old in self._done)
+
+    def __call__(self, term: Term) -> Term:
+        if self._symbols.isdisjoint(term.symbols):
+            return term
+        if (done := self._done.get(term)) is None:
+            done = self._done[term] = _REBUILD[term.op](term, [self(arg) for arg in term.args])
+        return done
+
+
+_COMPUTE: dict[Op, Callable[[Term, Sequence[int]], int]] = {
+    Op.CONST: lambda term, args: term.value,
+    Op.TRUTH: lambda term, args: term.value,
+    Op.SUM: lambda term, args: sum(map(mul, args, term.value)) + term.value[-1],
+    Op.PRODUCT: lambda term, args: prod(args),
+    Op.DIV: lambda term, args: args[0] // term.value,
+    Op.MOD: lambda term, args: args[0] % term.value,
+    Op.QUOT: lambda term, args: truncated(*args),
+    Op.REM: lambda term, args: args[0] - args[1] * truncated(*args),
+    **dict.fromkeys(BITWISE, lambda term, args: BITWISE[term.op](*args) % (1 << term.value)),
+    Op.ITE: lambda term, args: args[1] if args[0] else args[2],
+    Op.LE: lambda term, args: args[0] <= 0,
+    Op.EQ: lambda term, args: args[0] == 0,
+    Op.NOT: lambda term, args: not args[0],
+    Op.ALL: lambda term, args: all(args),
+    Op.ANY: lambda term, args: any(args),
+}
+
+
+class Model:
+    """Gives every term a value. A variable or application that `chosen` leaves out is as near zero as it can be.
+
+    An application keeps the first value that it is given at its arguments, so functions are always consistent.
+    """
+
+    def __init__(self, chosen: Mapping[Term, int]) -> None:
+        self._chosen = chosen
+        self._values: dict[Term, int] = {}
+        self.points: dict[tuple[Symbol, tuple[int, ...]], int] = {}
+        for term in chosen:
+            self(term)
+
+    def __call__(self, term: Term) -> int:
+        if (value := self._values.get(term)) is None:
+            args = [self(arg) for arg in term.args]
+            if term.op is Op.VAR or term.op is Op.APPLY:
+                choice = self._chosen.get(term, min(max(0, term.lo), term.hi))
+                value = self.points.setdefault((term.value, tuple(args)), choice)
+            else:
+                value = _COMPUTE[term.op](term, args)
+            self._values[term] = value
+        return value
+
+    def extended(self, more: Mapping[Term, int]) -> Model:
+        return Model({**more, **self._chosen})

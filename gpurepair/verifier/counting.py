@@ -1,0 +1,63 @@
+"""Barriers matched by count: threads meet at their n-th barrier, whichever call it is."""
+
+from __future__ import annotations
+
+from gpurepair.ir.nodes import ALL_SPACES, Barrier, Scope
+from gpurepair.symbolic.logic import all_of, any_of, as_number, conjuncts, given, ite, lt
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import ZERO, Term
+from gpurepair.verifier.events import Event, Repeat, Sync
+from gpurepair.verifier.pairing import Case, Pairing
+from gpurepair.verifier.summary import Summary
+from gpurepair.verifier.timeline import Timeline
+
+
+class UncountableError(Exception):
+    """The iterations of a loop pass different numbers of barriers, or some barrier is not a plain one."""
+
+
+class CountedOrder:
+    def __init__(self, summary: Summary) -> None:
+        self._early_exit = summary.options.allow_early_exit
+        self._before: dict[Event, Term] = {}
+        self.total = self._count(summary.events, frozenset())
+        self._place(summary.events, ZERO)
+        self.timeline = Timeline(summary.events, lambda event: isinstance(event, Sync))
+
+    def _count(self, events: list[Event], known: frozenset[Term]) -> Term:
+        return sum((self._weight(event, known) for event in events), ZERO)
+
+    def _weight(self, event: Event, known: frozenset[Term]) -> Term:
+        if isinstance(event, Sync) and isinstance(event.statement, Barrier):
+            if event.statement.scope is not Scope.BLOCK or event.statement.spaces != ALL_SPACES:
+                raise UncountableError
+            return as_number(given(event.guard, known))
+        if not isinstance(event, Repeat):
+            return ZERO
+        last = Substitution({event.counter: event.final})(self._count(event.body, frozenset()))
+        return ite(given(event.guard, known), event.final * self._each(event) + last, ZERO)
+
+    def _each(self, loop: Repeat) -> Term:
+        """The barriers of an iteration that is not the last."""
+        count = self._count(loop.body, frozenset(conjuncts(loop.again)))
+        if loop.counter.value in count.symbols:
+            raise UncountableError
+        return count
+
+    def _place(self, events: list[Event], count: Term) -> None:
+        for event in events:
+            self._before[event] = count
+            if isinstance(event, Repeat):
+                self._place(event.body, count + event.counter * self._each(event))
+            count += self._weight(event, frozenset())
+
+    def stops(self, mark: Event) -> bool:
+        return False
+
+    def separated(self, case: Case, pairing: Pairing) -> Term:
+        counts = (self._before[case.first], pairing.second(self._before[case.second]))
+        totals = (self.total, pairing.second(self.total))
+        return any_of(
+            all_of((lt(mine, theirs), *((lt(mine, total),) if self._early_exit else ())))
+            for mine, theirs, total in zip(counts, counts[::-1], totals, strict=True)
+        )

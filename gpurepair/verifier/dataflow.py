@@ -1,0 +1,156 @@
+"""What the text of a kernel alone shows: where each pointer may point, and which values decide what happens."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from gpurepair.ir import nodes as il
+from gpurepair.ir.flow import Loop, Region, blocks_in, structure
+from gpurepair.ir.operands import operands_of, targets_of
+from gpurepair.ir.operations import COMPARISONS, FUNCTION_PREFIX
+
+ANYWHERE = ""
+"""In a set of array names: any memory at all."""
+
+
+def written_pointer(statement: il.Statement) -> il.Operand | None:
+    if isinstance(statement, il.Store | il.Atomic) or (isinstance(statement, il.Touch) and statement.writes):
+        return statement.pointer
+    return statement.destination if isinstance(statement, il.Copy | il.Fill) else None
+
+
+class Dataflow:
+    def __init__(self, kernel: il.Kernel) -> None:
+        self.kernel = kernel
+        self.region: Region = structure(kernel)
+        self.blocks = {block.label: block for block in blocks_in(self.region)}
+        self.statements = [statement for block in self.blocks.values() for statement in block.statements]
+        self.definitions = {target: statement for statement in self.statements for target in targets_of(statement)}
+        self._incoming: dict[il.Var, list[il.Operand]] = defaultdict(list)
+        for block in self.blocks.values():
+            for edge in block.edges:
+                for param, arg in zip(self.blocks[edge.target].params, edge.args, strict=True):
+                    self._incoming[param].append(arg)
+        self._private = {array.name for array in kernel.arrays if array.space is il.Space.PRIVATE}
+        self._points_to: dict[il.Var | str, set[str]] = defaultdict(set)
+        """By variable, and by private array for the pointers stored in it."""
+        self._written: dict[Loop, frozenset[tuple[str, bool]]] = {}
+        self._find_targets()
+
+    def targets(self, operand: il.Operand) -> set[str]:
+        """The arrays that it may point into. Empty for null."""
+        if isinstance(operand, il.Var):
+            return self._points_to.get(operand, set())
+        if isinstance(operand, il.Const):
+            return {ANYWHERE} if operand.type == il.PTR and operand.bits >> 16 else set()
+        return {operand.array}
+
+    def _find_targets(self) -> None:
+        for parameter in self.kernel.parameters:
+            if isinstance(parameter.value, il.Var) and parameter.value.type == il.PTR:
+                self._points_to[parameter.value].add(ANYWHERE)
+        self._spread()
+        casts = [
+            s.target
+            for s in self.statements
+            if isinstance(s, il.Assign) and s.op == "bitcast" and s.target.type == il.PTR
+        ]
+        if strays := [var for var in casts if not self.targets(var)]:
+            for var in strays:
+                self._points_to[var].add(ANYWHERE)
+            self._spread()
+
+    def _spread(self) -> None:
+        changed = True
+        while changed:
+            changed = False
+            for holder, arrays in self._flows():
+                if arrays and not arrays <= self._points_to[holder]:
+                    self._points_to[holder] |= arrays
+                    changed = True
+
+    def _flows(self) -> Iterator[tuple[il.Var | str, set[str]]]:
+        for block in self.blocks.values():
+            for param in block.params:
+                yield param, self._union(self._incoming[param])
+            for statement in block.statements:
+                if isinstance(statement, il.Assign) and not statement.op.startswith(FUNCTION_PREFIX):
+                    if statement.op not in COMPARISONS and not statement.target.type.is_float:
+                        yield (
+                            statement.target,
+                            self._union(statement.args[:1] if statement.op == "offset" else statement.args),
+                        )
+                elif isinstance(statement, il.Load):
+                    for target in statement.targets:
+                        if target.type.bits >= 32 and not target.type.is_float:
+                            held = self._held_at(statement.pointer)
+                            yield target, held if target.type == il.PTR else held - {ANYWHERE}
+                elif isinstance(statement, il.Store | il.Copy):
+                    yield from self._stored(statement)
+                else:
+                    yield from ((target, {ANYWHERE}) for target in targets_of(statement) if target.type == il.PTR)
+
+    def _stored(self, statement: il.Store | il.Copy) -> Iterator[tuple[str, set[str]]]:
+        if isinstance(statement, il.Copy):
+            pointer, held = statement.destination, self._held_at(statement.source)
+        else:
+            pointer, held = statement.pointer, self._union(statement.values)
+            if any(value.type != il.PTR and not isinstance(value, il.Const) for value in statement.values):
+                held.add(ANYWHERE)  # bits that may be read back as a pointer
+        arrays = self.targets(pointer)
+        return ((array, held) for array in (self._private if ANYWHERE in arrays else arrays & self._private))
+
+    def _held_at(self, pointer: il.Operand) -> set[str]:
+        arrays = self.targets(pointer)
+        held = set[str]().union(*(self._points_to[array] for array in arrays & self._private))
+        return held if arrays <= self._private else held | {ANYWHERE}
+
+    def _union(self, operands: Iterable[il.Operand]) -> set[str]:
+        return set[str]().union(*map(self.targets, operands))
+
+    def writes(self, statements: Iterable[il.Statement]) -> frozenset[tuple[str, bool]]:
+        """The arrays that they may write, each with whether that write is atomic."""
+        return frozenset(
+            (array, isinstance(statement, il.Atomic))
+            for statement in statements
+            if (pointer := written_pointer(statement)) is not None
+            for array in self.targets(pointer) or {ANYWHERE}
+        )
+
+    def written_in(self, loop: Loop) -> frozenset[tuple[str, bool]]:
+        if loop not in self._written:
+            self._written[loop] = self.writes(s for block in blocks_in(loop.body) for s in block.statements)
+        return self._written[loop]
+
+    def sources(self, operands: Iterable[il.Operand], through_addresses: bool = True) -> set[il.Var]:
+        """The variables that these are computed from, themselves included."""
+        found: set[il.Var] = set()
+        pending = list(operands)
+        while pending:
+            if isinstance(var := pending.pop(), il.Var) and var not in found:
+                found.add(var)
+                if (definition := self.definitions.get(var)) is None:
+                    pending += self._incoming.get(var, ())
+                elif through_addresses or not isinstance(definition, il.Load):
+                    pending += operands_of(definition)
+        return found
+
+    @cached_property
+    def steering(self) -> set[il.Var]:
+        """The variables that an address, a branch or a claim may depend on."""
+        roots: list[il.Operand] = [
+            b.terminator.condition for b in self.blocks.values() if isinstance(b.terminator, il.Branch)
+        ]
+        for statement in self.statements:
+            if isinstance(statement, il.Store | il.Atomic):
+                roots.append(statement.pointer)
+            elif not isinstance(statement, il.Assign | il.Collective):
+                roots += operands_of(statement)
+        found = self.sources(roots)
+        read = self._union(
+            s.pointer for var in found if isinstance(s := self.definitions.get(var), il.Load) and not var.type.is_float
+        )
+        stores = (s for s in self.statements if isinstance(s, il.Store) and self.targets(s.pointer) & read)
+        return found | self.sources(value for store in stores for value in store.values)

@@ -1,0 +1,125 @@
+"""Whether all the threads that must meet at a barrier do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpurepair.ir.nodes import Barrier, Scope
+from gpurepair.solvers.smt import Solver
+from gpurepair.symbolic.division import mod
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, lt, ne, negate
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import Term, variable
+from gpurepair.verifier.counting import CountedOrder
+from gpurepair.verifier.events import Event, Repeat, Sync, Uniform, relevant_facts
+from gpurepair.verifier.findings import Finding, Party
+from gpurepair.verifier.ordering import later_events
+from gpurepair.verifier.pairing import Pairing, Pairings, Relation
+from gpurepair.verifier.values import lane_in
+
+_MESSAGE = "barrier may be reached by non-uniform control flow"
+
+
+class _Parting(NamedTuple):
+    """A way for the second thread to leave the first one's path, on its way to the barrier."""
+
+    pairing: Pairing
+    formula: Term
+    place: Event
+    """The event that the second thread passes by."""
+    link: Term | None
+    """Ties the parting to what the second thread does afterwards. None if exiting is no excuse for it."""
+
+
+class Convergence:
+    def __init__(self, pairings: Pairings, solver: Solver) -> None:
+        self._pairings, self._summary, self._solver = pairings, pairings.summary, solver
+        self._found: dict[tuple[Event, Scope, bool], Finding | None] = {}
+
+    def findings(self) -> Iterator[Finding]:
+        for event in self._summary.timeline:
+            if isinstance(event, Sync) and isinstance(event.statement, Barrier):
+                scope = event.statement.scope
+                finding = self.divergence(event, scope, scope is Scope.WARP or self._summary.options.allow_early_exit)
+            else:
+                finding = self.divergence(event, Scope.BLOCK) if isinstance(event, Uniform) else None
+            if finding:
+                yield finding
+
+    def deserted(self, event: Sync) -> bool:
+        """Whether some thread may not get to one of the kernel's own barriers."""
+        if isinstance(event.statement, Barrier):
+            return self.divergence(event, event.statement.scope) is not None
+        return self._summary.options.allow_early_exit
+
+    def divergence(self, event: Event, scope: Scope, may_exit: bool = False) -> Finding | None:
+        if (key := (event, scope, may_exit)) not in self._found:
+            converges = may_exit and self.divergence(event, scope) is None
+            self._found[key] = None if converges else next(self._search(event, scope, may_exit), None)
+        return self._found[key]
+
+    def _search(self, event: Event, scope: Scope, may_exit: bool) -> Iterator[Finding]:
+        for relation in self._pairings.relations(across_blocks=scope is Scope.GRID):
+            for pairing, parting, place, link in self._partings(event, relation):
+                formula = all_of((parting, event.context, self._must_come(event, scope, pairing)))
+                if may_exit and link is not None:
+                    formula = all_of((formula, link, pairing.second(any_of(later_events(self._summary.events, place)))))
+                if formula is not FALSE:
+                    formula = pairing.with_facts(formula, event, place)
+                    if not (answer := self._solver.solve(formula)).impossible:
+                        parties = Party(event, "barrier", pairing.first), Party(event, "absent", pairing.second)
+                        message = (
+                            _MESSAGE
+                            if isinstance(event, Sync)
+                            else "the threads of a group may differ on this copy or wait"
+                        )
+                        yield Finding("divergence", message, formula, answer, parties)
+
+    def _must_come(self, event: Event, scope: Scope, pairing: Pairing) -> Term:
+        if scope is not Scope.WARP:
+            return TRUE
+        mask = event.mask if isinstance(event, Sync) else None
+        named = TRUE if mask is None else lane_in(mask, pairing.second(self._summary.inputs.lane))
+        return all_of((pairing.same_warp(), named))
+
+    def _partings(self, event: Event, relation: Relation) -> Iterator[_Parting]:
+        for level, step in enumerate((*event.loops, event)):
+            pairing = self._pairings.get(relation, event.loops[:level], level)
+            theirs = pairing.second
+            there = theirs(all_of((step.loops[-1].context, step.loops[-1].reached))) if level else TRUE
+            if theirs(step.guard) is not step.guard:
+                yield _Parting(pairing, all_of((there, negate(theirs(step.guard)))), step, TRUE)
+            if isinstance(step, Repeat) and theirs(step.again) is not step.again:
+                yield self._leaving(step, pairing)
+        operands = (
+            event.values
+            if isinstance(event, Uniform)
+            else (event.mask,)
+            if isinstance(event, Sync) and event.mask
+            else ()
+        )
+        modulus = 1 << self._summary.inputs.kernel.warp_size if isinstance(event, Sync) else 1 << 64
+        if (differ := any_of(ne(mod(value - theirs(value), modulus), 0) for value in operands)) is not FALSE:
+            yield _Parting(pairing, all_of((theirs(event.context), differ)), event, None)
+
+    def _leaving(self, loop: Repeat, pairing: Pairing) -> _Parting:
+        """The second thread leaves the loop in an earlier iteration, which the first goes on from."""
+        last = variable(f"{loop.counter.value.name} left", 0, loop.counter.hi)
+        then, theirs = Substitution({loop.counter: last}), pairing.second
+        both = all_of((loop.reached, relevant_facts(loop.end or loop, loop.again.symbols | loop.reached.symbols)))
+        goes_on, stops = then(all_of((both, loop.again))), theirs(then(all_of((both, negate(loop.again)))))
+        formula = all_of((theirs(loop.context), lt(last, loop.counter), goes_on, stops))
+        return _Parting(pairing, formula, loop, eq(theirs(loop.final), last))
+
+    def miscount(self, order: CountedOrder) -> Iterator[Finding]:
+        """Two threads that pass different numbers of barriers."""
+        barriers = [event for event in self._summary.timeline if isinstance(event, Sync)]
+        if barriers and not self._summary.options.allow_early_exit:
+            pairing = self._pairings.get(Relation.SAME_BLOCK, (), 0)
+            formula = pairing.with_facts(
+                lt(pairing.second(order.total), order.total), self._summary.end, self._summary.end
+            )
+            if not (answer := self._solver.solve(formula)).impossible:
+                parties = Party(barriers[-1], "barrier", pairing.first), Party(barriers[-1], "absent", pairing.second)
+                yield Finding("divergence", _MESSAGE, formula, answer, parties)

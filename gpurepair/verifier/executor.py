@@ -1,0 +1,286 @@
+"""Runs a kernel's control flow once, for an arbitrary thread, with both sides of each branch."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from gpurepair.deadline import Deadline
+from gpurepair.ir import nodes as il
+from gpurepair.ir.flow import Loop, Region
+from gpurepair.symbolic.division import mod
+from gpurepair.symbolic.logic import (
+    FALSE,
+    TRUE,
+    all_of,
+    any_of,
+    as_number,
+    conjuncts,
+    either,
+    eq,
+    given,
+    implies,
+    ite,
+    negate,
+)
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import ZERO, Symbol, Term
+from gpurepair.verifier.dataflow import ANYWHERE
+from gpurepair.verifier.events import Check, Event, Fact, Lineage, Repeat
+from gpurepair.verifier.paths import Paths, label_of
+from gpurepair.verifier.recurrences import MOST_ITERATIONS, Carried, Forms, Recurrences
+from gpurepair.verifier.statements import Statements
+from gpurepair.verifier.unknowns import range_of
+from gpurepair.verifier.values import typed
+
+
+class Unrolling(NamedTuple):
+    """Which loops are written out, and not summarised by a counter."""
+
+    certain: int
+    """The most iterations, for an irregular loop whose every test comes out the same in all runs."""
+    possible: int
+    """The same, for one that may end sooner."""
+    regular: int
+    """The same, for a loop whose variables all have closed forms."""
+    statements: int
+    """For the whole kernel."""
+
+
+MODEST = Unrolling(certain=34, possible=13, regular=2, statements=12_000)
+THOROUGH = Unrolling(certain=130, possible=34, regular=17, statements=60_000)
+
+
+class Arrival(NamedTuple):
+    guard: Term
+    values: tuple[Term, ...]
+    ancestors: int
+
+
+Exits = dict[str, list[Arrival]]
+
+
+def _merge(arrivals: Sequence[Arrival]) -> Arrival:
+    if len(arrivals) == 1:
+        return arrivals[0]
+    known = set.intersection(*(set(conjuncts(arrival.guard)) for arrival in arrivals))
+    conditions, ancestors = [], 0
+    for arrival in arrivals:
+        conditions.append(given(arrival.guard, known))
+        known.add(negate(conditions[-1]))
+        ancestors |= arrival.ancestors
+    values = arrivals[-1].values
+    for condition, arrival in reversed(list(zip(conditions, arrivals[:-1], strict=False))):
+        values = tuple(ite(condition, new, old) for new, old in zip(arrival.values, values, strict=True))
+    return Arrival(either(arrival.guard for arrival in arrivals), values, ancestors)
+
+
+class Executor:
+    def __init__(self, statements: Statements, unrolling: Unrolling, deadline: Deadline) -> None:
+        self._statements, self._unrolling, self._deadline = statements, unrolling, deadline
+        self._flow, self._recorder, self._memory = statements.flow, statements.recorder, statements.memory
+        self._paths = Paths(self._flow.blocks)
+        self._blocks_run = 0
+        self._steps = 0
+        self._rehearsing = False
+        self.could_unroll = False
+        """Whether `THOROUGH` might write out a loop that was summarised."""
+
+    def run(self, region: Region) -> None:
+        self._run_region(region, Arrival(TRUE, (), 0), "")
+
+    def _run_region(self, region: Region, entry: Arrival, name: str) -> Exits:
+        """Returns the jumps out of the region, and those back to its start."""
+        pending: Exits = defaultdict(list)
+        pending[label_of(region[0])].append(entry)
+        twins = self._paths.twins(region, name)
+        guards: dict[str, Term] = {}
+        for item in region:
+            if arrivals := pending.pop(label := label_of(item), None):
+                arrival = _merge(arrivals)
+                if twins.get(label) in guards:
+                    arrival = arrival._replace(guard=guards[twins[label]])
+                guards[label] = arrival.guard
+                exits = self._run_loop(item, arrival) if isinstance(item, Loop) else self._run_block(item, arrival)
+                for target, leaving in exits.items():
+                    pending[target] += leaving
+        return pending
+
+    def _run_block(self, block: il.Block, arrival: Arrival) -> Exits:
+        self._deadline.check()
+        self._blocks_run += 1
+        self._steps += len(block.statements) + 1
+        bit, statements, recorder = 1 << self._blocks_run, self._statements, self._recorder
+        recorder.guard, recorder.lineage = arrival.guard, Lineage(bit, arrival.ancestors | bit)
+        for param, value in zip(block.params, arrival.values, strict=True):
+            statements.bind(param, value)
+        for statement in block.statements:
+            statements.run(statement)
+        end = block.terminator
+        if isinstance(end, il.Return):
+            if end.trap:
+                recorder.learn(FALSE)
+            return {}
+        condition = recorder.beyond_guards(statements.value(end.condition)) if isinstance(end, il.Branch) else TRUE
+        doomed = self._paths.doomed_edge(block)
+        exits: Exits = defaultdict(list)
+        for edge, taken in zip(block.edges, (condition, negate(condition)), strict=False):
+            guard = (
+                arrival.guard
+                if doomed and edge is not doomed and taken is not FALSE
+                else all_of((arrival.guard, taken))
+            )
+            if guard is not FALSE:
+                leaving = Arrival(guard, tuple(map(statements.value, edge.args)), arrival.ancestors | bit)
+                if edge is doomed:
+                    self._run_to_trap(edge.target, leaving)
+                else:
+                    exits[edge.target].append(leaving)
+        return exits
+
+    def _run_to_trap(self, label: str, arrival: Arrival) -> None:
+        for target, (leaving,) in self._run_block(self._flow.blocks[label], arrival).items():
+            self._run_to_trap(target, leaving)
+
+    def _run_loop(self, loop: Loop, arrival: Arrival) -> Exits:
+        unwind = self._statements.options.loop_unwind
+        recurrences, trips = (None, unwind) if unwind is not None else self._plan(loop, arrival)
+        exits: Exits = defaultdict(list)
+        for trip in range(trips or 0):
+            found = self._run_region(loop.body, arrival, loop.head.label)
+            back = found.pop(loop.head.label, None)
+            for target, leaving in found.items():
+                exits[target] += leaving
+            if not back:
+                return exits
+            arrival, recurrences = _merge(back), None
+            if trip + 1 == trips and unwind is None and self._statements.overflow.needs_huge_argument(arrival.guard):
+                unwind = trips
+        if unwind is not None:
+            self._recorder.guard = arrival.guard
+            self._recorder.learn(FALSE)
+            return exits
+        for target, leaving in self._summarise(loop, arrival, recurrences or self._rehearse(loop, arrival)).items():
+            exits[target] += leaving
+        return exits
+
+    def _plan(self, loop: Loop, arrival: Arrival) -> tuple[Recurrences, int | None]:
+        """The loop's recurrences, and how many iterations to write out."""
+        before = self._steps
+        recurrences = self._rehearse(loop, arrival)
+        cost, self._steps = self._steps - before, before
+        limits = self._unrolling
+        most = limits.certain if recurrences.irregular else limits.regular
+        trips = recurrences.trips(most, min(most, limits.possible))
+        if trips is not None and (trips <= 2 or self._steps + trips * cost <= limits.statements):
+            return recurrences, trips
+        if not self._rehearsing and limits is not THOROUGH and not self.could_unroll:
+            self.could_unroll = (
+                recurrences.irregular or recurrences.trips(THOROUGH.regular, THOROUGH.regular) is not None
+            )
+        return recurrences, None
+
+    @contextmanager
+    def _inside(self, loop: Loop, arrival: Arrival, counter: Term) -> Iterator[Repeat]:
+        recorder = self._recorder
+        recorder.guard = arrival.guard
+        repeat = Repeat(**recorder.place(loop.position), counter=counter)
+        outer = recorder.events, recorder.loops
+        recorder.events, recorder.loops = repeat.body, (*recorder.loops, repeat)
+        self._forget_writes(loop)
+        yield repeat
+        recorder.guard = TRUE
+        repeat.end = Event(**recorder.place(loop.position))
+        recorder.guard, (recorder.events, recorder.loops) = arrival.guard, outer
+
+    def _forget_writes(self, loop: Loop) -> None:
+        inputs = self._statements.inputs
+        for name, atomic in sorted(self._flow.written_in(loop)):
+            self._memory.forget(inputs.arrays if name == ANYWHERE else [inputs.owner[name]], atomic)
+
+    def _rehearse(self, loop: Loop, arrival: Arrival) -> Recurrences:
+        """Run the body on placeholders to see how it changes them, and keep nothing else."""
+        statements, memory, unknowns = self._statements, self._memory, self._statements.unknowns
+        saved = dict(memory.versions), dict(memory.epochs), memory.meeting, self._recorder.facts, self._rehearsing
+        tickets, self._rehearsing = len(statements.tickets), True
+        params = loop.head.params
+        counter = unknowns.variable("k", 0, MOST_ITERATIONS)
+        placeholders = [unknowns.variable(param.name, *range_of(param.type)) for param in params]
+        unknowns.pointers.update(p.value for p, param in zip(placeholders, params, strict=True) if param.type == il.PTR)
+        with self._inside(loop, arrival, counter):
+            back, _ = self._iterate(loop, placeholders, arrival.ancestors)
+        memory.versions, memory.epochs, memory.meeting, self._recorder.facts, self._rehearsing = saved
+        del statements.tickets[tickets:]
+        names, steering = self._flow.kernel.names, self._flow.steering
+        carried = [
+            Carried(
+                names.get(param.name, param.name),
+                param.type,
+                placeholder,
+                as_number(first),
+                as_number(after),
+                param in steering,
+            )
+            for param, placeholder, first, after in zip(params, placeholders, arrival.values, back.values, strict=True)
+        ]
+        return Recurrences(carried, back.guard, counter, statements.overflow, unknowns)
+
+    def _iterate(self, loop: Loop, numbers: Sequence[Term], ancestors: int) -> tuple[Arrival, Exits]:
+        values = tuple(typed(number, param.type) for number, param in zip(numbers, loop.head.params, strict=True))
+        exits = self._run_region(loop.body, Arrival(TRUE, values, ancestors), loop.head.label)
+        return _merge(exits.pop(loop.head.label, []) or [Arrival(FALSE, values, ancestors)]), exits
+
+    def _summarise(self, loop: Loop, arrival: Arrival, recurrences: Recurrences) -> Exits:
+        recorder = self._recorder
+        forms = recurrences.solve(self._statements.values.tests, f"the loop at line {loop.position.line}")
+        counter, outer_facts, first_bit = forms.counter, recorder.facts, self._blocks_run + 1
+        with self._inside(loop, arrival, counter) as repeat:
+            back, exits = self._iterate(loop, forms.values, arrival.ancestors)
+        recorder.events.append(repeat)
+        self._describe(repeat, loop, forms, arrival, back)
+        at_end = Substitution({counter: forms.final})
+        inner_facts, recorder.facts = _facts_since(recorder.facts, outer_facts), outer_facts
+        for about, term in [*repeat.definitions, *inner_facts]:
+            recorder.learn(at_end(term), about)
+        leaving = [(target, _merge(arrivals)) for target, arrivals in exits.items()]
+        if forms.trips is not None:
+            recorder.learn(at_end(all_of((repeat.reached, any_of(exit.guard for _, exit in leaving)))), forms.trips)
+        self._forget_writes(loop)
+        ancestors = arrival.ancestors | (2 << self._blocks_run) - (1 << first_bit)
+        result: Exits = {}
+        remaining = arrival.guard
+        for place, (target, exit) in enumerate(leaving):
+            taken = TRUE if place == len(leaving) - 1 else at_end(exit.guard)
+            if (guard := all_of((remaining, taken))) is not FALSE:
+                result[target] = [Arrival(guard, tuple(map(at_end, exit.values)), ancestors)]
+            remaining = all_of((remaining, negate(taken)))
+        return result
+
+    def _describe(self, repeat: Repeat, loop: Loop, forms: Forms, arrival: Arrival, back: Arrival) -> None:
+        """What holds of an iteration because the one before it went on."""
+        counter = forms.counter
+        first, previous = eq(counter, 0), Substitution({counter: counter - 1})
+        repeat.again, repeat.final = back.guard, forms.final
+        invariants = [
+            implies(event.guard, event.condition)
+            for event in repeat.body
+            if isinstance(event, Check) and event.claim and event.claim.kind == "invariant"
+            and self._statements.specification.is_plain(event.condition)
+        ]  # fmt: skip
+        went_on = all_of((previous(all_of((back.guard, *invariants))), Substitution({counter: ZERO})(back.guard)))
+        repeat.reached = any_of((first, went_on))
+        repeat.definitions = list(forms.facts)
+        for place, symbol in forms.opaque.items():
+            if (param := loop.head.params[place]) in self._flow.steering and not param.type.is_float:
+                expected = ite(first, as_number(arrival.values[place]), previous(as_number(back.values[place])))
+                repeat.definitions.append((symbol, eq(mod(forms.values[place] - expected, 1 << param.type.bits), 0)))
+
+
+def _facts_since(latest: Fact | None, start: Fact | None) -> list[tuple[Symbol | None, Term]]:
+    found = []
+    while latest is not None and latest is not start:
+        found.append((latest.about, latest.term))
+        latest = latest.earlier
+    return found[::-1]

@@ -1,0 +1,233 @@
+"""The unknowns of a launch: its sizes, a thread's place in it, and the kernel's arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from math import prod
+
+from gpurepair.errors import UsageError
+from gpurepair.ir.launch import Expression, Launch
+from gpurepair.ir.nodes import Address, Array, Kernel, Space, Var
+from gpurepair.ir.operations import AXES
+from gpurepair.symbolic import logic
+from gpurepair.symbolic.bits import bitwise, power_of_two
+from gpurepair.symbolic.division import div, machine_range, mod, quot, rem, wrap
+from gpurepair.symbolic.logic import FALSE, all_of, as_number, conjuncts, eq, le, lt, ne
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import ZERO, Op, Term, const, parts, variable
+
+MOST_THREADS = 1024
+_CUDA_BLOCK, _CUDA_GRID = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
+_OPENCL_BLOCK, _OPENCL_GRID = (8192,) * 3, (2**31 - 1,) * 3
+_ADDRESS_SPACE = 1 << 47
+_LOWEST_VARIABLE = 1 << 40  # no offset takes a variable's address down to null
+_SHARED_WINDOW = 1 << 24
+
+_BINARY: dict[str, Callable[[Term, Term], Term]] = {
+    "+": Term.__add__, "-": Term.__sub__, "*": Term.__mul__, "/": quot, "%": rem,
+    "<<": lambda a, b: a * power_of_two(b, 63),
+    ">>": lambda a, b: logic.map_table(power_of_two(b, 63), lambda power: div(a, power.value)),
+    "&": lambda a, b: _bitwise(Op.AND, a, b), "|": lambda a, b: _bitwise(Op.OR, a, b),
+    "^": lambda a, b: _bitwise(Op.XOR, a, b),
+    "<": lt, "<=": le, ">": lambda a, b: lt(b, a), ">=": logic.ge, "==": eq, "!=": ne,
+    "min": logic.minimum, "max": logic.maximum,
+}  # fmt: skip
+
+
+def _bitwise(op: Op, left: Term, right: Term) -> Term:
+    bits = max(abs(end).bit_length() for term in (left, right) for end in (term.lo, term.hi)) + 1
+    return wrap(bitwise(op, left, right, bits), bits, signed=True)
+
+
+def _truth(term: Term) -> Term:
+    return term if term.is_truth_value else ne(term, 0)
+
+
+def translate(expression: Expression, names: Mapping[str, Term]) -> Term:
+    if isinstance(expression, int):
+        return const(expression)
+    if isinstance(expression, str):
+        if expression not in names:
+            raise UsageError(f"a condition names '{expression}', which is neither an argument nor a launch size")
+        return names[expression]
+    args = [translate(arg, names) for arg in expression.args]
+    if expression.op in ("&&", "||"):
+        return (all_of if expression.op == "&&" else logic.any_of)(map(_truth, args))
+    if expression.op == "!":
+        return logic.negate(_truth(args[0]))
+    if expression.op == "?:":
+        return logic.ite(_truth(args[0]), as_number(args[1]), as_number(args[2]))
+    return _BINARY[expression.op](*map(as_number, args))
+
+
+class Inputs:
+    """`narrowed` holds what conditions have shown of some unknowns, by name: a smaller range, or a value."""
+
+    def __init__(self, kernel: Kernel, launch: Launch, narrowed: Mapping[str, Term] | None = None) -> None:
+        self.kernel, self.launch, self._narrowed = kernel, launch, dict(narrowed or {})
+        self.names: dict[str, Term] = {}
+        self._declared: dict[str, tuple[int, int]] = {}
+        block_limits, grid_limits = (
+            (_CUDA_BLOCK, _CUDA_GRID) if kernel.language == "cuda" else (_OPENCL_BLOCK, _OPENCL_GRID)
+        )
+        most_threads = kernel.max_threads or block_limits[0]
+        block = [
+            size or required for size, required in zip(launch.block, kernel.required_block or (None,) * 3, strict=True)
+        ]
+        spare = max(most_threads // prod(size or 1 for size in block), 1)
+        self.block_dim = self._sizes("blockDim", block, [min(limit, spare) for limit in block_limits])
+        self.grid_dim = self._sizes("gridDim", launch.grid, grid_limits)
+        self.thread = self._indices("threadIdx", self.block_dim)
+        self.block = self._indices("blockIdx", self.grid_dim)
+        self.in_range = all_of(map(lt, self.thread + self.block, self.block_dim + self.grid_dim))
+        self.arrays: dict[str, Array] = {array.name: array for array in kernel.arrays}
+        self.addresses: dict[str, Term] = {}
+        self.bases: dict[Term, Array] = {}
+        self.owner: dict[str, str] = {}
+        """For each array, the one that stands for it and for all that overlap it."""
+        self._place_arrays()
+        self.scalars: dict[Var, Term] = {}
+        for parameter in kernel.parameters:
+            if isinstance(value := parameter.value, Var):
+                signed = parameter.signed and value.type.kind == "i" and value.type.bits > 1
+                self.scalars[value] = self._unknown(parameter.name, *machine_range(value.type.bits, signed))
+        for name, (lo, hi) in launch.host_variables.items():
+            self._unknown(name, lo, hi)
+        legal = [logic.within(self.names[name], *limits) for name, limits in self._declared.items()]
+        if None in block:
+            legal.append(le(self.threads_per_block, most_threads))
+        self.conditions = all_of((*legal, *(_truth(translate(c.expression, self.names)) for c in launch.conditions)))
+
+    def _unknown(self, name: str, lo: int, hi: int) -> Term:
+        self._declared[name] = (lo, hi)
+        self.names[name] = self._narrowed.get(name) or variable(name, lo, hi)
+        return self.names[name]
+
+    def _sizes(self, name: str, sizes: Iterable[int | None], limits: Iterable[int]) -> tuple[Term, ...]:
+        return tuple(
+            self._unknown(f"{name}.{axis}", size or 1, size or limit)
+            for axis, size, limit in zip(AXES, sizes, limits, strict=True)
+        )
+
+    @staticmethod
+    def _indices(name: str, sizes: tuple[Term, ...]) -> tuple[Term, ...]:
+        return tuple(variable(f"{name}.{axis}", 0, size.hi - 1) for axis, size in zip(AXES, sizes, strict=True))
+
+    def _place_arrays(self) -> None:
+        passed = {p.name: p.value.array for p in self.kernel.parameters if isinstance(p.value, Address)}
+        for array in self.kernel.arrays:
+            if array.space is Space.SHARED:
+                lo, hi = _SHARED_WINDOW, 2 * _SHARED_WINDOW
+            else:
+                lo, hi = 0 if array.name in passed.values() else _LOWEST_VARIABLE, _ADDRESS_SPACE
+            self.addresses[array.name] = base = variable(f"&{array.name}", lo, hi)
+            self.bases[base], self.owner[array.name] = array, array.name
+        groups = [(group, True) for group in self.launch.aliases] + [(group, False) for group in self.launch.overlaps]
+        for group, same in groups:
+            first, *others = (passed[name] for name in group)
+            for other in others:
+                if (old := self.owner[other]) != self.owner[first]:
+                    gap = ZERO if same else variable(f"&{other}-&{first}", -_ADDRESS_SPACE, _ADDRESS_SPACE)
+                    shift = self.addresses[first] + gap - self.addresses[other]
+                    for name in [name for name, owner in self.owner.items() if owner == old]:
+                        self.addresses[name], self.owner[name] = self.addresses[name] + shift, self.owner[first]
+        self.names.update({name: self.addresses[array] for name, array in passed.items()})
+
+    @property
+    def threads_per_block(self) -> Term:
+        return self.block_dim[0] * self.block_dim[1] * self.block_dim[2]
+
+    @property
+    def linear_thread(self) -> Term:
+        return self.thread[0] + self.block_dim[0] * (self.thread[1] + self.block_dim[1] * self.thread[2])
+
+    def warp(self, size: int | None = None) -> Term:
+        return div(self.linear_thread, size or self.kernel.warp_size)
+
+    @property
+    def lane(self) -> Term:
+        return mod(self.linear_thread, self.kernel.warp_size)
+
+    @property
+    def identity(self) -> tuple[Term, ...]:
+        """The variables that tell one thread from all others."""
+        return tuple(index for index in self.thread + self.block if not index.is_const)
+
+    @property
+    def unknowns(self) -> list[Term]:
+        """The arguments, sizes and host variables that are still free."""
+        return [term for name in self._declared if (term := self.names[name]).op is Op.VAR and term.value.name == name]
+
+    def tightened(self, requirement: Term = logic.TRUE) -> Inputs:
+        """The same launches, with the ranges and values that the conditions and `requirement` imply built in."""
+        inputs = self
+        for _ in range(len(self._declared) + 1):
+            free = inputs.unknowns
+            condition = all_of((inputs.conditions, requirement))
+            if condition is FALSE or not (changes := _narrowing(condition, free, self.block_dim + self.grid_dim)):
+                break
+            replace = Substitution(changes)
+            requirement = replace(requirement)
+            narrowed = {name: replace(term) for name, term in inputs.names.items() if name in inputs._declared}
+            inputs = Inputs(self.kernel, self.launch, narrowed)
+        return inputs
+
+
+def _narrowing(condition: Term, free: list[Term], sizes: tuple[Term, ...]) -> dict[Term, Term]:
+    """Smaller ranges for the variables if there are any, or else one variable's value in terms of the others."""
+    ranges = {term: (term.lo, term.hi) for term in free}
+    facts = [term for term in conjuncts(condition) if term.op in (Op.LE, Op.EQ)]
+    bounds = [term.args[0] for term in facts] + [-term.args[0] for term in facts if term.op is Op.EQ]
+    for bound in bounds:  # each is at most zero
+        for monomial, scale in parts(bound)[0].items():
+            if monomial in ranges:
+                (lo, hi), room = ranges[monomial], -(bound - monomial * scale).lo
+                ranges[monomial] = (lo, min(hi, room // scale)) if scale > 0 else (max(lo, -(room // -scale)), hi)
+    for term in conjuncts(condition):
+        if term.op is Op.NOT and term.args[0].op is Op.EQ and (operand := term.args[0].args[0]) in ranges:
+            ranges[operand] = (1, ranges[operand][1]) if ranges[operand][0] == 0 else ranges[operand]
+    for term in conjuncts(condition):
+        if term.op is Op.ANY and all(_value_fixed(option) for option in term.args):
+            fixed = [found for option in term.args if (found := _value_fixed(option))]
+            if all(name is fixed[0][0] for name, _ in fixed) and (name := fixed[0][0]) in ranges:
+                values = [value for _, value in fixed]
+                ranges[name] = (max(ranges[name][0], min(values)), min(ranges[name][1], max(values)))
+    # A bound that only trims the far end of a wide range gains nothing, and chains of them would never settle.
+    narrower = {
+        term: variable(term.value.name, lo, hi)
+        for term, (lo, hi) in ranges.items()
+        if lo <= hi
+        and (lo, hi) != (term.lo, term.hi)
+        and (term.lo < 0 < lo + 1 or term.lo == 0 < lo or 2 * (hi - lo) <= term.hi - term.lo)
+    }
+    if narrower:
+        return narrower
+    size_names = {size.value.name for size in sizes if size.op is Op.VAR}
+    for difference in (term.args[0] for term in facts if term.op is Op.EQ):
+        for monomial, scale in parts(difference)[0].items():
+            if monomial in ranges and abs(scale) == 1 and monomial.value.name not in size_names:
+                value = monomial - difference * scale
+                if (
+                    monomial.value not in value.symbols
+                    and _is_plain(value, ranges)
+                    and (value.lo >= 0 or monomial.lo < 0)
+                ):
+                    return {monomial: value}
+    return {}
+
+
+def _value_fixed(term: Term) -> tuple[Term, int] | None:
+    if term.op is Op.EQ and len((split := parts(term.args[0]))[0]) == 1:
+        ((monomial, scale),) = split[0].items()
+        return (monomial, -split[1]) if scale == 1 else None
+    return None
+
+
+def _is_plain(value: Term, free: Iterable[Term]) -> bool:
+    """Whether it is a polynomial in the free unknowns, and so worth more than the equation that gives it."""
+    allowed = {term.value for term in free}
+    return value.symbols <= allowed and all(
+        atom.op is Op.VAR
+        for monomial in parts(value)[0]
+        for atom in (monomial.args if monomial.op is Op.PRODUCT else (monomial,))
+    )

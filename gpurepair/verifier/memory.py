@@ -1,0 +1,229 @@
+"""What loads return.
+
+A launch that has a race has one when its threads run in lock-step, and up to that first race memory is, at each
+point of the program, one function of the address. So each write starts a new version of its array, all threads that
+read a version at one address agree, and none of this depends on where the barriers are.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Set
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpurepair.ir.nodes import PTR, Array, Space, Type
+from gpurepair.options import CheckOptions
+from gpurepair.symbolic.division import div, machine_range, mod, wrap
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, eq, implies, ite, negate, tabulate, within
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const, content, parts
+from gpurepair.verifier.events import Repeat, Sync
+from gpurepair.verifier.inputs import Inputs
+from gpurepair.verifier.recorder import Recorder
+from gpurepair.verifier.unknowns import Unknowns, range_of
+
+_LARGEST_TABLE = 64
+_FURTHEST_STORE = 256
+_MOST_CANDIDATES = 8
+
+
+class Stored(NamedTuple):
+    guard: Term
+    offset: Term
+    type: Type
+    value: Term
+    loops: tuple[Repeat, ...]
+    interval: int
+    """How many barriers, and places for one, come before it in the program."""
+
+
+@dataclass(eq=False)
+class Version:
+    counters: tuple[Term, ...]
+    store: Stored | None = None
+    """How it differs from `previous`, where that is known."""
+    previous: Version | None = None
+    symbols: dict[tuple[int, bool], Symbol] = field(default_factory=dict)
+
+
+class Cell(NamedTuple):
+    """What an unknown function of the offset stands for."""
+
+    array: Array
+    size: int
+    initial: bool
+
+
+class Memory:
+    def __init__(
+        self, inputs: Inputs, unknowns: Unknowns, recorder: Recorder, options: CheckOptions, written: Set[str]
+    ) -> None:
+        self._inputs, self._unknowns, self._recorder, self._options = inputs, unknowns, recorder, options
+        self._written = written
+        self._initial = {name: Version(()) for name in inputs.arrays}
+        self.versions = dict(self._initial)
+        self.epochs = dict(self._initial)
+        """For each array, its version after the last write that was not atomic."""
+        self.cells: dict[Symbol, Cell] = {}
+        self.meeting: Sync | None = None
+        """The last barrier that the whole block must reach."""
+        self.interval = 0
+
+    def forget(self, arrays: Iterable[str], atomically: bool = False) -> None:
+        for name in arrays:
+            self.versions[name] = Version(self._recorder.counters)
+            if not atomically:
+                self.epochs[name] = self.versions[name]
+
+    def store(self, array: Array, guard: Term, offset: Term, type: Type, value: Term) -> None:
+        if self._options.warp_sync:  # lanes in lock-step hand values over with no barrier
+            self.interval += 1
+        stored = Stored(guard, offset, type, value, self._recorder.loops, self.interval)
+        version = Version(self._recorder.counters, stored, self.versions[array.name])
+        self.versions[array.name] = self.epochs[array.name] = version
+
+    def load(self, array: Array, offset: Term, type: Type, matters: bool) -> tuple[Term, bool]:
+        """The value, and whether it is surely this thread's own. More is found out about one that `matters`."""
+        if array.immutable and array.initial is not None and (entry := _entry(array.initial, offset, type, matters)):
+            return entry, False
+        if self._is_arbitrary(array):
+            args = self._inputs.identity + self._recorder.counters
+            return self._unknowns.value(array.label, type, args, f"a value read from '{array.label}'"), False
+        version = self.versions[array.name]
+        for _ in range(_FURTHEST_STORE):
+            if not (version.store and version.previous and _apart(version.store, offset, type)):
+                break
+            version = version.previous
+        own = self._own_stores(array, version, offset, type)
+        if own and own[0][0] is TRUE:
+            return own[0][1], True
+        value = self._unknown_value(array, version, offset, type)
+        if array.space is Space.PRIVATE:
+            for condition, stored in reversed(own):
+                value = ite(condition, stored, value)
+        elif matters and value.op is Op.APPLY:
+            neighbour = self._neighbours_store(version.store, offset, type) if version.store else None
+            if neighbour and neighbour[0] is TRUE:
+                return neighbour[1], False
+            self._describe(value, own, type)
+            self._describe(value, [neighbour] if neighbour else [], type)
+        return value, False
+
+    def whole(self, array: Array, offset: Term) -> tuple[Term, ...] | None:
+        """What the bytes from an offset on are a function of, at this point of the program."""
+        if self._is_arbitrary(array):
+            return None
+        block = self._inputs.block if array.space is Space.SHARED else ()
+        return (*self.versions[array.name].counters, *block, offset)
+
+    def _is_arbitrary(self, array: Array) -> bool:
+        if array.space in (Space.PRIVATE, Space.CONSTANT):
+            return False
+        if self._options.match_barriers_by_count and array.name in self._written:
+            return True  # such threads do not run in the order of the text
+        return self._options.abstraction == "adversarial"
+
+    def _unknown_value(self, array: Array, version: Version, offset: Term, type: Type) -> Term:
+        key = (type.size, type == PTR)
+        if key not in version.symbols:
+            initial = version is self._initial[array.name]
+            origin = None if initial and array.space is not Space.PRIVATE else f"a value read back from '{array.label}'"
+            limits = range_of(PTR) if type == PTR else machine_range(8 * type.size, array.signed)
+            symbol = version.symbols[key] = self._unknowns.symbol(array.label, *limits, origin)
+            self.cells[symbol] = Cell(array, type.size, initial)
+            if type == PTR:
+                self._unknowns.pointers.add(symbol)
+        copies = {Space.SHARED: self._inputs.block, Space.PRIVATE: self._inputs.identity}.get(array.space, ())
+        return apply(version.symbols[key], (*version.counters, *(c for c in copies if not c.is_const), offset))
+
+    def _own_stores(self, array: Array, version: Version, offset: Term, type: Type) -> list[tuple[Term, Term]]:
+        """This thread's stores that may give the value, latest first, each with its condition.
+
+        No barrier lies between them and the latest write, so another thread that overwrote one would race with it.
+        """
+        found: list[tuple[Term, Term]] = []
+        interval = version.store.interval if version.store else None
+        for _ in range(_FURTHEST_STORE):
+            store = version.store
+            if not store or not version.previous or (store.interval != interval and array.space is not Space.PRIVATE):
+                break
+            version, gap = version.previous, store.offset - offset
+            if gap.lo >= type.size or gap.hi <= -store.type.size:
+                continue
+            if gap.is_const and 0 <= -gap.value <= store.type.size - type.size:
+                hit, value = TRUE, div(store.value, 1 << -8 * gap.value)
+            elif store.type.size == type.size and content(gap) % type.size == 0:
+                hit, value = eq(gap, 0), store.value
+            else:
+                break
+            if (condition := self._recorder.beyond_guards(all_of((store.guard, hit)))) is not FALSE:
+                found.append((condition, value))
+            if condition is TRUE or len(found) == _MOST_CANDIDATES:
+                break
+        return found
+
+    def _describe(self, value: Term, candidates: list[tuple[Term, Term]], type: Type) -> None:
+        earlier: list[Term] = []
+        for condition, stored in candidates:
+            same = eq(value, stored if type == PTR else wrap(stored, 8 * type.size, value.lo < 0))
+            self._recorder.learn(implies(all_of((condition, *earlier)), same), value.value)
+            earlier.append(negate(condition))
+
+    def _neighbours_store(self, store: Stored, offset: Term, type: Type) -> tuple[Term, Term] | None:
+        """When some thread of the block made this store to the cell, and what it stored. Any guess of it is sound."""
+        if store.type.size != type.size or (store.loops and not self._block_is_in(store.loops[-1])):
+            return None
+        writer = _guess_writer(self._inputs.thread, store, offset)
+        theirs = Substitution(writer)
+        legal = (
+            within(theirs(index), 0, size - 1)
+            for index, size in zip(self._inputs.thread, self._inputs.block_dim, strict=True)
+            if index in writer
+        )
+        condition = all_of((*legal, theirs(store.guard), eq(theirs(store.offset), offset)))
+        return (condition, theirs(store.value)) if writer and condition is not FALSE else None
+
+    def _block_is_in(self, loop: Repeat) -> bool:
+        """Whether all threads of the block are known to make this iteration."""
+        meeting = self.meeting
+        if meeting is None or self._options.allow_early_exit or loop not in meeting.loops:
+            return False
+        return (
+            self._recorder.loops[: len(meeting.loops)] == meeting.loops
+            and self._recorder.beyond_guards(meeting.guard) is TRUE
+        )
+
+
+def _apart(store: Stored, offset: Term, type: Type) -> bool:
+    """Whether no thread's store can touch any thread's load."""
+    return store.offset.lo >= offset.hi + type.size or store.offset.hi + store.type.size <= offset.lo
+
+
+def _entry(table: bytes, offset: Term, type: Type, matters: bool) -> Term | None:
+    size = type.size
+    if type == PTR or offset.lo < 0 or offset.hi + size > len(table) or content(offset) % size:
+        return None
+    if not offset.is_const and (not matters or offset.hi - offset.lo > _LARGEST_TABLE * size):
+        return None
+
+    def entry(index: int) -> Term:
+        return const(int.from_bytes(table[index * size : (index + 1) * size], "little", signed=True))
+
+    return tabulate(div(offset, size), entry, offset.lo // size, offset.hi // size)
+
+
+def _guess_writer(thread: tuple[Term, ...], store: Stored, offset: Term) -> dict[Term, Term]:
+    """Thread indices for which the store's guard and address come out right, as far as is easily seen."""
+    indices = {index.value for index in thread if not index.is_const}
+    writer: dict[Term, Term] = {}
+    equations = [test.args[0] for test in conjuncts(store.guard) if test.op is Op.EQ]
+    for mine, wanted in [(store.offset, offset), *((equation, ZERO) for equation in equations)]:
+        digits = [(m, c) for m, c in parts(mine)[0].items() if not indices.isdisjoint(m.symbols)]
+        rest = wanted - mine + sum((m * c for m, c in digits), ZERO)
+        for monomial, scale in sorted(digits, key=lambda digit: -abs(digit[1])):
+            digit, rest = div(rest if scale > 0 else -rest, abs(scale)), mod(rest, abs(scale))
+            if monomial.op is Op.DIV and monomial.args[0] in thread:
+                writer.setdefault(monomial.args[0], digit * int(monomial.value))
+            elif monomial in thread:
+                writer.setdefault(monomial, digit)
+    return writer

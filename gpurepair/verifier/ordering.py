@@ -1,0 +1,128 @@
+"""When two accesses are ordered: by a barrier, by the end of an asynchronous copy, or by running in lock-step."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+from gpurepair.ir.nodes import Commit, Scope, Space, Wait
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, eq, ge, given, negate
+from gpurepair.symbolic.terms import ZERO, Term
+from gpurepair.verifier.events import Access, Event, Repeat, Signal, Sync, shared_loops
+from gpurepair.verifier.pairing import Case, Pairing, Relation
+from gpurepair.verifier.summary import Summary
+from gpurepair.verifier.timeline import Passage, Timeline
+from gpurepair.verifier.values import lane_in
+
+_PIPELINE_STAGES = 5
+
+ScopeOf = Callable[[Sync, Space], Scope | None]
+"""The widest barrier at an event that orders a space."""
+
+
+class Order(Protocol):
+    """What the barriers order in one space, among threads that stand in one relation."""
+
+    timeline: Timeline
+
+    def stops(self, mark: Event) -> bool: ...
+
+    def separated(self, case: Case, pairing: Pairing) -> Term: ...
+
+
+class BarrierOrder:
+    """Rests on there being no divergence, but for the barriers that are `deserted` by threads that have exited."""
+
+    def __init__(
+        self, summary: Summary, space: Space, relation: Relation, scope_of: ScopeOf, deserted: Callable[[Sync], bool]
+    ) -> None:
+        self._summary, self._deserted = summary, deserted
+        useful = (Scope.GRID,) if relation is Relation.OTHER_BLOCK else tuple(Scope)
+        self._scopes = {
+            event: scope
+            for event in summary.timeline
+            if isinstance(event, Sync) and (scope := scope_of(event, space)) in useful
+        }
+        self.timeline = Timeline(summary.events, lambda event: event in self._scopes or isinstance(event, Signal))
+
+    def stops(self, mark: Event) -> bool:
+        return isinstance(mark, Sync) and self._scopes[mark] is not Scope.WARP
+
+    def separated(self, case: Case, pairing: Pairing) -> Term:
+        if isinstance(case.first, Access) and case.first.mode != "now":
+            return self._after_copy(case.first, case, pairing)
+        options = []
+        for passage in self.timeline.between(case):
+            options.append(self.orders(passage, case, pairing))
+            if options[-1] is TRUE:
+                break
+        return any_of(options)
+
+    def orders(self, passage: Passage, case: Case, pairing: Pairing) -> Term:
+        event = passage.event
+        if not isinstance(event, Sync) or (not passage.by_first and self._deserted(event)):
+            return FALSE
+        happens = _happens(passage, case, pairing)
+        if self._scopes[event] is not Scope.WARP:
+            return happens
+        lane = self._summary.inputs.lane
+        mask = None if event.mask is None else passage.at(event.mask)
+        mask = mask if mask is None or passage.by_first else pairing.second(mask)
+        members = () if mask is None else (lane_in(mask, lane), lane_in(mask, pairing.second(lane)))
+        return all_of((happens, pairing.same_warp(), *members))
+
+    def _after_copy(self, copy: Access, case: Case, pairing: Pairing) -> Term:
+        """The copy must be waited for first. After that, another thread still needs a barrier."""
+        alone = pairing.relation is Relation.SAME_THREAD
+        commits, done, separated = ZERO, FALSE, FALSE
+        for passage in self.timeline.between(case, _PIPELINE_STAGES, once_each=True):
+            event = passage.event
+            if not isinstance(event, Signal):
+                separated = any_of((separated, all_of((done, self.orders(passage, case, pairing)))))
+            elif passage.by_first or alone or copy.mode == "group" or self._is_uniform(passage, pairing):
+                happens, statement = _happens(passage, case, pairing), event.statement
+                if isinstance(statement, Commit):
+                    commits += as_number(happens)
+                else:
+                    done = any_of((done, all_of((happens, _covers(statement, event, passage, copy, commits, pairing)))))
+        sees_result = copy.mode == "group" and copy.kind == "write" and pairing.relation is not Relation.OTHER_BLOCK
+        return done if alone or sees_result else separated
+
+    def _is_uniform(self, passage: Passage, pairing: Pairing) -> bool:
+        """Whether the first thread surely does what the second is known to."""
+        inputs = self._summary.inputs
+        indices = inputs.identity if pairing.relation is Relation.OTHER_BLOCK else inputs.thread
+        tests = (passage.condition, *(term for loop in passage.event.loops for term in (loop.guard, loop.again)))
+        return all(index.value not in test.symbols for test in tests for index in indices)
+
+
+def _covers(wait: Wait, event: Signal, passage: Passage, copy: Access, commits: Term, pairing: Pairing) -> Term:
+    if copy.token is None or event.token is None:
+        return ge(commits, wait.pending + 1) if copy.token is event.token else FALSE
+    token = passage.at(event.token)
+    return eq(token if passage.by_first else pairing.second(token), copy.token)
+
+
+def _happens(passage: Passage, case: Case, pairing: Pairing) -> Term:
+    if passage.by_first:
+        return given(passage.condition, case.first.known)
+    return pairing.second(given(passage.condition, case.second.known))
+
+
+def in_lock_step(first: Access, second: Access, pairing: Pairing, warp_size: int) -> Term:
+    """That the threads share a warp that runs in lock-step, and that one access surely comes before the other."""
+    earlier, later = sorted((first, second), key=lambda access: access.index)
+    if first is not second and earlier.lineage.block & later.lineage.ancestors:
+        return pairing.same_warp(warp_size)
+    same_iteration = all_of(eq(loop.counter, pairing.second(loop.counter)) for loop in shared_loops(first, second))
+    return all_of((pairing.same_warp(warp_size), negate(same_iteration)))
+
+
+def later_events(events: list[Event], event: Event) -> Iterator[Term]:
+    """Conditions of which one holds if a thread that has passed the event's place has more to do."""
+    for loop in (None, *event.loops):
+        if loop is not None:
+            yield loop.again
+        for other in events if loop is None else loop.body:
+            if other.index > event.index and isinstance(other, Access | Sync | Repeat):
+                yield other.guard

@@ -1,0 +1,64 @@
+"""From an address, as a term, to the arrays that it may be in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Set
+from typing import NamedTuple
+
+from gpurepair.ir.nodes import Array
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, negate
+from gpurepair.symbolic.terms import Op, Symbol, Term, parts
+from gpurepair.verifier.dataflow import ANYWHERE
+from gpurepair.verifier.inputs import Inputs
+
+_DEEPEST_CHOICE = 6
+
+
+class Target(NamedTuple):
+    condition: Term
+    array: Array | None
+    """None where it may be anywhere, or is null."""
+    offset: Term
+    certain: bool = True
+    """Whether it surely is there when the condition holds."""
+    null: bool = False
+
+
+def resolve(address: Term, candidates: Set[str], inputs: Inputs, pointers: Set[Symbol]) -> list[Target]:
+    """`candidates` are the arrays that the kernel's text allows, and `pointers` the unknowns that hold addresses."""
+
+    def cases(term: Term, condition: Term, depth: int) -> Iterator[Target]:
+        monomials = parts(term)[0]
+        bases = [m for m in monomials if m in inputs.bases]
+        loose = [m for m in monomials if m.op in (Op.VAR, Op.APPLY) and m.value in pointers and m not in bases]
+        choice = next((m for m in monomials if m.op is Op.ITE and _holds_pointer(m, pointers)), None)
+        if choice is not None and depth < _DEEPEST_CHOICE:
+            test, then, otherwise = choice.args
+            for side, value in ((test, then), (negate(test), otherwise)):
+                if (narrower := all_of((condition, side))) is not FALSE:
+                    yield from cases(term + (value - choice) * monomials[choice], narrower, depth + 1)
+        elif len(bases) == 1 and monomials[bases[0]] == 1 and not loose and choice is None:
+            yield Target(condition, inputs.bases[bases[0]], term - bases[0])
+        elif (
+            pointers.isdisjoint(term.symbols)
+            and ANYWHERE not in candidates
+            and (depth or not candidates or term.is_const)
+        ):
+            yield Target(condition, None, term, null=True)
+        elif ANYWHERE in candidates or not candidates:
+            yield Target(condition, None, term)
+        else:
+            owners = sorted({inputs.owner[name] for name in candidates})
+            for name in owners:
+                yield Target(condition, inputs.arrays[name], term - inputs.addresses[name], certain=len(owners) == 1)
+
+    return list(cases(address, TRUE, 0))
+
+
+def _holds_pointer(term: Term, pointers: Set[Symbol]) -> bool:
+    if pointers.isdisjoint(term.symbols):
+        return False
+    if term.op in (Op.VAR, Op.APPLY):
+        return term.value in pointers
+    sides = term.args[1:] if term.op is Op.ITE else term.args if term.op is Op.SUM else ()
+    return any(_holds_pointer(side, pointers) for side in sides)

@@ -1,0 +1,287 @@
+"""The effect of each statement on the summary."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gpurepair.ir import nodes as il
+from gpurepair.ir.operations import SPECIFICATION
+from gpurepair.options import CheckOptions
+from gpurepair.results import AccessKind, DefectKind
+from gpurepair.symbolic.division import congruent, mod, wrap
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, eq, ge, ite, le, negate, truth
+from gpurepair.symbolic.terms import ZERO, Term, apply, const
+from gpurepair.verifier.collectives import collective_result
+from gpurepair.verifier.dataflow import ANYWHERE, Dataflow
+from gpurepair.verifier.events import Access, Check, Signal, Sync, Uniform
+from gpurepair.verifier.inputs import Inputs
+from gpurepair.verifier.memory import Memory, Version
+from gpurepair.verifier.overflow import Overflow
+from gpurepair.verifier.pointers import Target, resolve
+from gpurepair.verifier.recorder import Recorder
+from gpurepair.verifier.specification import Specification
+from gpurepair.verifier.unknowns import Unknowns
+from gpurepair.verifier.values import Values, typed
+
+_DEEPEST_TERM = 60
+_MESSAGES = {
+    "assert": "this assertion might not hold",
+    "precondition": "a precondition for this call might not hold",
+    "postcondition": "postcondition might not hold on all return paths",
+    "invariant": "loop invariant might not hold",
+}
+
+
+class Ticket(NamedTuple):
+    """What an atomic addition gave a thread."""
+
+    access: Access
+    result: Term
+    step: Term
+    bits: int
+    epoch: Version
+
+
+class Statements:
+    def __init__(self, flow: Dataflow, inputs: Inputs, options: CheckOptions) -> None:
+        self.flow, self.inputs, self.options = flow, inputs, options
+        self.recorder = Recorder()
+        self.unknowns = Unknowns(inputs)
+        self.overflow = Overflow(inputs, options)
+        self.values = Values(inputs, self.overflow, self.unknowns, self.recorder.learn)
+        written = {name for name, _ in flow.writes(flow.statements)}
+        owners = set(inputs.arrays) if ANYWHERE in written else {inputs.owner[name] for name in written}
+        self.memory = Memory(inputs, self.unknowns, self.recorder, options, owners)
+        self.specification = Specification(inputs, self.unknowns, self.recorder)
+        self.variables: dict[il.Var, Term] = {var: typed(term, var.type) for var, term in inputs.scalars.items()}
+        self.tickets: list[Ticket] = []
+        self.requirements: list[Term] = []
+
+    def value(self, operand: il.Operand) -> Term:
+        if isinstance(operand, il.Var):
+            return self.variables[operand]
+        if isinstance(operand, il.Address):
+            return self.inputs.addresses[operand.array]
+        if operand.type == il.BOOL:
+            return truth(bool(operand.bits))
+        return congruent(const(operand.bits), 1 << operand.type.bits)
+
+    def bind(self, var: il.Var, value: Term) -> None:
+        if value.depth > _DEEPEST_TERM:
+            args = self.unknowns.variables_in([value])
+            value = typed(self.unknowns.value(var.name, var.type, args, "the result of a long computation"), var.type)
+        self.variables[var] = value
+
+    def run(self, statement: il.Statement) -> None:
+        recorder = self.recorder
+        match statement:
+            case il.Assign(target, op, args):
+                values = [self.value(arg) for arg in args]
+                if op in SPECIFICATION:
+                    self.bind(
+                        target,
+                        self.specification.compute(
+                            op, values, self._targets(args[0]) if args and args[0].type == il.PTR else []
+                        ),
+                    )
+                else:
+                    self.bind(target, self.values.compute(statement, values))
+            case il.Load():
+                self._load(statement)
+            case il.Store():
+                self._store(statement)
+            case il.Havoc(target, reason):
+                self.bind(target, typed(self._arbitrary(target, None if statement.unset else reason), target.type))
+            case il.Atomic():
+                self._atomic(statement)
+            case il.Copy():
+                self._copy(statement)
+            case il.Fill():
+                self._span("write", statement, statement.destination, statement.length)
+            case il.Touch():
+                self._span("write" if statement.writes else "read", statement, statement.pointer, statement.length)
+            case il.Barrier() | il.Site():
+                self._sync(statement)
+            case il.Commit() | il.Wait():
+                self._signal(statement)
+            case il.Collective(target, _, _, mask, args):
+                operands = [self.value(arg) for arg in args]
+                lanes = None if mask is None else self.value(mask)
+                self.bind(target, collective_result(statement, operands, lanes, self.inputs, self.unknowns, recorder))
+            case il.Claim():
+                self._claim(statement)
+
+    def _arbitrary(self, var: il.Var, origin: str | None) -> Term:
+        return self.unknowns.value(var.name, var.type, self.inputs.identity + self.recorder.counters, origin)
+
+    def _targets(self, pointer: il.Operand) -> list[Target]:
+        targets = resolve(self.value(pointer), self.flow.targets(pointer), self.inputs, self.unknowns.pointers)
+        return [target for target in targets if self.recorder.beyond_guards(target.condition) is not FALSE]
+
+    def _check(
+        self,
+        kind: DefectKind,
+        message: str,
+        position: il.Position,
+        when: Term,
+        holds: Term,
+        array: il.Array | None = None,
+    ) -> None:
+        if holds is not TRUE:
+            place = self.recorder.place(position, when)
+            self.recorder.events.append(Check(**place, condition=holds, kind=kind, message=message, array=array))
+
+    def _access(self, kind: AccessKind, statement: il.Statement, target: Target, size: Term) -> Access:
+        """The access, which is also recorded if it can race."""
+        array, position, recorder = target.array, statement.position, self.recorder
+        when = all_of((target.condition, ge(size, 1)))
+        access = Access(
+            **recorder.place(position, when), kind=kind, array=array, offset=target.offset, size=size,
+            statement=statement, lineage=recorder.lineage,
+        )  # fmt: skip
+        if (isinstance(statement, il.Load) and statement.ghost) or access.guard is FALSE:
+            return access
+        if target.null:
+            self._check("assertion", "possible null pointer access", position, when, FALSE)
+        elif array is None or array.space in il.ALL_SPACES:
+            recorder.events.append(access)
+        elif array.space is il.Space.CONSTANT and kind != "read":
+            self._check("assertion", "possible attempt to modify constant memory", position, when, FALSE, array)
+        if array is not None and self.options.array_bounds:
+            length = self.inputs.launch.array_bytes.get(array.name, array.size)
+            inside = all_of((ge(target.offset, 0), TRUE if length is None else le(target.offset + size, length)))
+            self._check(
+                "bounds", f"possible array out-of-bounds access on array {array.label}", position, when, inside, array
+            )
+        return access
+
+    def _load(self, statement: il.Load) -> None:
+        size = const(sum(var.type.size for var in statement.targets))
+        results: list[Term] = []
+        for target in self._targets(statement.pointer):
+            values, own = self._read(target, statement.targets)
+            access = self._access("read", statement, target, size)
+            access.values = tuple(
+                (value, 8 * var.type.size) for value, var in zip(values, statement.targets, strict=True)
+            )
+            access.unchanged = truth(own)
+            results = [ite(target.condition, new, old) for new, old in zip(values, results or values, strict=True)]
+        for place, var in enumerate(statement.targets):
+            self.bind(var, typed(results[place] if results else ZERO, var.type))
+
+    def _read(self, target: Target, variables: tuple[il.Var, ...]) -> tuple[list[Term], bool]:
+        if target.array is None or not target.certain:
+            return [self._arbitrary(var, "a value read through an unknown pointer") for var in variables], False
+        loaded, offset = [], target.offset
+        for var in variables:
+            matters = var in self.flow.steering and not var.type.is_float
+            loaded.append(self.memory.load(target.array, offset, var.type, matters))
+            offset += var.type.size
+        return [value for value, _ in loaded], all(own for _, own in loaded)
+
+    def _store(self, statement: il.Store) -> None:
+        values = [(as_number(self.value(operand)), operand.type) for operand in statement.values]
+        for target in self._targets(statement.pointer):
+            access = self._access("write", statement, target, const(sum(type.size for _, type in values)))
+            access.values = tuple((value, 8 * type.size) for value, type in values)
+            if target.array is None or not target.certain:
+                self._clobber(target)
+                continue
+            offset, same = target.offset, []
+            for value, type in values:
+                if target.array.space in il.ALL_SPACES:
+                    old = self.memory.load(target.array, offset, type, matters=False)[0]
+                    same.append(eq(mod(old - value, 1 << 8 * type.size), 0) if old.symbols <= value.symbols else FALSE)
+                self.memory.store(
+                    target.array,
+                    access.guard,
+                    offset,
+                    type,
+                    value if type.bits % 8 == 0 else mod(value, 1 << type.bits),
+                )
+                offset += type.size
+            access.unchanged = all_of(same)
+
+    def _clobber(self, target: Target, atomically: bool = False) -> None:
+        if not target.null:
+            self.memory.forget([target.array.name] if target.array else self.inputs.arrays, atomically)
+
+    def _atomic(self, statement: il.Atomic) -> None:
+        var = statement.target
+        result = self._arbitrary(var, "the result of an atomic operation")
+        for target in self._targets(statement.pointer):
+            access = self._access("atomic", statement, target, const(var.type.size))
+            access.scope = statement.scope
+            if statement.op != "load":
+                self._clobber(target, atomically=True)
+            if target.array is not None and target.certain and (step := self._step_of(statement)) is not None:
+                self.tickets.append(Ticket(access, result, step, var.type.bits, self.memory.epochs[target.array.name]))
+        self.bind(var, typed(result, var.type))
+
+    def _step_of(self, statement: il.Atomic) -> Term | None:
+        if statement.op not in ("add", "sub", "inc", "dec") or statement.target.type.bits < 32:
+            return None
+        amount = wrap(self.value(statement.args[0]), statement.target.type.bits, signed=True)
+        if statement.op in ("inc", "dec"):  # these go round at their argument
+            return const(1 if statement.op == "inc" else -1) if amount is const(-1) else None
+        return amount if statement.op == "add" else -amount
+
+    def _span(self, kind: AccessKind, statement: il.Statement, pointer: il.Operand, length: il.Operand) -> list[Access]:
+        size = self.overflow.number(self.value(length), length.type.bits, signed=False)
+        accesses = []
+        for target in self._targets(pointer):
+            accesses.append(self._access(kind, statement, target, size))
+            if kind == "write":
+                self._clobber(target)
+        if isinstance(statement, il.Fill):
+            for access in accesses:
+                access.values = ((self.value(statement.byte), 8),)
+        return accesses
+
+    def _copy(self, statement: il.Copy) -> None:
+        token = None if statement.event is None else self.value(statement.event)
+        if statement.mode == "group":
+            operands = (statement.destination, statement.source, statement.length)
+            self.recorder.events.append(
+                Uniform(**self.recorder.place(statement.position), values=tuple(map(self.value, operands)))
+            )
+        reads = self._span("read", statement, statement.source, statement.length)
+        contents = self._contents(reads[0]) if len(reads) == 1 and statement.mode == "now" else None
+        for access in reads + (writes := self._span("write", statement, statement.destination, statement.length)):
+            access.mode, access.token = statement.mode, token
+        for access in writes if contents else ():
+            access.values = contents
+
+    def _contents(self, read: Access) -> tuple[tuple[Term, int], ...] | None:
+        """A value that is equal for two copies only if they copy the same bytes."""
+        if read.array is None or read.array.space is il.Space.PRIVATE or not read.size.is_const:
+            return None
+        first = self.memory.whole(read.array, read.offset)
+        return None if first is None else ((apply(self.unknowns.symbol("bytes", 0, 2**63), first), 64),)
+
+    def _sync(self, statement: il.Barrier | il.Site) -> None:
+        mask = self.value(statement.mask) if isinstance(statement, il.Barrier) and statement.mask is not None else None
+        event = Sync(**self.recorder.place(statement.position), statement=statement, mask=mask)
+        self.recorder.events.append(event)
+        self.memory.interval += 1
+        if isinstance(statement, il.Barrier) and statement.scope is not il.Scope.WARP:
+            self.memory.meeting = event
+
+    def _signal(self, statement: il.Commit | il.Wait) -> None:
+        token = self.value(statement.event) if isinstance(statement, il.Wait) and statement.event is not None else None
+        if token is not None:
+            self.recorder.events.append(Uniform(**self.recorder.place(statement.position), values=(token,)))
+        self.recorder.events.append(Signal(**self.recorder.place(statement.position), statement=statement, token=token))
+
+    def _claim(self, claim: il.Claim) -> None:
+        recorder, condition = self.recorder, self.value(claim.condition)
+        if claim.kind == "candidate":
+            return
+        if claim.kind == "requires" and not recorder.loops:
+            self.requirements.append(any_of((negate(recorder.guard), condition)))
+        if claim.kind not in ("assume", "requires") and condition is not TRUE:
+            place = recorder.place(claim.position)
+            message = _MESSAGES[claim.kind] if claim.kind != "assert" or not claim.message else claim.message
+            recorder.events.append(Check(**place, condition=condition, kind="assertion", message=message, claim=claim))
+        if claim.kind in ("assume", "requires") or (claim.kind != "assert" and self.specification.is_plain(condition)):
+            recorder.learn(condition)

@@ -1,0 +1,90 @@
+"""One thread's summary for one launch."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+from gpurepair.deadline import Deadline
+from gpurepair.ir import nodes as il
+from gpurepair.ir.flow import Region
+from gpurepair.ir.launch import Launch
+from gpurepair.options import CheckOptions
+from gpurepair.solvers.smt import Solver
+from gpurepair.symbolic.logic import TRUE, all_of
+from gpurepair.symbolic.rewrite import Model
+from gpurepair.symbolic.terms import Op, Term, subterms
+from gpurepair.verifier.dataflow import Dataflow
+from gpurepair.verifier.events import Access, Event, walk
+from gpurepair.verifier.executor import MODEST, Executor, Unrolling
+from gpurepair.verifier.inputs import Inputs
+from gpurepair.verifier.statements import Statements
+
+
+class Summary:
+    def __init__(
+        self, flow: Dataflow, inputs: Inputs, options: CheckOptions, unrolling: Unrolling, deadline: Deadline
+    ) -> None:
+        statements = Statements(flow, inputs, options)
+        executor = Executor(statements, unrolling, deadline)
+        executor.run(flow.region)
+        self.flow, self.inputs, self.options = flow, inputs, options
+        self.events = statements.recorder.events
+        self.end = Event(**statements.recorder.place(flow.kernel.position))
+        """For the facts that are known when a thread has finished."""
+        self.unknowns, self.overflow = statements.unknowns, statements.overflow
+        self.cells, self.tickets = statements.memory.cells, statements.tickets
+        self.specification = statements.specification
+        self.requirements = all_of((inputs.conditions, *statements.requirements))
+        self.could_unroll = executor.could_unroll
+
+    @cached_property
+    def timeline(self) -> list[Event]:
+        return list(walk(self.events))
+
+    @cached_property
+    def accesses(self) -> list[Access]:
+        return [event for event in self.timeline if isinstance(event, Access)]
+
+
+def read_inputs(flow: Dataflow, launch: Launch, deadline: Deadline) -> tuple[Inputs, Term]:
+    """The launch's unknowns, narrowed by its conditions and the kernel's own, and what these require together."""
+    inputs = Inputs(flow.kernel, launch).tightened()
+    if not (preamble := _up_to_last_requirement(flow.region)):
+        return inputs, inputs.conditions
+
+    def requirement(inputs: Inputs) -> Term:
+        statements = Statements(flow, inputs, CheckOptions(strict_overflow=True))
+        Executor(statements, MODEST, deadline).run(preamble)
+        return all_of(statements.requirements)
+
+    if (required := requirement(inputs)) is not TRUE:
+        inputs = inputs.tightened(required)
+    return inputs, all_of((inputs.conditions, requirement(inputs)))
+
+
+def _up_to_last_requirement(region: Region) -> Region:
+    for place, item in reversed(list(enumerate(region))):
+        if isinstance(item, il.Block):
+            for count, statement in reversed(list(enumerate(item.statements, 1))):
+                if isinstance(statement, il.Claim) and statement.kind == "requires":
+                    return (*region[:place], replace(item, statements=item.statements[:count], terminator=il.Return()))
+    return ()
+
+
+def is_possible(formula: Term, solver: Solver) -> bool | None:
+    """None where that is not known."""
+    guess = Model({term: min(max(1, term.lo), term.hi) for term in subterms(formula) if term.op is Op.VAR})
+    if guess(formula):
+        return True
+    answer = solver.solve(formula)
+    return True if answer.found else False if answer.impossible else None
+
+
+def summarise(flow: Dataflow, inputs: Inputs, options: CheckOptions, unrolling: Unrolling, solver: Solver) -> Summary:
+    """A bound on the arguments is assumed only if some launch meets it."""
+    summary = Summary(flow, inputs, options, unrolling, solver.deadline)
+    assumed = summary.overflow.assumed
+    if assumed is TRUE or is_possible(all_of((summary.requirements, assumed)), solver):
+        return summary
+    return Summary(flow, inputs, replace(options, strict_overflow=True), unrolling, solver.deadline)

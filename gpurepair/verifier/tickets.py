@@ -1,0 +1,64 @@
+"""Atomic additions that hand out each number once."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from itertools import combinations
+
+from gpurepair.ir.nodes import Atomic, Space
+from gpurepair.symbolic.division import mod
+from gpurepair.symbolic.logic import TRUE, all_of, any_of, eq, ge, implies, ne
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import Op, Symbol, Term, subterms
+from gpurepair.verifier.statements import Ticket
+from gpurepair.verifier.summary import Summary
+
+ASSUMPTION = "no atomic counter wraps around"
+_LARGEST_STEP = 1 << 16
+
+
+class Tickets:
+    """A counter qualifies if every atomic that changes its array adds to it in one direction, at one width."""
+
+    def __init__(self, summary: Summary) -> None:
+        self._inputs = summary.inputs
+        self._by_symbol: dict[Symbol, Ticket] = {}
+        changes = [a for a in summary.accesses if isinstance(a.statement, Atomic) and a.statement.op != "load"]
+        by_array = defaultdict(list)
+        for ticket in summary.tickets:
+            by_array[ticket.access.array].append(ticket)
+        for array, tickets in by_array.items():
+            counted = {ticket.access for ticket in tickets}
+            rising = all(t.step.lo >= 0 and t.step.hi <= _LARGEST_STEP for t in tickets)
+            falling = all(t.step.lo >= -_LARGEST_STEP and t.step.hi <= 0 for t in tickets)
+            alone = all(access in counted for access in changes if access.array in (array, None))
+            if (rising or falling) and alone and len({ticket.bits for ticket in tickets}) == 1:
+                self._by_symbol.update({ticket.result.value: ticket for ticket in tickets})
+
+    def facts(self, formula: Term) -> Term:
+        if self._by_symbol.keys().isdisjoint(formula.symbols):
+            return TRUE
+        drawn = [term for term in subterms(formula) if term.op is Op.APPLY and term.value in self._by_symbol]
+        return all_of(self._distinct(one, other) for one, other in combinations(drawn, 2))
+
+    def _distinct(self, one: Term, other: Term) -> Term:
+        a, b = self._by_symbol[one.value], self._by_symbol[other.value]
+        if a.epoch is not b.epoch or a.access.array is not b.access.array or a.access.array is None:
+            return TRUE
+        at_a, at_b = (
+            Substitution(dict(zip(ticket.result.args, drawn.args, strict=True)))
+            for ticket, drawn in ((a, one), (b, other))
+        )
+        copy = {Space.SHARED: self._inputs.block, Space.PRIVATE: self._inputs.identity}.get(a.access.array.space, ())
+        same_counter = all_of(
+            (
+                at_a(a.access.guard), at_b(b.access.guard), eq(at_a(a.access.offset), at_b(b.access.offset)),
+                *(eq(at_a(term), at_b(term)) for term in (*a.epoch.counters, *copy)),
+            )
+        )  # fmt: skip
+        twice = TRUE if a is not b else any_of(map(ne, one.args, other.args))
+        sign, modulus = -1 if a.step.lo < 0 or b.step.lo < 0 else 1, 1 << a.bits
+        steps = at_a(a.step) * sign, at_b(b.step) * sign
+        gap = (other - one) * sign
+        apart = all_of((ge(mod(gap, modulus), steps[0]), ge(mod(-gap, modulus), steps[1])))
+        return implies(all_of((same_counter, twice, ge(steps[0], 1), ge(steps[1], 1))), apart)

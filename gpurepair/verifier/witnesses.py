@@ -1,0 +1,159 @@
+"""From a solver's model to a small concrete launch, which the simulator replays."""
+
+from __future__ import annotations
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from math import prod
+
+from gpurepair.ir.nodes import Address, Barrier, Parameter, Scope, Var
+from gpurepair.results import Defect, Witness
+from gpurepair.solvers.smt import Solver
+from gpurepair.symbolic.logic import TRUE, all_of, ge, le, within
+from gpurepair.symbolic.rewrite import Model
+from gpurepair.symbolic.terms import Op, Term, subterms
+from gpurepair.verifier.findings import Finding, index_in
+from gpurepair.verifier.summary import Summary
+
+_FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
+_MOST_THREADS = 1 << 16  # in a replay of the whole grid
+
+
+class Witnesses:
+    def __init__(self, summary: Summary, solver: Solver) -> None:
+        self._summary, self._inputs, self._solver = summary, summary.inputs, solver
+
+    def confirm(self, finding: Finding) -> tuple[Defect, ...]:
+        """What the simulator sees in launches built from the finding; they may show other defects than that one."""
+        seen: tuple[Defect, ...] = ()
+        for witness in self._candidates(finding):
+            seen = self._replay(witness) or seen
+            if any(defect.confirmed for defect in seen):
+                break
+        return seen
+
+    def search(self) -> tuple[Defect, ...]:
+        """Run a few ordinary launches, for a defect that the solver could not pin down."""
+        inputs, formula = self._inputs, self._summary.requirements
+        sizes = [
+            ge(size, min(size.hi, wanted)) for size, wanted in ((inputs.block_dim[0], 64), (inputs.grid_dim[0], 2))
+        ]
+        for seed, (lo, hi) in enumerate(((3, 8), (64, 64), (100, 300))):
+            wishes = [[size] for size in sizes] + [
+                [within(term, lo, hi), *self._small(term)] for term in inputs.unknowns
+            ]
+            if (model := self._granting(formula, wishes)) is not None:
+                witness = self._witness(model, all_of((formula, *(wish[0] for wish in wishes))), None)
+                if confirmed := tuple(d for d in self._replay(replace(witness, seed=seed)) if d.confirmed):
+                    return confirmed
+        return ()
+
+    def _replay(self, witness: Witness) -> tuple[Defect, ...]:
+        from gpurepair.simulator import replay  # NumPy is slow to load, and a proof does not need it
+
+        return replay(self._inputs.kernel, witness, self._summary.options, self._solver.deadline)
+
+    def _candidates(self, finding: Finding) -> Iterator[Witness]:
+        if finding.answer.model is None:
+            return
+        formula = all_of((finding.formula, self._summary.requirements))
+        unknowns = [term for term in subterms(formula) if term.op in (Op.VAR, Op.APPLY)]
+        wishes = [wish for term in unknowns if (wish := self._small(term))]
+        modest = self._granting(formula, wishes) if finding.answer.found else None
+        witness = self._witness(modest or finding.answer.model, formula, finding)
+        yield witness
+        # Small sizes can make values coincide, and a loop before the defect may need to run.
+        roomy = [[ge(term, 3), ge(term, 1)] for term in unknowns if term in self._inputs.unknowns]
+        other = self._granting(formula, roomy + wishes) if modest and roomy else None
+        yield replace(self._witness(other, formula, finding) if other else witness, seed=1)
+        yield replace(witness, fill="zero")
+
+    def _small(self, term: Term) -> list[Term]:
+        """Constraints that make it easy to read and to run, the best first."""
+        inputs = self._inputs
+        if term in inputs.bases:
+            return [ge(term, 1)]
+        if term in inputs.block_dim[1:] + inputs.grid_dim[1:]:
+            return [le(term, 1), le(term, 2), le(term, 32)]
+        if term.op is Op.APPLY and term.value not in self._summary.cells and term.lo < 0:
+            return []
+        if term.op is Op.APPLY and term.value in self._summary.unknowns.pointers:
+            return []
+        is_index = term.op is Op.VAR and term.value.name.startswith("threadIdx")
+        ranges = ((0, 64), (0, 4096), (-64, 64), (-1 << 16, 1 << 20))
+        wishes = [within(term, lo, hi) for lo, hi in ranges if term.lo <= hi and not is_index]
+        return [] if not wishes or wishes[0] is TRUE else wishes
+
+    def _granting(self, formula: Term, wishes: list[list[Term]]) -> Model | None:
+        """A model with the first choice of every wish, or else with as much of each in turn as can be had."""
+        solve = self._solver.solve_modestly
+        if (answer := solve(all_of((formula, *(wish[0] for wish in wishes))))).found:
+            return answer.model
+        model = answer.model if (answer := solve(formula)).found else None
+        for wish in wishes[:12] if model else ():
+            for choice in wish:
+                if model is not None and model(choice):
+                    formula = all_of((formula, choice))
+                    break
+                if (answer := solve(all_of((formula, choice)))).found:
+                    formula, model = all_of((formula, choice)), answer.model
+                    break
+        return model
+
+    def _witness(self, model: Model, formula: Term, finding: Finding | None) -> Witness:
+        inputs, launch = self._inputs, self._inputs.launch
+        free = {term: min(max(3, term.lo), term.hi) for term in inputs.unknowns if term.value not in formula.symbols}
+        model = model.extended(
+            {term: term.lo if term in inputs.block_dim + inputs.grid_dim else value for term, value in free.items()}
+        )
+        block, grid = index_in(model, inputs.block_dim), index_in(model, inputs.grid_dim)
+        parameters = inputs.kernel.parameters
+        involved = (
+            [index_in(model, inputs.block, party.view) for party in finding.parties]
+            if finding
+            else [(0, 0, 0), (min(1, grid[0] - 1), 0, 0)]
+        )
+        meets = any(isinstance(s, Barrier) and s.scope is Scope.GRID for s in self._summary.flow.statements)
+        whole = prod(grid) <= 4 or (meets and prod(grid) * prod(block) <= _MOST_THREADS)
+        nulls = (
+            p.name
+            for p in parameters
+            if isinstance(p.value, Address)
+            and (address := inputs.names[p.name]).symbols <= formula.symbols
+            and not model(address)
+        )
+        return Witness(
+            block,
+            grid,
+            {p.name: self._argument(p, p.value, model) for p in parameters if isinstance(p.value, Var)},
+            self._cells(model),
+            None if whole else tuple(dict.fromkeys(involved)),
+            tuple(nulls),
+            launch.aliases,
+            global_offset=launch.global_offset,
+            array_bytes=launch.array_bytes,
+            rank=launch.rank,
+        )
+
+    def _argument(self, parameter: Parameter, var: Var, model: Model) -> int | float:
+        term = self._inputs.names[parameter.name]
+        if not var.type.is_float:
+            return model(term)
+        if not term.is_const:  # the solver knows nothing of what a float's bits mean
+            return 1.5
+        bits, width = (model(term) << 16, 32) if var.type.kind == "bf" else (model(term), var.type.bits)
+        return float(struct.unpack(_FLOAT_FORMATS[width], bits.to_bytes(width // 8, "little"))[0])
+
+    def _cells(self, model: Model) -> dict[str, dict[int, bytes]]:
+        """What the model read. A later version's value is put there from the start, in case it is never overwritten."""
+        cells: dict[str, dict[int, bytes]] = defaultdict(dict)
+        described = self._summary.cells
+        points = [
+            (described[symbol], args, value) for (symbol, args), value in model.points.items() if symbol in described
+        ]
+        for cell, args, value in sorted(points, key=lambda point: point[0].initial):
+            if not cell.array.immutable and not (cell.array.element and cell.array.element.is_float):
+                cells[cell.array.name][args[-1]] = (value % (1 << 8 * cell.size)).to_bytes(cell.size, "little")
+        return dict(cells)
