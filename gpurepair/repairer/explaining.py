@@ -9,8 +9,8 @@ from gpurepair import verifier
 from gpurepair.deadline import Deadline
 from gpurepair.errors import TimeLimitError
 from gpurepair.ir.launch import Launch
-from gpurepair.ir.nodes import Barrier, Kernel, Position, Site
-from gpurepair.options import Options
+from gpurepair.ir.nodes import Barrier, Kernel, Position, Scope, Site
+from gpurepair.options import CheckOptions, Options
 from gpurepair.repairer.footprint import reason_to_keep_barriers, sites_between, statements_of, steps_of
 from gpurepair.repairer.strictness import for_any_size, strictest, users_own
 from gpurepair.results import BarrierReason, Verdict
@@ -20,11 +20,11 @@ from gpurepair.verifier.placement import Conflict, PlacementOracle
 def explain_kernel(kernel: Kernel, launches: Sequence[Launch], options: Options) -> tuple[BarrierReason, ...]:
     """One reason for each barrier and chain of calls that leads to it. The kernel is taken to be verified."""
     deadline = Deadline(options.timeout)
-    positions = dict.fromkeys(one.position for one in statements_of(kernel) if isinstance(one, Barrier))
+    barriers = {one.position: one for one in statements_of(kernel) if isinstance(one, Barrier)}
     reasons = []
-    for position in positions:
+    for position, barrier in barriers.items():
         try:
-            reasons.append(_explain(_without(kernel, position), position, launches, options, deadline))
+            reasons.append(_explain(_without(kernel, position), barrier, launches, options, deadline))
         except TimeLimitError as error:
             reasons.append(BarrierReason(position, None, note=str(error)))
     return tuple(reasons)
@@ -43,8 +43,9 @@ def _without(kernel: Kernel, position: Position) -> Kernel:
 
 
 def _explain(
-    kernel: Kernel, position: Position, launches: Sequence[Launch], options: Options, deadline: Deadline
+    kernel: Kernel, barrier: Barrier, launches: Sequence[Launch], options: Options, deadline: Deadline
 ) -> BarrierReason:
+    position = barrier.position
     result = verifier.verify_kernel(kernel, tuple(launches), replace(options.check, suggest=False), deadline)
     if result.defects:
         defect = max(result.defects, key=lambda defect: defect.confirmed)
@@ -53,22 +54,21 @@ def _explain(
         return BarrierReason(position, None, note=result.reason)
     if reason := reason_to_keep_barriers(kernel):
         return BarrierReason(position, None, note=f"no race needs it, but {reason}")
-    own = [users_own(launch, options) for launch in launches]
-    if conflict := _across(kernel, own, options, deadline):
+    own = [users_own(launch) for launch in launches]
+    if conflict := _across(kernel, own, options.check, deadline):
         note = "the kernel verifies without it, but only on assumptions, or with these accesses in either order"
         return BarrierReason(position, True if conflict.decided else None, conflict.defect, note)
-    if _across(kernel, [for_any_size(launch) for launch in own], options, deadline):
+    within = replace(options.check, only_intra_group=barrier.scope is not Scope.GRID)
+    if _across(kernel, [for_any_size(launch) for launch in own], within, deadline):
         return BarrierReason(position, False, note="it was shown to be needless only for this launch size")
     return BarrierReason(position, False)
 
 
-def _across(kernel: Kernel, launches: Sequence[Launch], options: Options, deadline: Deadline) -> Conflict | None:
+def _across(kernel: Kernel, launches: Sequence[Launch], check: CheckOptions, deadline: Deadline) -> Conflict | None:
     """A conflict of the exacting proof that the barrier may have kept apart."""
     steps = steps_of(kernel)
     for launch in launches:
-        for conflict in PlacementOracle(kernel, launch, strictest(options.check), deadline, exacting=True).conflicts(
-            ()
-        ):
+        for conflict in PlacementOracle(kernel, launch, strictest(check), deadline, exacting=True).conflicts(()):
             if sites_between(steps, conflict.defect.locations):
                 return conflict
     return None

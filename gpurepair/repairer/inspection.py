@@ -102,20 +102,28 @@ class Inspection:
     def _converge(self, subject: Subject, barriers: Barriers) -> bool:
         return all(self._trial.converges(subject, site, fencing.scope) for site, fencing in barriers.items())
 
-    def _is_needless(self, site: Site, subjects: Collection[Subject], barriers: Barriers) -> bool:
+    def _is_needless(self, site: Site, barriers: Barriers) -> bool:
         trial = self._trial
         return all(
             self._converge(subject, barriers)
             and not any(site in trial.straddled(subject, conflict) for conflict in trial.conflicts(subject, barriers))
-            for subject in subjects
+            for subject in self._exacting
             if trial.copies(subject.kernel, site)
         )
 
     def _notes(self, barriers: Barriers) -> Iterator[tuple[Site, str]]:
-        anywhere = [replace(subject, launch=for_any_size(subject.launch)) for subject in self._exacting]
-        for site in self._weakened(barriers):
-            if not site.lifted and not self._is_needless(site, anywhere, barriers):
-                yield site, _ONLY_THIS_LAUNCH
+        trial, weakened = self._trial, self._weakened(barriers)
+        within = all(self._start.old[site].scope is not Scope.GRID for site in weakened)
+        anywhere = [
+            replace(one, launch=for_any_size(one.launch), check=replace(one.check, only_intra_group=within))
+            for one in self._exacting
+        ]
+        for subject in anywhere:
+            at_stake = {site for site in weakened if trial.copies(subject.kernel, site)}
+            if at_stake and self._converge(subject, barriers):
+                conflicts = trial.conflicts(subject, barriers)
+                at_stake &= {trial.sites[cure.site] for conflict in conflicts for cure in conflict.cures}
+            yield from ((replace(site, lifted=(), levelled=()), _ONLY_THIS_LAUNCH) for site in at_stake)
 
     def needless_in_headers(self, barriers: Barriers) -> list[Site]:
         """The barriers that this file could do without, but that are not its own to remove."""
@@ -125,7 +133,5 @@ class Inspection:
             for site in self._candidates()
             if job.files.is_header(site.file)
             and not doubt(job, site, self._mended)
-            and self._is_needless(
-                site, self._exacting, {other: kind for other, kind in barriers.items() if other != site}
-            )
+            and self._is_needless(site, {other: kind for other, kind in barriers.items() if other != site})
         ]

@@ -53,4 +53,4 @@ def has_unchecked_users(job: Job, site: Site) -> bool:
 
 
 def exacting(job: Job, subject: Subject) -> Subject:
-    return Subject(subject.kernel, users_own(subject.launch, job.options), strictest(subject.check), exacting=True)
+    return Subject(subject.kernel, users_own(subject.launch), strictest(subject.check), exacting=True)

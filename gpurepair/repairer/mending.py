@@ -48,7 +48,11 @@ def mend(job: Job, broken: Collection[int], others: Collection[int], deadline: D
         found, stuck = _search(job, trial, broken, barriers)
         if not stuck:
             return Solution(trial, old, found)
-        trial = job.trial([*trial.sites, *_proposals(job, trial, stuck)], deadline)
+        try:
+            trial = job.trial([*trial.sites, *_proposals(job, trial, stuck)], deadline)
+        except UnrepairableError as error:
+            if not [subject for subject in dict(stuck) if subject.kernel in error.failures and trial.refine(subject)]:
+                raise
     failure = Failure(ExitCode.REPAIR_ERROR, "no barrier was found that cures its races, however it was restructured")
     raise UnrepairableError({subject.kernel: failure for subject, _ in stuck})
 

@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gpurepair.ir.nodes import ALL_SPACES, Scope
+from gpurepair.ir.nodes import ALL_SPACES, Barrier, Scope
 from gpurepair.options import RepairOptions
 from gpurepair.repairer.editing.sites import Site
 from gpurepair.repairer.editing.spelling import Fencing
 from gpurepair.repairer.editing.tree import CONDITIONALS, enclosing, is_bare_body
+from gpurepair.repairer.footprint import statements_of
 from gpurepair.repairer.job import Job
 from gpurepair.repairer.trial import Subject, Trial
 
@@ -78,11 +79,16 @@ class Pricing:
         if scope is not Scope.WARP or site.side == "instead":
             return True
         # In a block of one warp, a block barrier does the same, and stays right when the block grows.
-        return not (all(map(self._is_one_warp, self._subjects_at(site))) and self.converges(site, Scope.BLOCK))
+        return not (
+            all(map(self._happens_to_be_one_warp, self._subjects_at(site))) and self.converges(site, Scope.BLOCK)
+        )
 
-    def _is_one_warp(self, subject: Subject) -> bool:
-        sizes = [size or math.inf for size in subject.launch.block]
-        return math.prod(sizes) <= self._job.kernels[subject.kernel].warp_size
+    def _happens_to_be_one_warp(self, subject: Subject) -> bool:
+        """Whether the block is no larger than a warp, and the kernel is not written in terms of warps."""
+        kernel = self._job.kernels[subject.kernel]
+        if math.prod(size or math.inf for size in subject.launch.block) > kernel.warp_size:
+            return False
+        return not any(isinstance(one, Barrier) and one.scope is Scope.WARP for one in statements_of(kernel))
 
     def cost(self, choice: Choice, old: Fencing | None) -> int:
         if (choice, old) not in self._costs:

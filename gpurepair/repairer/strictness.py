@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gpurepair.ir.launch import Launch, Size
-from gpurepair.options import CheckOptions, Options
+from gpurepair.options import CheckOptions
 
 
-def users_own(launch: Launch, options: Options) -> Launch:
+def users_own(launch: Launch) -> Launch:
     """The launch without the conditions that were read from host code, since other callers need not meet them."""
     if launch.origin is None:
         return launch
-    stated = tuple(condition for condition in launch.conditions if condition.text in options.launch.requires)
-    return replace(launch, conditions=stated, test_values=())
+    return replace(launch, conditions=launch.required, test_values=())
 
 
 def for_any_size(launch: Launch) -> Launch:

@@ -98,6 +98,10 @@ class Trial:
         reached = {site: fencing for site, fencing in barriers.items() if self.copies(subject.kernel, site)}
         return self._oracle(subject).conflicts(self.placements(reached))
 
+    def refine(self, subject: Subject) -> bool:
+        """Have the verifier look more closely at loops. False if that cannot help."""
+        return self._oracle(subject).refine()
+
     def straddled(self, subject: Subject, conflict: Conflict) -> set[Site]:
         """The sites that some run may pass between the conflict's two accesses."""
         numbers = sites_between(self._steps[subject.kernel], conflict.defect.locations)

@@ -73,12 +73,12 @@ def test_brute_force_finds_a_lighter_repair_where_there_is_one():
 def test_one_barrier_in_a_loop_serves_in_place_of_two(keywords):
     body = f"""
         s[t] = a[t];
-        for (int d = 32; d > 0; d /= 2) {{
+        for (int d = 64; d > 0; d /= 2) {{
           +{SYNC}
           if (t < d) s[t] += s[t + d];
         }}
         if (t == 0) b[0] = s[0];"""
-    check_edits(kernel(body), **keywords)
+    check_edits(kernel(body), block=128, **keywords)
 
 
 def test_plain_sat_also_repairs():
