@@ -9,12 +9,13 @@ from gpurepair.frontend.llvm.module import Function
 
 _UNBOUNDED = (1 << 32) - 1
 _MAX_GROUP_SIZE = 1024
-_EXECUTION_UNITS = 4
-"""In one of AMD's compute units."""
 
 
 class _Processor(NamedTuple):
+    """The part of an AMD GPU that runs a group: some execution units, with their barriers and shared memory."""
+
     wave_size: int
+    units: int
     waves_per_unit: int
     barriers: int
     shared_bytes: int
@@ -55,9 +56,10 @@ def _processor(attributes: dict[str, str]) -> _Processor:
     name, features = attributes.get("target-cpu", ""), attributes.get("target-features", "")
     if re.match(r"gfx1\d\d\w|gfx1\d-", name):
         waves = 20 if name.startswith(("gfx101", "gfx10-1")) else 16
-        return _Processor(64 if "+wavefrontsize64" in features else 32, waves, 32, 128 << 10)
+        halves = 1 if "+cumode" in features else 2
+        return _Processor(64 if "+wavefrontsize64" in features else 32, 2 * halves, waves, 16 * halves, halves << 16)
     waves = 8 if name.startswith(("gfx90a", "gfx94", "gfx95", "gfx9-4")) else 10
-    return _Processor(64, waves, 16, (160 if name == "gfx950" else 64) << 10)
+    return _Processor(64, 4, waves, 16, (160 if name == "gfx950" else 64 if re.match("gfx[7-9]", name) else 32) << 10)
 
 
 def _divide_up(dividend: int, divisor: int) -> int:
@@ -69,19 +71,22 @@ def _waves_per_unit(attributes: dict[str, str], smallest: int, largest: int) -> 
     processor = _processor(attributes)
     shared = max([1, *_numbers(attributes.get("amdgpu-lds-size", ""))[:1]])
     narrowest, widest = (_divide_up(size, processor.wave_size) for size in (smallest, largest))
-    most = _divide_up(_most_waves(processor, shared, narrowest, widest), _EXECUTION_UNITS)
-    least = min(_divide_up(widest, _EXECUTION_UNITS), most)
+    most = _divide_up(_most_waves(processor, shared, narrowest, widest), processor.units)
+    least = min(_divide_up(widest, processor.units), most)
     low, high, *_ = [*_numbers(attributes.get("amdgpu-waves-per-eu", "1")), processor.waves_per_unit, 0]
-    return [low, min(high, most)] if least <= low <= high <= processor.waves_per_unit else [least, most]
+    is_possible = least <= low <= min(high, most) and high <= processor.waves_per_unit
+    return [low, min(high, most)] if is_possible else [least, most]
 
 
 def _most_waves(processor: _Processor, shared_bytes: int, narrowest: int, widest: int) -> int:
     """How many waves a compute unit can hold, when a group has from `narrowest` to `widest`."""
-    slots = processor.waves_per_unit * _EXECUTION_UNITS
+    if shared_bytes > processor.shared_bytes:
+        return 1
+    slots = processor.waves_per_unit * processor.units
 
     def groups(waves: int) -> int:
         by_barriers = slots if waves == 1 else processor.barriers
-        return min(slots // waves, by_barriers, max(processor.shared_bytes // shared_bytes, 1))
+        return min(slots // waves, by_barriers, processor.shared_bytes // shared_bytes)
 
     count = groups(narrowest)
     if groups(widest) * widest >= count * narrowest:

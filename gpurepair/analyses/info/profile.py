@@ -13,8 +13,9 @@ from gpurepair.deadline import Deadline
 from gpurepair.errors import UsageError
 from gpurepair.frontend.clang import compile_source
 from gpurepair.frontend.llvm.debug import DebugInfo, Node
+from gpurepair.frontend.llvm.foreign import normalise
 from gpurepair.frontend.llvm.module import Function, Module, source_name
-from gpurepair.frontend.llvm.passes import inline_libraries, normalise
+from gpurepair.frontend.llvm.passes import inline_libraries
 from gpurepair.frontend.llvm.syntax import NAME, Instruction, Value
 from gpurepair.ir.nodes import NOWHERE, Position
 from gpurepair.options import CompileOptions, Source
@@ -35,11 +36,11 @@ def profile_source(source: Source, options: CompileOptions, deadline: Deadline) 
         raise UsageError(f"{source.path}: info reads source or LLVM IR, and not the IL")
     notes: tuple[str, ...] = ()
     if source.language == "llvm":
-        module = Module(normalise(source.content.decode(errors="replace"), source.path))
+        module = Module(normalise(source.content.decode(errors="replace"), source.path, deadline))
     else:
         compiled = compile_source(source, options, deadline)
         module = inline_libraries(compiled.ir)
-        notes = (*compiled.notes, *(str(kernel.error) for kernel in compiled.unmodelled))
+        notes = compiled.notes
     functions = _Profiler(module, is_compiled=source.language != "llvm").profile(options.kernel, deadline)
     if not functions:
         missing = f"no function is named '{options.kernel}'" if options.kernel else "the file defines no GPU function"

@@ -100,7 +100,6 @@ class Body:
             loop_ends = [end for end in (*loop_ends, last_latch.get(label, -1)) if end >= rank[label]]
             if rank[label] and label not in self._arrivals:
                 continue
-            self._deadline.check()
             if len(loop_ends) > MAX_LOOP_DEPTH:
                 raise UnsupportedError(f"loops nested over {MAX_LOOP_DEPTH} deep")
             self._context.in_loop = bool(loop_ends)
@@ -135,6 +134,7 @@ class Body:
         self._terminate(label, self._read(lines[-1]))
 
     def _read(self, line: str) -> Instruction:
+        self._deadline.check()
         build, instruction = self._build, self._context.module.instruction(line)
         build.position = self._context.debug.position(instruction.location) or build.position
         build.hint = _hint(instruction.result)

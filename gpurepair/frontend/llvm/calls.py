@@ -11,14 +11,14 @@ from gpurepair.frontend.llvm.builtins import BUILTINS
 from gpurepair.frontend.llvm.context import Context
 from gpurepair.frontend.llvm.folding import bytes_constant
 from gpurepair.frontend.llvm.indirect import UNKNOWN_TARGET
-from gpurepair.frontend.llvm.intrinsics import PREFIX, Call, lower_intrinsic
+from gpurepair.frontend.llvm.intrinsics import PREFIX, Call, barrier, launch_value, lower_intrinsic
 from gpurepair.frontend.llvm.limits import REFUSALS
 from gpurepair.frontend.llvm.module import source_name, without_casts
 from gpurepair.frontend.llvm.nvvm import lower_nvvm
 from gpurepair.frontend.llvm.passes import ANNOTATION
 from gpurepair.frontend.llvm.ptx import lower_assembly
 from gpurepair.frontend.llvm.syntax import Instruction
-from gpurepair.ir.nodes import PTR, Address, Const, Operand, Space, Touch
+from gpurepair.ir.nodes import PTR, Address, Const, Operand, Scope, Space, Touch
 from gpurepair.ir.operations import MATH_PREFIX
 
 _C_MATH = (
@@ -33,6 +33,8 @@ def lower_call(context: Context, instruction: Instruction) -> Values:
     if instruction.assembly:
         return lower_assembly(Call(context, instruction, "asm"))
     function = context.module.functions.get(without_casts(instruction.callee).text) if instruction.callee else None
+    if function is None and instruction.callee and not instruction.callee.text.startswith(("%", "@")):
+        return _unknown_target(Call(context, instruction, ""))
     if function is None:
         raise UnsupportedError("a call through a pointer whose targets call through pointers in turn")
     symbol = function.symbol
@@ -56,6 +58,9 @@ def lower_call(context: Context, instruction: Instruction) -> Values:
         return call.each(MATH_PREFIX + math)
     if symbol.startswith("__nv_") and all(arg.type != PTR for arg in call.args):
         return call.opaque(symbol)
+    if function.never_returns:
+        context.build.fail(f"'{name}', which never returns, is not called")
+        return ()
     return _without_body(call)
 
 
@@ -112,6 +117,35 @@ def _launch(call: Call) -> Values:
     raise UnsupportedError("a kernel launch from device code")
 
 
+def _work_item(call: Call) -> Values:
+    """IR from another OpenCL compiler still calls these."""
+
+    def value(name: str) -> Operand:
+        return launch_value(call.build, name, call.args[0], call.types[0])
+
+    build, name = call.build, _WORK_ITEMS[call.name]
+    if name == "global_size":
+        return (build.binary("mul", value("grid_dim"), value("block_dim")),)
+    if name == "global":
+        first = build.binary("add", build.binary("mul", value("block"), value("block_dim")), value("global_offset"))
+        return (build.binary("add", first, value("thread")),)
+    return (value(name),)
+
+
+def _work_group_barrier(call: Call) -> Values:
+    barrier(call.build, Scope.BLOCK, call.args[0], None)
+    return ()
+
+
+_WORK_ITEMS = {
+    "get_local_id": "thread",
+    "get_local_size": "block_dim",
+    "get_group_id": "block",
+    "get_num_groups": "grid_dim",
+    "get_global_offset": "global_offset",
+    "get_global_id": "global",
+    "get_global_size": "global_size",
+}
 _ANY_LINKAGE = {"printf", "__assert_fail", "__assertfail"}
 _LIBRARY: dict[str, Callable[[Call], Values]] = {
     **dict.fromkeys(("printf", "vprintf", "puts"), lambda call: call.havoc("the result of printf")),
@@ -121,6 +155,8 @@ _LIBRARY: dict[str, Callable[[Call], Values]] = {
     **dict.fromkeys(("free", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm"), lambda call: ()),
     **dict.fromkeys(("memcpy", "memmove"), _copy),
     **dict.fromkeys(("cudaLaunchDevice", "cudaGetParameterBuffer", "__cudaPushCallConfiguration"), _launch),
+    **dict.fromkeys((f"_Z{len(name)}{name}j" for name in _WORK_ITEMS), _work_item),
+    "_Z7barrierj": _work_group_barrier,
     "memset": _fill,
     "__translate_sampler_initializer": lambda call: (call.build.resize(call.args[0], PTR),),
 }

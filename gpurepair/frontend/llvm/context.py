@@ -14,7 +14,7 @@ from gpurepair.frontend.llvm.folding import constant, root_of
 from gpurepair.frontend.llvm.module import Global, Module, source_name, without_casts
 from gpurepair.frontend.llvm.passes import UNSET
 from gpurepair.frontend.llvm.syntax import Instruction, Value, plain_name, unescape
-from gpurepair.frontend.llvm.types import LlvmType
+from gpurepair.frontend.llvm.types import Leaf, LlvmType
 from gpurepair.ir.nodes import F32, F64, PTR, Address, Array, Const, Operand, Space, Type
 from gpurepair.options import CompileOptions
 
@@ -56,6 +56,7 @@ class Context:
     arrays: dict[str, Array] = field(default_factory=dict)
     layouts: dict[str, LlvmType] = field(default_factory=dict)
     """The types of the arrays that are variables."""
+    local_leaves: dict[Address, dict[int, Leaf]] = field(default_factory=dict)
     variables: dict[str, Global] = field(default_factory=dict)
     """The global variables behind arrays."""
     annotations: dict[str, str] = field(default_factory=dict)

@@ -107,27 +107,33 @@ def collective(context: Context, op: str, type: Type, scope: Scope, mask: Operan
     return target
 
 
+def launch_value(build: Builder, name: str, axis: Operand, type: Type) -> Operand:
+    result: Operand = Const(int(name.endswith("_dim")), type)
+    for number, letter in enumerate(AXES):
+        result = build.select(build.compare("eq", axis, number), build.op(f"{name}.{letter}", type), result)
+    return result
+
+
 def _launch(call: Call) -> Values:
-    build, (type,) = call.build, call.types
-    result: Operand = Const(int(call.name.endswith("_dim")), type)
-    for number, axis in enumerate(AXES):
-        result = build.select(build.compare("eq", call.args[0], number), build.op(f"{call.name}.{axis}", type), result)
-    return (result,)
+    return (launch_value(call.build, call.name, call.args[0], call.types[0]),)
 
 
-def _barrier(call: Call) -> Values:
-    build, scope = call.build, _SCOPES[call.literal(0)]
-    mask = lanes(call.context, scope, call.args[2])
+def barrier(build: Builder, scope: Scope, flags: Operand, mask: Operand | None) -> None:
+    """Threads that pass different flags reach different barriers, which is the divergence that it is."""
 
     def emit(bits: int) -> Values:
         spaces = frozenset(space for bit, space in _SPACE_BITS.items() if bits & bit)
         build.emit(Barrier(scope, spaces, mask, build.position))
         return ()
 
-    # Threads that pass different flags reach different barriers, which is the divergence that it is.
-    flags = build.binary("and", call.args[1], 3)
+    flags = build.binary("and", flags, 3)
     for bits in range(4):
         build.when(build.compare("eq", flags, bits), partial(emit, bits))
+
+
+def _barrier(call: Call) -> Values:
+    scope = _SCOPES[call.literal(0)]
+    barrier(call.build, scope, call.args[1], lanes(call.context, scope, call.args[2]))
     return ()
 
 

@@ -12,10 +12,11 @@ from gpurepair.errors import UnsupportedError
 from gpurepair.frontend.llvm.body import Body, evaluate
 from gpurepair.frontend.llvm.context import Context
 from gpurepair.frontend.llvm.debug import DebugInfo
+from gpurepair.frontend.llvm.foreign import normalise
 from gpurepair.frontend.llvm.loops import close_loops
 from gpurepair.frontend.llvm.module import Function, Module, source_name
 from gpurepair.frontend.llvm.parameters import UNNAMED, declare_parameters
-from gpurepair.frontend.llvm.passes import flatten, normalise
+from gpurepair.frontend.llvm.passes import flatten
 from gpurepair.frontend.llvm.private import forward_private
 from gpurepair.frontend.llvm.provenance import recover_pointers
 from gpurepair.frontend.llvm.tidy import tidy
@@ -37,7 +38,7 @@ def lower_module(
 
     `path` stands in messages about the IR itself, and in positions where it has no debug information.
     """
-    module = flatten(normalise(ir_text, path) if language == "llvm" else ir_text, roots)
+    module = flatten(normalise(ir_text, path, deadline) if language == "llvm" else ir_text, roots)
     debug = DebugInfo(module)
     is_opencl = language == "opencl" or "!opencl.ocl.version" in module.metadata
     kernels: list[Kernel | Unmodelled] = []

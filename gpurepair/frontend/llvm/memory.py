@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gpurepair.errors import UnsupportedError
 from gpurepair.frontend.llvm.builder import Values
@@ -11,6 +11,7 @@ from gpurepair.frontend.llvm.folding import bytes_constant, constant, root_of, s
 from gpurepair.frontend.llvm.syntax import Instruction
 from gpurepair.frontend.llvm.types import Leaf, LlvmType
 from gpurepair.ir.nodes import (
+    I8,
     I64,
     PTR,
     Address,
@@ -84,37 +85,48 @@ def copy(context: Context, destination: Operand, source: Operand, length: Operan
     build = context.build
     if root_of(source, build.definitions) == UNSET_MEMORY or length == Const(0, length.type):
         return
-    if isinstance(length, Const) and length.bits <= _MAX_PIECEWISE_BYTES:
-        for pointer in (source, destination):
-            if leaves := _private_leaves(context, pointer, length.bits):
-                write(context, destination, leaves, read(context, source, leaves, align), align)
-                return
-    build.emit(Copy(destination, source, build.length(length), build.position, align))
+    small = length.bits if isinstance(length, Const) and length.bits <= _MAX_PIECEWISE_BYTES else 0
+    sides = [_local_leaves(context, pointer) for pointer in (source, destination)]
+    cuts = [cover(known.values(), start, small) for known, start in filter(None, sides)]
+    if not (small and cuts):
+        build.emit(Copy(destination, source, build.length(length), build.position, align))
+        return
+    leaves = min(cuts, key=len)
+    write(context, destination, leaves, read(context, source, leaves, align), align)
+    if sides[1]:
+        # LLVM types the part of a struct that is only ever copied as bytes. The next copy should know better.
+        known, start = sides[1]
+        known.update((start + leaf.offset, leaf._replace(offset=start + leaf.offset)) for leaf in leaves)
 
 
-def _private_leaves(context: Context, pointer: Operand, length: int) -> list[Leaf]:
-    """Scalars that cover some bytes of a local, its padding included; none if these are not of a local."""
+def _local_leaves(context: Context, pointer: Operand) -> tuple[dict[int, Leaf], int] | None:
+    """The scalars, by offset, of the small local that a pointer points into, and the pointer's own offset."""
     base, start = split_offset(pointer, context.build.definitions)
     if not isinstance(base, Address) or context.arrays[base.array].space != Space.PRIVATE:
-        return []
+        return None
     layout = context.layouts.get(base.array)
     if layout is None or layout.size > _MAX_PIECEWISE_BYTES:
-        return []
-    declared = {leaf.offset - start: leaf for leaf in layout.leaves}
+        return None
+    if base not in context.local_leaves:
+        context.local_leaves[base] = {leaf.offset: leaf for leaf in layout.leaves}
+    return context.local_leaves[base], start
+
+
+def cover(known: Iterable[Leaf], start: int, length: int) -> list[Leaf]:
+    """Scalars for each of some bytes, with offsets from `start`: the known ones that fit, and bytes between them."""
+    fitting = {leaf.offset - start: leaf for leaf in known if leaf.type.bits % 8 == 0}
     leaves, at = [], 0
     while at < length:
-        leaf = declared.get(at)
-        if leaf is None or at + leaf.size > length or leaf.type.bits % 8:
-            leaf = Leaf(at, Type("i", 8), 1)
-        leaves.append(leaf._replace(offset=at))
-        at += leaf.size
+        leaf = fitting.get(at)
+        leaves.append(leaf._replace(offset=at) if leaf and at + leaf.size <= length else Leaf(at, I8, 1))
+        at += leaves[-1].size
     return leaves
 
 
 def fill(context: Context, destination: Operand, byte: Operand, length: Operand, align: int) -> None:
     build = context.build
     if length != Const(0, length.type):
-        build.emit(Fill(destination, build.resize(byte, Type("i", 8)), build.length(length), build.position, align))
+        build.emit(Fill(destination, build.resize(byte, I8), build.length(length), build.position, align))
 
 
 def atomic(context: Context, op: str, pointer: Operand, args: Values, type: Type, scope: Scope) -> Operand:

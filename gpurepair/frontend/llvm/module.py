@@ -74,10 +74,18 @@ class Function:
         return match[1] if match else ""
 
     @cached_property
+    def _attribute_text(self) -> str:
+        group = re.search(r"\) .*?(#\d+)", self.header)
+        return self._module.attribute_groups.get(group[1], "") if group else ""
+
+    @cached_property
     def attributes(self) -> dict[str, str]:
         """Its string attributes."""
-        group = re.search(r"\) .*?(#\d+)", self.header)
-        return dict(_STRING_ATTRIBUTE.findall(self._module.attribute_groups.get(group[1], ""))) if group else {}
+        return dict(_STRING_ATTRIBUTE.findall(self._attribute_text))
+
+    @property
+    def never_returns(self) -> bool:
+        return " noreturn " in self._attribute_text
 
     @cached_property
     def blocks(self) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ from gpurepair.frontend.llvm.module import Function
 from gpurepair.frontend.llvm.passes import INCOMING
 from gpurepair.frontend.llvm.syntax import Value, plain_name
 from gpurepair.frontend.llvm.types import Leaf
-from gpurepair.ir.nodes import PTR, Address, Operand, Parameter, Space, Var
+from gpurepair.ir.nodes import I8, PTR, Address, Operand, Parameter, Space, Var
 
 UNNAMED = ".byte"
 """With its offset, names a part of an argument that the source has no name for."""
@@ -47,7 +47,10 @@ def _declare(context: Context, argument: Value, name: str, index: int, source: N
         values.append(value)
     if argument.byval:
         local = context.add_variable(name, Space.PRIVATE, type, {})
-        memory.write(context, local, type.leaves, tuple(values), type.align)
+        given = {leaf.offset: value for leaf, value in zip(type.leaves, values, strict=True)}
+        leaves = memory.cover(type.leaves, 0, type.size)
+        stored = [given.get(leaf.offset) or context.build.havoc(I8, "padding", unset=True) for leaf in leaves]
+        memory.write(context, local, leaves, tuple(stored), type.align)
         values = [local]
     bound: tuple[Operand, ...] = tuple(values)
     context.values[argument.text] = bound

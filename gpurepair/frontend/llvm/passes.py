@@ -12,8 +12,8 @@ from collections.abc import Collection
 
 import llvmlite.binding as llvm
 
-from gpurepair.errors import CompileError
 from gpurepair.frontend.llvm.debug import OPENCL_BODY, DebugInfo
+from gpurepair.frontend.llvm.foreign import rejection
 from gpurepair.frontend.llvm.indirect import split_indirect_calls
 from gpurepair.frontend.llvm.limits import over_limits
 from gpurepair.frontend.llvm.module import Function, Module
@@ -41,24 +41,14 @@ def _initialise() -> None:
     llvm.set_option("gpurepair", "-disable-auto-upgrade-debug-info")
 
 
-def _parse(text: str, path: str) -> llvm.ModuleRef:
+def _parse(text: str) -> llvm.ModuleRef:
     _initialise()
     try:
         module = llvm.parse_assembly(text, llvm.create_context())
         module.verify()
     except RuntimeError as error:
-        detail = str(error).removeprefix("LLVM IR parsing error\n").strip()
-        located = detail.replace("<string>", path, 1) if detail.startswith("<string>") else f"{path}: {detail}"
-        raise CompileError(located) from None
+        raise rejection(str(error), "the compiled module") from None
     return module
-
-
-def normalise(text: str, path: str) -> str:
-    """IR of any age and layout, checked, as today's LLVM prints it."""
-    if "\0" in text:
-        raise CompileError(f"{path}: not LLVM IR in text form")
-    with _parse(text.removeprefix("\ufeff"), path) as module:
-        return str(module)
 
 
 def flatten(text: str, roots: Collection[str]) -> Module:
@@ -90,7 +80,7 @@ def _allow_inlining(text: str) -> str:
 
 def _inline(text: str, roots: Collection[str], inline_roots: bool = True) -> str:
     kept = {function.symbol for function in Module(text).functions.values() if function.is_kernel} | set(roots)
-    with _parse(text, "the compiled module") as module:
+    with _parse(text) as module:
         module.triple = _TRIPLE
         for function in module.functions:
             if not function.is_declaration and (inline_roots or function.name not in kept):
