@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gpurepair.deadline import Deadline
-from gpurepair.errors import CompileError, UsageError
+from gpurepair.errors import CompileError, NoKernelError, UsageError
 from gpurepair.frontend.clang import compile_source
 from gpurepair.ir.nodes import Kernel, Program, Unmodelled
 from gpurepair.options import CompileOptions, Language, Source
@@ -18,7 +18,7 @@ MAX_SOURCE_BYTES = 32 << 20
 
 _LANGUAGES: dict[str, Language] = {
     ".cu": "cuda", ".cuh": "cuda", ".hip": "hip", ".cl": "opencl", ".ll": "llvm",
-    ".cbpl": "il", ".gbpl": "il", ".bpl": "il", ".il": "il",
+    ".cbpl": "il", ".gbpl": "il", ".bpl": "il", ".il": "il", ".py": "python",
 }  # fmt: skip
 
 _HIP_INCLUDE = re.compile(rb'(?m)^\s*#\s*include\s*[<"]hip/')
@@ -43,12 +43,12 @@ def read_source(path: str | os.PathLike[str], language: Language | None = None) 
 def load(source: Source, options: CompileOptions, deadline: Deadline) -> Program:
     """Every kernel of the source, or those that `options.kernel` names."""
     if not source.content.strip():
-        raise UsageError(f"{source.path}: the file is empty")
+        raise NoKernelError(f"{source.path}: the file is empty")
     if len(source.content) > MAX_SOURCE_BYTES:
         raise UsageError(f"{source.path}: the file is over the limit of {MAX_SOURCE_BYTES >> 20} MiB")
     program, symbol = _translate(source, options, deadline)
     if not program.kernels:
-        raise UsageError(f"{source.path}: the file holds no kernel")
+        raise NoKernelError(f"{source.path}: the file holds no kernel")
     if options.named_kernels:
         named = {
             id(each) for name in options.named_kernels for each in _select(program, name, None, source.path).kernels

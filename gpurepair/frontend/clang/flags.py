@@ -55,7 +55,7 @@ def cuda_flags(language: Language, options: CompileOptions) -> list[str]:
         f"-std={options.standard or 'c++17'}",
         "-Wno-everything",
         f"-D__GPUREPAIR_WARP_SIZE__={options.warp_size}",
-        *(["-D__GPUREPAIR_HIP__"] if language == "hip" else []),
+        *(_hip_flags(options) if language == "hip" else []),
         *(f"-D{macro}" for macro in _LIBRARY_MACROS),
         *(f"-isystem{folder}" for folder in folders),
     ]
@@ -67,6 +67,15 @@ def include_flags(options: CompileOptions) -> list[str]:
         for folder in options.include_dirs
         if folder and not any(Path(folder, header).exists() for header in _MODELLED_LIBRARIES)
     ]
+
+
+def _hip_flags(options: CompileOptions) -> list[str]:
+    """HIP is compiled as CUDA, under the macros of AMD's compiler."""
+    macros = ["__GPUREPAIR_HIP__", "__HIP__", "__HIPCC__", "__HIP_PLATFORM_AMD__", "__HIP_DEVICE_COMPILE__"]
+    macros += [f"__AMDGCN_WAVEFRONT_SIZE{suffix}={options.warp_size}" for suffix in ("", "__")]
+    if re.fullmatch(r"gfx\w+", options.arch):
+        macros.append(f"__{options.arch}__")
+    return ["-U__CUDA_ARCH__", "-U__CUDA__", *(f"-D{macro}" for macro in macros)]
 
 
 def _architecture_flags(arch: str) -> list[str]:

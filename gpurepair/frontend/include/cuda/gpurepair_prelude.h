@@ -19,4 +19,9 @@
 
 #include "../legacy/annotations.h"
 
+#ifdef __GPUREPAIR_HIP__
+/* The C library needed it, to leave out the types that no GPU has. */
+#undef __CUDACC__
+#endif
+
 #endif

@@ -1,0 +1,3 @@
+#include <cub/cub.cuh>
+
+namespace hipcub = cub;
