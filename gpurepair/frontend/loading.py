@@ -96,6 +96,12 @@ def _select(program: Program, wanted: str, symbol: str | None, path: str) -> Pro
         or (isinstance(kernel, Kernel) and kernel.symbol in (wanted, symbol))
     )
     if not chosen:
+        if "<" in wanted and any(
+            kernel.name.partition("<")[0] == squeezed(wanted).partition("<")[0] for kernel in program.kernels
+        ):
+            raise UsageError(
+                f"{path}: '{wanted}' does not name an instantiation: the arguments do not suit the template"
+            )
         names = ", ".join(kernel.name for kernel in program.kernels)
         raise UsageError(f"{path}: no kernel is named '{wanted}'; the file has {names}")
     return replace(program, kernels=chosen)

@@ -68,6 +68,11 @@ HAZARDS = [
         "S(room).InclusiveSum(a, a); SYNC S(room).InclusiveSum(a, out[rank]);",
         "__syncthreads();",
     ),
+    (
+        "auto tile = cg::tiled_partition<32>(block); cg::memcpy_async(tile, s + rank / 32 * 32, data, 128);"
+        "SYNC out[rank] = s[rank ^ 1];",
+        "cg::wait(tile);",
+    ),
     ("cg::memcpy_async(block, s, data, 384); block.sync(); SYNC out[rank] = s[rank];", "cg::wait(block);"),
     (
         "__pipeline_memcpy_async(s + rank, data + rank, 4); __pipeline_commit(); SYNC out[rank] = s[rank];",
@@ -80,7 +85,8 @@ HAZARDS = [
     ),
     (
         "wmma::fragment<wmma::accumulator, 16, 16, 16, int> c; int *tile = s + rank / 32 * 256;"
-        "wmma::load_matrix_sync(c, tile, 16, wmma::mem_row_major); wmma::store_matrix_sync(tile, c, 16, wmma::mem_row_major);"
+        "wmma::load_matrix_sync(c, tile, 16, wmma::mem_row_major);"
+        "wmma::store_matrix_sync(tile, c, 16, wmma::mem_row_major);"
         "SYNC out[rank] = tile[rank % 32];",
         "__syncwarp();",
     ),

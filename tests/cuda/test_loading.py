@@ -93,13 +93,20 @@ def test_macros_and_architecture_reach_the_file_but_not_the_prelude(read):
         read(text, defines=("=1",))
 
 
-def test_cpp20_is_read_on_request(read):
+def test_cpp20_needs_no_flag(read):
     text = """
     template <class T> concept Small = sizeof(T) <= 4;
     consteval int three() { return 3; }
     __global__ void k(Small auto *a) { a[0] = three(); }
     void host(int *a) { k<<<1, 1>>>(a); }"""
-    assert stored(read(text, standard="c++20")) == [3]
+    assert stored(read(text)) == [3]
+    with pytest.raises(CompileError):
+        read(text, standard="c++17")
+
+
+def test_a_kernel_with_internal_linkage_keeps_its_symbol(read):
+    text = "namespace { __global__ void k() {} }"
+    assert read(text).kernels[0].symbol == read(f"{text}\n").kernels[0].symbol
 
 
 def test_every_kernel_is_listed(read):

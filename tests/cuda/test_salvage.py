@@ -92,7 +92,8 @@ def test_an_argument_that_is_cut_does_not_leave_a_default_type(read):
         "__device__ int f(int i) { return library_index(i); }",
         "__device__ int f(long i) { return i; } __device__ int f(int i, library_t = 0) { return 0; }",
         "struct Pair { library_t a; int b; }; __device__ int f(int i) { return i * sizeof(Pair); }",
-        "constexpr int N = 1; namespace n { constexpr int N = LIBRARY_N; __device__ int f(int i) { return N * i; } } using n::f;",
+        "constexpr int N = 1; namespace n { constexpr int N = LIBRARY_N;"
+        "__device__ int f(int i) { return N * i; } } using n::f;",
         "template <class T> constexpr int step = 1; template <> constexpr int step<library_int> = 0;"
         "__device__ int f(int i) { return i * step<int>; }",
     ],
@@ -127,8 +128,23 @@ def test_a_syntax_error_is_not_cut_out(read):
 
 
 def test_a_line_directive_cannot_send_a_cut_into_a_kernel(read):
+    text = "__global__ void k(int *a) {\n#line 10\n  a[0] = threadIdx.x;\n}\n#line 1\nvoid host() {\n\n  missing(); }"
     with pytest.raises(CompileError):
-        read("__global__ void k(int *a) {\n  a[0] = threadIdx.x;\n}\nvoid host() {\n#line 2\n  missing();\n}")
+        read(text)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'int lane; asm("mov.u32 %0, " "%laneid;" : "=r"(lane)); a[lane] = 1;',
+        'asm volatile("st.global.u32 [%1], %0;" :: "r"(1) "l"(a));',
+        "__device__ __shared__ int s[4]; s[0] = 1;",
+        "\n#pragma unroll 4 // not before a loop\r\n a[0] = 1;",
+    ],
+)
+def test_what_only_nvcc_accepts_is_read(read, body):
+    program = read(f"__global__ void k(int *a) {{ {body} }}")
+    assert (modelled(program), program.notes) == (["k"], ())
 
 
 @pytest.mark.parametrize(
@@ -171,6 +187,12 @@ def test_conditions_of_unrelated_host_code_do_no_harm(read):
     #define VERBOSE 0
     #endif
     int main() {{ return VERBOSE; }}
+    #ifdef _WIN32
+    int windows;
+    #if FAST
+    __device__ int other;
+    #endif
+    #endif
     {OTHER}""")
     assert program.kernels[0].assumptions == ("the missing header ../config.h changes nothing that the kernel uses",)
 

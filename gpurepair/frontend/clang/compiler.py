@@ -12,8 +12,9 @@ from gpurepair.deadline import Deadline
 from gpurepair.errors import UnsupportedError, UsageError
 from gpurepair.frontend.clang import libraries
 from gpurepair.frontend.clang.diagnostics import compile_error, not_found, parse_diagnostics
-from gpurepair.frontend.clang.expansion import Expansion
+from gpurepair.frontend.clang.expansion import Expansion, without_comments
 from gpurepair.frontend.clang.kernels import Definition, find_kernels, namespace_of
+from gpurepair.frontend.clang.leniency import in_clangs_dialect
 from gpurepair.frontend.clang.prelude import Prelude, preludes_for
 from gpurepair.frontend.clang.process import Outcome
 from gpurepair.frontend.clang.workspace import Workspace, open_workspace
@@ -24,6 +25,11 @@ if TYPE_CHECKING:
     from gpurepair.frontend.clang.salvage import Doubt, Salvage
 
 _CHOSEN = "__gpurepair_chosen"
+
+_CPP20 = re.compile(
+    rb"\b(concept|consteval|constinit|requires)\b|<=>|<(span|concepts|ranges|bit|numbers|format)>"
+    rb"|std::(bit_cast|remove_cvref|type_identity|is_constant_evaluated)|__global__[^{;]*\bauto\b"
+)
 
 
 @dataclass(frozen=True)
@@ -96,11 +102,26 @@ def compile_source(
     """`meanwhile` is called while clang first runs."""
     if options.kernel and "<" in options.kernel and source.language != "opencl":
         source = _with_instantiation(source, options, deadline)
+    return _compile(source, options, deadline, meanwhile)
+
+
+def _compile(
+    source: Source, options: CompileOptions, deadline: Deadline, meanwhile: Callable[[], object] | None = None
+) -> Compiled:
     with open_workspace(source, options, deadline) as workspace:
         workspace.meanwhile = meanwhile
         prelude, outcome = _best_attempt(workspace)
         headers, standins = workspace.headers_read()
-        compiled = Compiled(outcome.output.decode(errors="replace"), (source.path, *headers), missing=workspace.missing)
+        files = {path: workspace.content_of(path) for path in (source.path, *headers)}
+        if prelude and not outcome.succeeded:
+            if options.standard is None and any(map(_looks_like_cpp20, files.values())):
+                return _compile(source, replace(options, standard="c++20"), deadline)
+            if changed := in_clangs_dialect(files, outcome.messages):
+                content = changed.pop(source.path, source.content)
+                return _compile(
+                    replace(source, content=content, headers={**source.headers, **changed}), options, deadline
+                )
+        compiled = Compiled(outcome.output.decode(errors="replace"), tuple(files), missing=workspace.missing)
         if prelude is None and outcome.succeeded:
             return compiled
         if prelude is None or not (outcome.succeeded or _can_salvage(workspace, outcome)):
@@ -127,6 +148,10 @@ def _best_attempt(workspace: Workspace) -> tuple[Prelude | None, Outcome]:
         if prelude and not attempts[-1][1].succeeded and prelude.may_cure(workspace.source, attempts[0][1].messages):
             attempts.append((prelude, workspace.compile(prelude)))
     return min(attempts, key=lambda each: (not each[1].succeeded, each[1].messages.count("error:")))
+
+
+def _looks_like_cpp20(content: bytes) -> bool:
+    return _CPP20.search(without_comments(content, strings=False)) is not None
 
 
 def _can_salvage(workspace: Workspace, outcome: Outcome) -> bool:

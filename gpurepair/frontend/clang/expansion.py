@@ -67,6 +67,10 @@ class Expansion:
     def position(self, offset: int) -> Position:
         return self._origins[min(bisect.bisect_right(self._starts, offset), len(self._origins)) - 1]
 
+    def shows(self, file: str, lines: range) -> bool:
+        """Whether any text comes from these lines."""
+        return any(origin.line in lines and origin.file == file for origin in self._origins)
+
     def project(self, edited: bytes, content_of: Callable[[str], bytes]) -> dict[str, bytes]:
         """The user's files, with the changed lines of `edited` written in. The other lines keep their columns."""
         pieces: dict[Position, list[bytes]] = defaultdict(list)

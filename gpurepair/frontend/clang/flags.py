@@ -48,7 +48,7 @@ def cuda_flags(language: Language, options: CompileOptions) -> list[str]:
     folders = [HEADERS / name for name in ("cuda", "common", "standins", "hip")]
     folders += [zig_folder() / "lib" / name for name in _LIBRARY_FOLDERS]
     return [
-        *("-x", "cuda", "--cuda-device-only", "-fgpu-rdc", "-nocudainc", "-nocudalib", "-nostdinc"),
+        *("-x", "cuda", "--cuda-device-only", "-fgpu-rdc", "-cuid=gpurepair", "-nocudainc", "-nocudalib", "-nostdinc"),
         f"--target={'i386' if options.pointer_bits == 32 else 'x86_64'}-linux-gnu",
         *(f"--cuda-path={nowhere}", f"--sysroot={nowhere}", f"--rocm-path={nowhere}", "--no-default-config"),
         *_architecture_flags(options.arch),

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+_TOOLKIT = ("cublas", "cudnn", "cufft", "cusparse", "cusolver", "curand", "nccl", "nvrtc", "nvml", "npp", "nvjpeg")
+
 # Patterns for a library's headers, and for the macros that it defines.
 _LIBRARIES = {
     r"(torch|ATen|c10|pybind11)/|Python\.h": r"TORCH_|AT_|C10_|PYBIND11_|PY_|CAFFE2_",
-    r"(cublas|cudnn|cufft|cusparse|cusolver|curand|nccl|nvrtc|nvml|npp|nvjpeg)\w*\.h": (
-        r"_?(CUBLAS|CUDNN|CUFFT|CUSPARSE|CUSOLVER|CURAND|NCCL|NVRTC|NVML|NPP|NVJPEG)"
-    ),
+    **{rf"{name}\w*\.h": f"_?{name.upper()}" for name in _TOOLKIT},
     r"nvtx3/|nvToolsExt\w*\.h": r"NVTX",
     r"(thrust|cub|cuda|nv)/": r"THRUST_|CUB_|CCCL_|NV_",
     r"(cutlass|cute)/": r"CUTLASS_|CUTE_",

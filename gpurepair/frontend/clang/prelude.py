@@ -21,7 +21,7 @@ from gpurepair.options import Source
 _FILES_KEPT = 24
 
 _SLOW_INCLUDE = re.compile(
-    rb"""#\s*include\s*[<"](?!(cuda|cuda_runtime\w*|cooperative_groups\S*|device_\w+|std\w+|math|assert|float)\.h)"""
+    rb"""#\s*include\s*[<"](?!(cuda|\S*_runtime\w*|cooperative_groups\S*|device_\w+|std\w+|math|assert|float)\.h)"""
 )
 
 

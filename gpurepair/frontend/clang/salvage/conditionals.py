@@ -24,8 +24,19 @@ class Doubt(NamedTuple):
 
 
 @dataclass
+class _Branch:
+    first_line: int
+    last_line: int = 0
+    has_code: bool = False
+    """Outside the conditionals within it."""
+
+
+@dataclass
 class _Conditional:
     position: Position
+    within: list[_Branch]
+    branch: _Branch
+    """The one that is being read."""
     last_line: int = 0
     tested: list[str] = field(default_factory=list)
     defined: list[str] = field(default_factory=list)
@@ -46,12 +57,12 @@ def find_doubts(
     """`provided` matches the macros that the missing headers may define; `settled` have their values anyway."""
     texts = {path: without_comments(content) for path, content in files.items()}
     scan = _Scan(texts)
-    settled = settled | scan.always_defined
+    settled = settled | scan.own
     open_questions = [
         (macro, conditional)
         for conditional in scan.conditionals
         for macro in conditional.tested
-        if macro not in settled and provided.match(macro)
+        if macro not in settled and provided.match(macro) and _is_reached(conditional, expansion)
     ]
     if not open_questions:
         return []
@@ -69,44 +80,63 @@ def find_doubts(
     return doubts
 
 
+def _is_reached(conditional: _Conditional, expansion: Expansion) -> bool:
+    return all(
+        not branch.has_code or expansion.shows(conditional.position.file, range(branch.first_line, branch.last_line))
+        for branch in conditional.within
+    )
+
+
 class _Scan:
     def __init__(self, texts: Mapping[str, bytes]) -> None:
         self.conditionals: list[_Conditional] = []
-        self.always_defined: set[str] = set()
+        self.own: set[str] = set()
+        """The macros that the files define without asking whether they are defined already."""
         self.macros: list[tuple[str, set[str]]] = []
         """Each with the names that it depends on."""
         self.code: dict[str, list[bytes]] = {}
         for path, text in texts.items():
             self._read(path, text)
+        # A test of a macro is also a test of those that it depends on.
+        for conditional in self.conditionals:
+            conditional.tested += sorted(self._behind(set(conditional.tested)) - {*conditional.tested})
 
     def _read(self, path: str, text: bytes) -> None:
         self.code[path] = code = without_comments(text, strings=False).split(b"\n")
         found = list(directives(text))
         guard = _include_guard([directive for _, directive in found])
         stack: list[_Conditional] = []
+        done = 0
         for lines, directive in found:
-            code[lines.start - 1 : lines.stop - 1] = [b""] * len(lines)
+            if stack and any(b";" in line for line in code[done : lines.start - 1]):
+                stack[-1].branch.has_code = True
+            done = lines.stop - 1
+            code[lines.start - 1 : done] = [b""] * len(lines)
             kind, name, rest = _split(directive)
             if kind.startswith("if"):
-                stack.append(_Conditional(Position(path, lines.start), len(code)))
+                stack.append(_Conditional(Position(path, lines.start), [each.branch for each in stack], _Branch(done)))
                 self.conditionals.append(stack[-1])
+            elif stack and kind.startswith(("el", "endif")):
+                stack[-1].last_line = stack[-1].branch.last_line = lines.start
+                stack[-1].branch = _Branch(done)
             if stack and kind.startswith(("if", "elif")):
                 stack[-1].tested += [word for word in _WORD.findall(name + rest) if word not in ("defined", guard)]
             elif stack and kind == "endif":
-                stack.pop().last_line = lines.start
+                stack.pop()
             elif kind in ("define", "undef"):
-                conditions = {word for conditional in stack for word in conditional.tested}
-                self.macros.append((name, conditions | set(_WORD.findall(rest))))
-                if not conditions and not _WORD.search(rest):
-                    self.always_defined.add(name)
-                for conditional in stack:
-                    conditional.defined.append(name)
+                self._define(name, rest, stack)
             elif kind == "include" and rest.lstrip().startswith('"'):
                 for conditional in stack:
                     conditional.includes = True
-        # A test of a macro is also a test of those that it expands to.
-        for conditional in self.conditionals:
-            conditional.tested += sorted(self._behind(set(conditional.tested)) - {*conditional.tested})
+
+    def _define(self, name: str, rest: str, stack: list[_Conditional]) -> None:
+        conditions = {word for conditional in stack for word in conditional.tested}
+        parameters = _WORD.findall(rest.partition(")")[0]) if rest.startswith("(") else []
+        self.macros.append((name, conditions | set(_WORD.findall(rest)).difference(parameters)))
+        if name not in conditions:
+            self.own.add(name)
+        for conditional in stack:
+            conditional.defined.append(name)
 
     def names_used(self, functions: list[_Function]) -> set[str]:
         """By all but the host functions that name no kernel, directly or through macros and their conditions."""

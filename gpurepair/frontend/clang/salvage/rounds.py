@@ -12,7 +12,6 @@ from gpurepair.errors import CompileError
 from gpurepair.frontend.clang.diagnostics import Diagnostic, not_found, parse_diagnostics
 from gpurepair.frontend.clang.expansion import Expansion
 from gpurepair.frontend.clang.prelude import Prelude
-from gpurepair.frontend.clang.salvage import outline
 from gpurepair.frontend.clang.salvage.cutter import CUT, Cutter, Edit, Part
 from gpurepair.frontend.clang.workspace import Workspace
 from gpurepair.frontend.syntax import Node
@@ -34,7 +33,7 @@ class Salvage:
     lost: tuple[tuple[str, Position, CompileError], ...]
     """Kernel templates with a use that was cut."""
     dropped: tuple[tuple[range, CompileError], ...]
-    """Declarations that went, by their offsets in the expansion."""
+    """The declarations and functions that went, by their offsets in the expansion."""
     note: str
 
     def error_behind(self, message: str) -> CompileError | None:
@@ -85,25 +84,22 @@ class _Rounds:
 
     def result(self, ir: str, reported: list[Diagnostic]) -> Salvage:
         errors = tuple(self._error(failure, reported) for failure in self.failures)
-        cuts = self.cutter.cuts
-        first = self.failures[0]
-        places = len({failure.position for failure in self.failures})
-        return Salvage(
-            ir,
-            errors,
-            tuple(
-                (kernel, self.expansion.position(offset), errors[error])
-                for kernel, offset, error in self.cutter.lost_instantiations()
-            ),
-            tuple(
-                (range(node.start_byte, node.end_byte), errors[error])
-                for node, (part, error) in cuts.items()
-                if part is Part.DECLARATION or (part is Part.BODY and node.parent and outline.is_kernel(node.parent))
-                for node in [node if part is Part.DECLARATION else node.parent or node]
-            ),
-            f"code that does not compile here was left out, at {places} line{'s' * (places > 1)}; "
-            f"the first is {first.position}: {first.message}",
+        lost = tuple(
+            (kernel, self.expansion.position(offset), errors[error])
+            for kernel, offset, error in self.cutter.lost_instantiations()
         )
+        dropped = tuple(
+            (range(node.start_byte, node.end_byte), errors[error])
+            for piece, (part, error) in self.cutter.cuts.items()
+            if (node := piece if part is Part.DECLARATION else piece.parent if part is Part.BODY else None)
+        )
+        return Salvage(ir, errors, lost, dropped, self._note())
+
+    def _note(self) -> str:
+        lines = len({failure.position for failure in self.failures})
+        where = f"errors on {lines} lines, the first" if lines > 1 else "an error"
+        position, message = self.failures[0]
+        return f"code that does not compile was left out, for {where} at {position}: {message}"
 
     def _error(self, failure: Failure, reported: list[Diagnostic]) -> CompileError:
         """In clang's own words, with its caret, where the file as it is gave the same error."""

@@ -5,6 +5,7 @@
 typedef enum cudaError_enum { CUDA_SUCCESS } CUresult;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr, CUtexObject, cuuint64_t;
+typedef cudaSurfaceObject_t CUsurfObject;
 typedef unsigned cuuint32_t;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUmod_st *CUmodule;

@@ -1,8 +1,10 @@
-/* A block's copy, of which any thread may make any part, at any time until the block waits. */
+/* A group's copy, of which any thread may make any part, at any time until the group waits. */
 #ifndef GPUREPAIR_COOPERATIVE_GROUPS_MEMCPY_ASYNC_H
 #define GPUREPAIR_COOPERATIVE_GROUPS_MEMCPY_ASYNC_H
 
 #include <cooperative_groups.h>
+
+__GPUREPAIR_DECLARE(unsigned, function_copy_layout, (size_t bytes));
 
 namespace cooperative_groups {
 
@@ -11,9 +13,17 @@ __attribute__((nodebug)) constexpr int copy_event = 1;
 }
 
 template <class _Group, class _T, class _Size>
-_GR_DEVICE void memcpy_async(const _Group &, _T *to, const _T *from, const _Size &bytes) {
-  if constexpr (__is_same(_Group, thread_block)) __gpurepair_copy_group(to, from, bytes, __detail::copy_event);
-  else __gpurepair_unsupported("memcpy_async by a group that is not a block");
+_GR_DEVICE void memcpy_async(const _Group &group, _T *to, const _T *from, const _Size &size) {
+  size_t bytes = size;
+  if constexpr (__is_same(_Group, thread_block)) {
+    __gpurepair_copy_group(to, from, bytes, __detail::copy_event);
+  } else {
+    /* Each thread takes one piece, and nothing is known of which. */
+    size_t length = (bytes + group.size() - 1) / group.size();
+    size_t start = (group.thread_rank() + __gpurepair_function_copy_layout(bytes) % group.size()) % group.size() * length;
+    if (start < bytes) __gpurepair_copy_async((char *)to + start, (const char *)from + start, min(length, bytes - start));
+    __gpurepair_commit();
+  }
 }
 
 template <class _Group, class _T, class _To, class _From>
@@ -22,8 +32,9 @@ _GR_DEVICE void memcpy_async(const _Group &group, _T *to, const _To &room, const
 }
 
 template <unsigned _Pending, class _Group> _GR_DEVICE void wait_prior(const _Group &group) {
-  if (_Pending) __gpurepair_unsupported("cooperative_groups::wait_prior");
-  __gpurepair_wait_event(__detail::copy_event);
+  if constexpr (!__is_same(_Group, thread_block)) __gpurepair_wait(_Pending);
+  else if (_Pending) __gpurepair_unsupported("a block's wait for only some of its copies");
+  else __gpurepair_wait_event(__detail::copy_event);
   group.sync();
 }
 

@@ -153,17 +153,24 @@ template <class... _Parameters, class... _Args>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *, void (*)(_Parameters...), _Args &&...) {
   return cudaSuccess;
 }
-const char *cudaGetErrorString(cudaError_t);
-const char *cudaGetErrorName(cudaError_t);
+_GR_BOTH const char *cudaGetErrorString(cudaError_t) { return ""; }
+_GR_BOTH const char *cudaGetErrorName(cudaError_t) { return ""; }
+
+/* It steers the graph once this kernel has ended. */
+typedef unsigned long long cudaGraphConditionalHandle;
+_GR_DEVICE void cudaGraphSetConditional(cudaGraphConditionalHandle, unsigned) {}
 
 #define _GR_API(name) template <class... _Args> cudaError_t cuda##name(const _Args &...) { return cudaSuccess; }
 #define _GR_ASYNC_API(name) _GR_API(name) _GR_API(name##Async)
 /* Device code may call these too, to manage the kernels that it launches. */
-#define _GR_DEVICE_API(name) _GR_API(name) _GR_UNSUPPORTED(cudaError_t, cuda##name, "dynamic parallelism")
+#define _GR_DEVICE_API(name) _GR_API(name) _GR_UNSUPPORTED(cudaError_t, cuda##name, "cuda" #name " in device code")
 _GR_DEVICE_API(GetLastError) _GR_DEVICE_API(PeekAtLastError) _GR_DEVICE_API(DeviceSynchronize)
 _GR_DEVICE_API(StreamCreateWithFlags) _GR_DEVICE_API(StreamDestroy)
-_GR_ASYNC_API(Malloc) _GR_ASYNC_API(Free) _GR_ASYNC_API(Memcpy) _GR_ASYNC_API(Memcpy2D) _GR_ASYNC_API(Memcpy3D)
-_GR_ASYNC_API(Memset) _GR_ASYNC_API(Memset2D) _GR_ASYNC_API(MemcpyToSymbol) _GR_ASYNC_API(MemcpyFromSymbol)
+_GR_DEVICE_API(Malloc) _GR_DEVICE_API(Free) _GR_DEVICE_API(MemcpyAsync) _GR_DEVICE_API(MemsetAsync)
+_GR_DEVICE_API(GraphLaunch) _GR_DEVICE_API(EventCreateWithFlags) _GR_DEVICE_API(EventRecord)
+_GR_DEVICE_API(EventDestroy) _GR_DEVICE_API(StreamWaitEvent)
+_GR_API(MallocAsync) _GR_API(FreeAsync) _GR_API(Memcpy) _GR_API(Memset) _GR_ASYNC_API(Memcpy2D) _GR_ASYNC_API(Memcpy3D)
+_GR_ASYNC_API(Memset2D) _GR_ASYNC_API(MemcpyToSymbol) _GR_ASYNC_API(MemcpyFromSymbol)
 _GR_ASYNC_API(MemcpyPeer) _GR_ASYNC_API(MemcpyToArray) _GR_ASYNC_API(Memcpy2DToArray) _GR_API(MemPrefetchAsync)
 _GR_API(MallocHost) _GR_API(MallocManaged) _GR_API(MallocPitch) _GR_API(Malloc3D) _GR_API(MallocArray)
 _GR_API(Malloc3DArray) _GR_API(FreeHost) _GR_API(FreeArray) _GR_API(HostAlloc) _GR_API(HostRegister)
@@ -174,11 +181,11 @@ _GR_API(DeviceSetCacheConfig) _GR_API(DeviceCanAccessPeer) _GR_API(DeviceEnableP
 _GR_API(DeviceDisablePeerAccess) _GR_API(DeviceGetStreamPriorityRange) _GR_API(ThreadSynchronize) _GR_API(ThreadExit)
 _GR_API(DriverGetVersion) _GR_API(RuntimeGetVersion) _GR_API(ProfilerStart) _GR_API(ProfilerStop)
 _GR_API(StreamCreate) _GR_API(StreamCreateWithPriority) _GR_API(StreamSynchronize) _GR_API(StreamQuery)
-_GR_API(StreamWaitEvent) _GR_API(StreamAddCallback) _GR_API(StreamAttachMemAsync) _GR_API(LaunchHostFunc)
+_GR_API(StreamAddCallback) _GR_API(StreamAttachMemAsync) _GR_API(LaunchHostFunc)
 _GR_API(StreamBeginCapture) _GR_API(StreamEndCapture) _GR_API(GraphCreate) _GR_API(GraphInstantiate)
-_GR_API(GraphLaunch) _GR_API(GraphDestroy) _GR_API(GraphExecDestroy)
-_GR_API(EventCreate) _GR_API(EventCreateWithFlags) _GR_API(EventRecord) _GR_API(EventSynchronize) _GR_API(EventQuery)
-_GR_API(EventElapsedTime) _GR_API(EventDestroy)
+_GR_API(GraphDestroy) _GR_API(GraphExecDestroy)
+_GR_API(EventCreate) _GR_API(EventSynchronize) _GR_API(EventQuery)
+_GR_API(EventElapsedTime)
 _GR_API(FuncSetAttribute) _GR_API(FuncGetAttributes) _GR_API(FuncSetCacheConfig)
 _GR_API(OccupancyMaxActiveBlocksPerMultiprocessor) _GR_API(OccupancyMaxPotentialBlockSize)
 _GR_API(CreateTextureObject) _GR_API(DestroyTextureObject) _GR_API(CreateSurfaceObject) _GR_API(DestroySurfaceObject)
