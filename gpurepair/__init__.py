@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from gpurepair.api.info import Info, info
     from gpurepair.api.result import Result
     from gpurepair.api.running import RunResult, run
+    from gpurepair.batch.running import check_many
+    from gpurepair.batch.tasks import Outcome
     from gpurepair.errors import (
         AnnotationError,
         CompileError,
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
         UnsupportedError,
         UsageError,
     )
+    from gpurepair.options import Source
     from gpurepair.results import Change, Defect, KernelResult, Verdict
 
 __version__ = "0.1.0"
@@ -35,12 +38,15 @@ __all__ = [
     "GpurepairError",
     "Info",
     "KernelResult",
+    "Outcome",
     "Result",
     "RunResult",
+    "Source",
     "TimeLimitError",
     "UnsupportedError",
     "UsageError",
     "Verdict",
+    "check_many",
     "info",
     "repair",
     "run",
@@ -56,12 +62,15 @@ _HOMES = {
     "GpurepairError": "errors",
     "Info": "api.info",
     "KernelResult": "results",
+    "Outcome": "batch.tasks",
     "Result": "api.result",
     "RunResult": "api.running",
+    "Source": "options",
     "TimeLimitError": "errors",
     "UnsupportedError": "errors",
     "UsageError": "errors",
     "Verdict": "results",
+    "check_many": "batch.running",
     "info": "api.info",
     "repair": "api.calls",
     "run": "api.running",

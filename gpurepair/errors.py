@@ -40,6 +40,10 @@ class UsageError(GpurepairError):
     exit_code = ExitCode.COMMAND_LINE_ERROR
 
 
+class NoKernelError(UsageError):
+    """The file holds nothing to check."""
+
+
 class CompileError(GpurepairError):
     """The file does not compile."""
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 from gpurepair.ir.launch import Size
 
-Language = Literal["cuda", "hip", "opencl", "llvm", "il"]
+Language = Literal["cuda", "hip", "opencl", "llvm", "il", "python"]
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,10 @@ class LaunchOptions:
     """By kernel, its scalars in order, in hexadecimal or `*`."""
     array_bytes: Mapping[str, tuple[int | None, ...]] = field(default_factory=dict)
     """By kernel, the sizes of its pointer arguments in order."""
+    by_kernel: Mapping[str, tuple[LaunchOptions, ...]] = field(default_factory=dict)
+    """Launches of single kernels. Their sizes and arguments go before those here, and their conditions are added."""
+    for_many_files: bool = False
+    """Whether a condition or an argument may be about kernels of other files, and so fit none here."""
 
 
 @dataclass(frozen=True)

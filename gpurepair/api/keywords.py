@@ -50,6 +50,7 @@ _FILE_NAMES: dict[Language, str] = {
     "opencl": "kernel.cl",
     "llvm": "kernel.ll",
     "il": "kernel.cbpl",
+    "python": "kernel.py",
 }
 _CHECK = ("allow_early_exit", "match_barriers_by_count", "strict_overflow")
 _REPAIR = (

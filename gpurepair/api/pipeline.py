@@ -21,6 +21,10 @@ Launches = tuple[tuple[Launch, ...], ...]
 
 
 def load_kernels(source: Source, options: Options, deadline: Deadline) -> tuple[Program, Launches]:
+    if source.language == "python":
+        from gpurepair.api.embedded import load_embedded
+
+        return load_embedded(source, options, partial(load_kernels, deadline=deadline))
     from gpurepair.frontend import load
 
     program = load(source, options.compile, deadline)
@@ -30,6 +34,10 @@ def load_kernels(source: Source, options: Options, deadline: Deadline) -> tuple[
 
 
 def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
+    if source.language == "python":
+        from gpurepair.api.embedded import check_embedded
+
+        return check_embedded(source, options, partial(verify_source, jobs=jobs))
     program, launches = load_kernels(source, options, Deadline(options.timeout))
     kernels = _verify_all(program, launches, options, jobs)
     if options.explain_barriers:
@@ -44,6 +52,10 @@ def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
 
 
 def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
+    if source.language == "python":
+        from gpurepair.api.embedded import check_embedded
+
+        return check_embedded(source, options, partial(repair_source, jobs=jobs))
     program, launches = load_kernels(source, options, Deadline(options.timeout))
     # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
     headers = _read_headers(source, program.dependencies)
@@ -53,7 +65,12 @@ def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
         return result
     from gpurepair import repairer
 
-    repair = repairer.repair_source(source, program, launches, kernels, options)
+    try:
+        repair = repairer.repair_source(source, program, launches, kernels, options)
+    except Exception as error:
+        if options.debug or isinstance(error, GpurepairError):
+            raise
+        return replace(result, kernels=tuple(_unrepaired(kernel, describe_bug(error)) for kernel in kernels))
     result = replace(result, kernels=repair.kernels, logs=repair.logs)
     if repair.fixed is None or repair.program is None:
         return result
@@ -102,6 +119,13 @@ def _verify_one(kernel: Kernel | Unmodelled, launches: Sequence[Launch], options
 
 def _undecided(kernel: Kernel | Unmodelled, exit_code: ExitCode, reason: str) -> KernelResult:
     return KernelResult(kernel.name, Verdict.UNKNOWN, exit_code, kernel.position, reason=reason)
+
+
+def _unrepaired(kernel: KernelResult, bug: str) -> KernelResult:
+    """What was proved or found still stands when the repair breaks down."""
+    if not kernel.exit_code:
+        return replace(kernel, warnings=(*kernel.warnings, f"no repair was made: {bug}"))
+    return replace(kernel, exit_code=ExitCode.BOOGIE_INTERNAL_ERROR, reason=bug) if kernel.defects else kernel
 
 
 def _result(source: Source, options: Options, program: Program, kernels: tuple[KernelResult, ...]) -> Result:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpurepair import __version__
-from gpurepair.cli import arguments, legacy_flags
+from gpurepair.cli import arguments, batch, legacy_flags
 from gpurepair.errors import UsageError
 from gpurepair.options import Options
 
@@ -48,10 +48,12 @@ def main(argv: list[str], command: str | None) -> int:
     repairing = command != "verify"
     if not args.files:
         raise UsageError("no kernel file given; see gpurepair --help")
-    if len(args.files) > 1:
-        raise UsageError("give one FILE")
     started = time.monotonic()
-    if args.files[0].lower().endswith(".json"):
+    if batch.wanted(args):
+        from gpurepair.cli import project
+
+        code = project.run(args, repairing, options_of, deliver)
+    elif args.files[0].lower().endswith(".json"):
         code = _check_launch_file(args)
     else:
         code = _check_file(args, options_of(args), repairing)
@@ -191,6 +193,7 @@ def _parser(command: str | None) -> arguments.Parser:
     add("--debug", action="store_true", help="show the traceback of an internal error")
     arguments.add_check_arguments(parser)
     _add_repair_arguments(parser, hidden=command == "verify")
+    batch.add_arguments(parser)
     legacy_flags.add_legacy_arguments(parser)
     return parser
 

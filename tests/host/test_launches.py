@@ -14,7 +14,8 @@ PRELUDE = """
 #include <assert.h>
 #include <stdlib.h>
 #include <math.h>
-int unknown(); void change(int&); void keep(int*); void later(); float* allocate(); void take(void (*)(float*, float*, int));
+int unknown(); void change(int&); void keep(int*); void later(); float* allocate();
+void take(void (*)(float*, float*, int));
 template <class T> T ceil_div(T a, T b) { return (a + b - 1) / b; }
 template <class T> T smaller(T a, T b) { return a < b ? a : b; }
 """
@@ -79,7 +80,7 @@ DISGUISED = {
     "pointer": "F { int t = 32, u; int* p = n ? &t : &u; *p = 64; K<<<1, t>>>(a, b, n); }",
     "punned": "F { int t = 32; *(char*)&t = 64; K<<<1, t>>>(a, b, n); }",
     "conditional_target": "F { int t = 32, u; (n ? t : u) = 64; K<<<1, t>>>(a, b, n); }",
-    "returned_reference": "static int& same(int& x) { return x; } F { int t = 32; same(t) = 64; K<<<1, t>>>(a, b, n); }",
+    "returned_reference": "static int& same(int& x) { return x; }F { int t = 32; same(t) = 64; K<<<1, t>>>(a, b, n); }",
     "reference_alias": "typedef int& R; F { int t = 32; R r = t; r = 64; K<<<1, t>>>(a, b, n); }",
     "global": "int size = 32; F { K<<<1, size>>>(a, b, n); }",
     "global_reset": "int size; F { size = 32; later(); K<<<1, size>>>(a, b, n); }",
@@ -105,13 +106,16 @@ DISGUISED = {
     "short_circuit": "F { int t = 64; n && (t = 32); K<<<1, t>>>(a, b, n); }",
     "kernel_escapes": "F { K<<<1, 32>>>(a, b, n); take(K); }",
     "kernel_in_table": "void (*table[])(float*, float*, int) = {K}; F { K<<<1, 32>>>(a, b, n); }",
-    "kernel_reassigned": "F { void (*q)(float*, float*, int) = 0; K<<<1, 32>>>(a, b, n); q = K; q<<<1, 64>>>(a, b, n); }",
-    "wrapper_escapes": "static void go(float* a, float*, int t) { K<<<1, t>>>(a, 0, 0); } F { go(a, b, 32); take(go); }",
+    "kernel_reassigned": "F { void (*q)(float*, float*, int) = 0; K<<<1, 32>>>(a, b, n); q = K;"
+    "q<<<1, 64>>>(a, b, n); }",
+    "wrapper_escapes": "static void go(float* a, float*, int t) { K<<<1, t>>>(a, 0, 0); }F { go(a, b, 32); take(go); }",
     "wrapper_exported": "void go(int t) { K<<<1, t>>>(0, 0, 0); } F { go(32); }",
     "recursion": "static void go(int t) { K<<<1, t>>>(0, 0, 0); if (t < 64) go(2 * t); } F { go(32); }",
-    "overloads": "static int size(int) { return 32; } static int size(long) { return 64; } F { K<<<1, size(1L)>>>(a, b, n); }",
+    "overloads": "static int size(int) { return 32; } static int size(long) { return 64; }"
+    "F { K<<<1, size(1L)>>>(a, b, n); }",
     "member_hides": "const int t = 32; struct S { int t; void go() { K<<<1, t>>>(0, 0, 0); } };",
-    "inherited": "const int t = 32; struct B { int t; }; struct S : B { void go(); }; void S::go() { K<<<1, t>>>(0, 0, 0); }",
+    "inherited": "const int t = 32; struct B { int t; }; struct S : B { void go(); };"
+    "void S::go() { K<<<1, t>>>(0, 0, 0); }",
     "namespace_hides": "const int t = 32; namespace in { const int t = 64; F { K<<<1, t>>>(a, b, n); } }",
     "using_hides": "const int t = 32; namespace in { const int t = 64; } F { using in::t; K<<<1, t>>>(a, b, n); }",
     "specialised": "template <class T> struct S { enum { t = 32 }; }; template <> struct S<int> { enum { t = 64 }; };"
@@ -119,11 +123,12 @@ DISGUISED = {
     "method": "struct S { int t; void grow() { t = 64; } }; F { S s{32}; s.grow(); K<<<1, s.t>>>(a, b, n); }",
     "constructor": "struct S { S(int& t) { t = 64; } }; F { int t = 32; S s(t); K<<<1, t>>>(a, b, n); }",
     "destructor": "int t; struct S { ~S() { t = 64; } }; F { { S s; t = 32; } K<<<1, t>>>(a, b, n); }",
-    "operator": "struct S { void operator<<(int& t) { t = 64; } }; F { S s; int t = 32; s << t; K<<<1, t>>>(a, b, n); }",
+    "operator": "struct S { void operator<<(int& t) { t = 64; } };F { S s; int t = 32; s << t; K<<<1, t>>>(a, b, n); }",
     "union": "union U { int t; char c; }; F { U u; u.t = 32; u.c = 64; K<<<1, u.t>>>(a, b, n); }",
     "bit_field": "struct S { unsigned t : 7; }; F { S s; s.t = 192; K<<<1, s.t>>>(a, b, n); }",
     "elided_braces": "struct S { int x[2], t; }; F { S s = {1, 32, 64}; K<<<1, s.t>>>(a, b, n); }",
-    "closure_escapes": "struct S { template <class Q> S(Q); }; F { int t = 32; S s([&] { t = 64; }); later(); K<<<1, t>>>(a, b, n); }",
+    "closure_escapes": "struct S { template <class Q> S(Q); };"
+    "F { int t = 32; S s([&] { t = 64; }); later(); K<<<1, t>>>(a, b, n); }",
     "mutable_closure": "F { int t = 32; auto go = [=]() mutable { K<<<1, t>>>(a, b, n); t = 64; }; go(); go(); }",
     "statement_expression": "F { int t = 32; int u = ({ t = 64; 1; }); K<<<1, t>>>(a, b, u); }",
     "default_argument": "static int go(int t) { K<<<1, t>>>(0, 0, 0); return 0; } void g(int = go(64)); F { go(32); }",
@@ -216,9 +221,8 @@ def test_a_program_with_a_main():
 
 
 def test_strict_overflow_keeps_the_wrap_in_a_size():
-    ((condition,),) = (
-        l.conditions for l in launches_in(PROGRAM, Options(check=CheckOptions(strict_overflow=True)))["wide"]
-    )
+    (launch,) = launches_in(PROGRAM, Options(check=CheckOptions(strict_overflow=True)))["wide"]
+    (condition,) = launch.conditions
     assert evaluate(condition.expression, {"n": 2**37 + 32, "gridDim.x": 1}) == 1
 
 

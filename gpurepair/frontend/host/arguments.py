@@ -13,7 +13,7 @@ from gpurepair.ir.launch import Condition, Formula
 from gpurepair.ir.nodes import PTR, Address, Kernel, Parameter
 from gpurepair.options import LaunchOptions
 
-__all__ = ["array_sizes", "check_names", "given_values"]
+__all__ = ["array_sizes", "check_names", "for_kernel", "given_values"]
 
 _T = TypeVar("_T")
 _WORDS = {"true": 1, "false": 0, "null": 0, "nullptr": 0}
@@ -29,7 +29,7 @@ def check_names(options: LaunchOptions, kernels: Sequence[Kernel]) -> None:
 
 def given_values(kernel: Kernel, options: LaunchOptions) -> dict[str, Condition]:
     """By parameter, the condition that fixes it."""
-    values = _positional(kernel, _for_kernel(kernel, options.positional_arguments))
+    values = _positional(kernel, for_kernel(kernel, options.positional_arguments))
     for parameter in kernel.parameters:
         if (text := options.arguments.get(parameter.name)) is not None:
             values[parameter.name] = _fixed(parameter, _read_value(parameter, text), text.strip())
@@ -37,7 +37,7 @@ def given_values(kernel: Kernel, options: LaunchOptions) -> dict[str, Condition]
 
 
 def array_sizes(kernel: Kernel, options: LaunchOptions) -> dict[str, int]:
-    sizes = _for_kernel(kernel, options.array_bytes)
+    sizes = for_kernel(kernel, options.array_bytes)
     if sizes is None:
         return {}
     arrays = [parameter.value.array for parameter in kernel.parameters if isinstance(parameter.value, Address)]
@@ -46,7 +46,7 @@ def array_sizes(kernel: Kernel, options: LaunchOptions) -> dict[str, int]:
     return {array: size for array, size in zip(arrays, sizes, strict=True) if size is not None}
 
 
-def _for_kernel(kernel: Kernel, by_name: Mapping[str, _T]) -> _T | None:
+def for_kernel(kernel: Kernel, by_name: Mapping[str, _T]) -> _T | None:
     names = (kernel.name, kernel.symbol, kernel.name.partition("<")[0])
     return next((by_name[name] for name in names if name in by_name), None)
 
@@ -83,7 +83,7 @@ def _positional(kernel: Kernel, texts: tuple[str, ...] | None) -> dict[str, Cond
     scalars = [fields for fields in grouped if any(field.value.type != PTR for field in fields)]
     if len(texts) != len(scalars):
         raise AnnotationError(f"--kernel-args: '{kernel.name}' takes {len(scalars)} scalars, not {len(texts)}")
-    values = {}
+    values: dict[str, Condition] = {}
     for text, fields in zip(texts, scalars, strict=True):
         if text == "*":
             continue

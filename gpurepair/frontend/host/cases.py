@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from gpurepair.frontend.host.formulas import conjuncts, evaluate, join, make, names_in, subformulas, substitute
@@ -49,21 +49,55 @@ class Case:
         return [*self.equations.values(), *self.guards, *offsets]
 
 
-def cases_of(site: Site, kernel: Kernel, symbols: Symbols) -> Iterator[Case]:
-    values = {parameter.name: _argument(site, parameter) for parameter in kernel.parameters}
-    for tests, chosen in _pointer_choices(values, []):
-        pending = [_with_sizes_fixed(_case(site, kernel, chosen, symbols).given(join("&&", tests)), symbols)]
-        count = 1
-        while pending:
-            case = _simplified(pending.pop(), symbols)
-            if 0 in case.guards:
-                continue
-            parts = _split(case, symbols)
-            if parts and count + len(parts) <= MAX_CASES:
-                count += len(parts) - 1
-                pending += reversed(parts)
-            else:
-                yield _with_choices_stated(case, symbols)
+def cases_of(sites: Iterable[Site], kernel: Kernel, symbols: Symbols) -> Iterator[tuple[Site, Case]]:
+    seen: set[Hashable] = set()
+    for site in sites:
+        values = {parameter.name: _argument(site, parameter) for parameter in kernel.parameters}
+        for tests, chosen in _pointer_choices(values, []):
+            case = _without_strangers(_case(site, kernel, chosen, symbols).given(join("&&", tests)), symbols)
+            case = _with_sizes_fixed(case, symbols)
+            if (shape := _shape(case, symbols)) not in seen:
+                seen.add(shape)
+                yield from ((site, part) for part in _split_fully(case, symbols))
+
+
+def _split_fully(whole: Case, symbols: Symbols) -> Iterator[Case]:
+    pending, count = [whole], 1
+    while pending:
+        case = _simplified(pending.pop(), symbols)
+        if 0 in case.guards:
+            continue
+        parts = _split(case, symbols)
+        if parts and count + len(parts) <= MAX_CASES:
+            count += len(parts) - 1
+            pending += reversed(parts)
+        else:
+            yield _with_choices_stated(case, symbols)
+
+
+def _without_strangers(case: Case, symbols: Symbols) -> Case:
+    """Drops the guards that are about other things, as most on a path are."""
+    relevant = set().union(*map(names_in, replace(case, guards=()).expressions), symbols.test_values)
+    names = {guard: names_in(guard) for guard in case.guards}
+    for guard, mentioned in names.items():
+        if isinstance(guard, Formula) and guard.op == "==" and not mentioned.isdisjoint(relevant):
+            relevant = relevant | mentioned
+    return replace(case, guards=tuple(guard for guard, mentioned in names.items() if mentioned <= relevant))
+
+
+def _shape(case: Case, symbols: Symbols) -> Hashable:
+    """The same for cases that differ only in the names of their unknowns and allocations."""
+    names = sorted(set().union(*map(names_in, case.expressions)), key=lambda name: int(name[1:]))
+    renamed = case.replacing({name: f"#{number}" for number, name in enumerate(names)})
+    unknowns = [symbols.table[name] for name in names]
+    families, bases = [unknown.family for unknown in unknowns], [base for base, _ in case.pointers.values()]
+    return (
+        tuple(renamed.equations.items()),
+        renamed.guards,
+        tuple((name, bases.index(base), offset) for name, (base, offset) in renamed.pointers.items()),
+        tuple((each.range, each.test_value, each.choices, families.index(each.family)) for each in unknowns),
+        case.reached,
+    )
 
 
 def _argument(site: Site, parameter: Parameter) -> Value | None:
@@ -133,7 +167,7 @@ def _with_sizes_fixed(case: Case, symbols: Symbols) -> Case:
     mentioned = set().union(*map(names_in, case.expressions)).intersection(tests)
     real = case.replacing({name: tests[name] for name in mentioned})
     fixed = case.replacing({name: tests[name] for name in mentioned - varied})
-    if 0 not in _simplified(real, symbols).guards:
+    if 0 not in real.guards:
         return fixed
     return replace(fixed, guards=tuple(guard for guard in fixed.guards if guard != 0), reached=False)
 

@@ -231,7 +231,7 @@ class Expressions(Names):
     def _aggregate(self, type_: RecordType | ArrayType, source: Pack) -> Value:
         if isinstance(type_, ArrayType):
             type_ = ArrayType(type_.element, type_.length or (None if any(source.names) else len(source.items)))
-        steps = list(type_.fields) if isinstance(type_, RecordType) else list(range(len(source.items)))
+        steps: list[str | int] = [*type_.fields] if isinstance(type_, RecordType) else [*range(len(source.items))]
         parts: dict[str | int, Value] = {}
         position, aligned = 0, True
         for item, name in zip(source.items, source.names or [None] * len(source.items), strict=True):

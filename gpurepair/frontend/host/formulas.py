@@ -86,18 +86,23 @@ def _choose(test: Expression, then: Expression, otherwise: Expression) -> Expres
 
 def _connect(op: str, left: Expression, right: Expression) -> Expression:
     decisive = int(op == "||")
-    if decisive in (left, right) or left == _negate(right):
+    if decisive in (left, right) or _are_opposite(left, right):
         return decisive
     if isinstance(left, int) or left == right:
         return right
     return left if isinstance(right, int) else Formula(op, (left, right))
 
 
+def _are_opposite(left: Expression, right: Expression) -> bool:
+    return isinstance(left, Formula) and left.op in COMPARISONS and right == (COMPARISONS[left.op], left.args)
+
+
 def _with_constant(op: str, left: Expression, right: int) -> Expression:
     if op in ("+", "-"):
         total = right if op == "+" else -right
-        if isinstance(left, Formula) and left.op in ("+", "-") and isinstance(inner := left.args[1], int):
-            left, total = left.args[0], total + (inner if left.op == "+" else -inner)
+        match left:
+            case Formula("+" | "-" as sign, (rest, int() as inner)):
+                left, total = rest, total + (inner if sign == "+" else -inner)
         return Formula("+" if total > 0 else "-", (left, abs(total))) if total else left
     if (op in ("*", "/") and right == 1) or (op in ("<<", ">>", "|", "^") and right == 0):
         return left
@@ -116,7 +121,8 @@ def substitute(expression: Expression, replacements: Mapping[Expression, Express
         return replacements[expression]
     if isinstance(expression, str):
         return expression
-    return make(expression.op, *(substitute(arg, replacements) for arg in expression.args))
+    args = tuple([substitute(arg, replacements) for arg in expression.args])
+    return expression if args == expression.args else make(expression.op, *args)
 
 
 def without_wraps(expression: Expression) -> Expression:

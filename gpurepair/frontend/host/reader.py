@@ -43,7 +43,7 @@ def read_launches(
 ) -> list[tuple[Launch, ...]]:
     """For each kernel that has IL. `expanded` is the source as the host's compiler sees it."""
     kernels = [kernel for kernel in program.kernels if isinstance(kernel, Kernel)]
-    anything = [(Launch(),)] * len(kernels)
+    anything: list[tuple[Launch, ...]] = [(Launch(),)] * len(kernels)
     if not kernels or _LAUNCH_ON_DEVICE_SIDE.search(source.content) or not LAUNCH_TOKEN.search(expanded.encode()):
         return anything
     survey = Survey(
@@ -100,13 +100,13 @@ def _launches(
     siblings = [other for other in kernels if _base_name(other.name) == name]
     made: list[Launch] = []
     unreached: list[Launch] = []
-    for site in _sites_of(machine, kernel, siblings, complete=options.compile.kernel is None):
+    sites = _sites_of(machine, kernel, siblings, complete=options.compile.kernel is None)
+    for site, case in cases_of(sites, kernel, machine.symbols):
         deadline.check()
-        for case in cases_of(site, kernel, machine.symbols):
-            launch = launch_of(case, kernel, machine.symbols, options.check.strict_overflow)
-            if launch is not None:
-                launch = replace(launch, origin=machine.survey.text.position(site.node))
-                (made if case.reached else unreached).append(launch)
+        launch = launch_of(case, kernel, machine.symbols, options.check.strict_overflow)
+        if launch is not None:
+            launch = replace(launch, origin=machine.survey.text.position(site.node))
+            (made if case.reached else unreached).append(launch)
     return _merged(made or unreached) or (Launch(),)
 
 

@@ -71,11 +71,11 @@ class _Builder:
         return Launch(
             block,
             grid,
-            tuple(dict.fromkeys(self._condition(fact, labels) for fact in facts)),
-            tuple(self._condition(test, labels) for test in tests),
-            {label: self._ranges[name] for name, label in labels.items()},
-            aliases,
-            overlaps,
+            conditions=tuple(dict.fromkeys(self._condition(fact, labels) for fact in facts)),
+            test_values=tuple(self._condition(test, labels) for test in tests),
+            host_variables={label: self._ranges[name] for name, label in labels.items()},
+            aliases=aliases,
+            overlaps=overlaps,
         )
 
     def _bounds(self, expression: Expression) -> Range:
@@ -106,13 +106,9 @@ class _Builder:
         for name in _LEGAL:
             size = self._case.equations.get(name)
             # A negative `int` becomes a size too large to be legal.
-            if (
-                isinstance(size, Formula)
-                and size.op == "wrap"
-                and contains((-(2**31), 2**32 - 1), self._bounds(size.args[0]))
-            ):
-                if wrap_range(size) == (0, 2**32 - 1):
-                    self._case = self._case.replacing({size: size.args[0]})
+            if isinstance(size, Formula) and size.args[1:] == (0, 2**32 - 1) and size.op == "wrap":
+                fits = contains((-(2**31), 2**32 - 1), self._bounds(size.args[0]))
+                self._case = self._case.replacing({size: size.args[0]} if fits else {})
             while not strict_overflow and (wrap := self._wrap_of_a_count(self._case.equations.get(name, 0))):
                 self._assume_no_wrap(wrap)
 

@@ -1,0 +1,187 @@
+"""Outcomes kept on disk, under a digest of everything that can change them."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import importlib.util
+import io
+import os
+import pickle
+import re
+import shutil
+import time
+from collections.abc import Iterator
+from dataclasses import is_dataclass
+from enum import Enum
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gpurepair
+from gpurepair.api.files import write_whole
+from gpurepair.batch.tasks import Outcome, Task
+from gpurepair.errors import ExitCode, UsageError
+
+KEEP_DAYS = 30
+_INCLUDE = re.compile(rb'(?:\binclude|\bembed|\bimport|__has_include)(?:_next)?[\s(]*(?:"([^"\n]+)"|<([^>\n]+)>)')
+_COMPUTED_INCLUDE = re.compile(rb'#\s*include(?:_next)?(?:\s+[^"<\s]|\\)|__has_include\s*\(\s*\w')
+_PYTHON_NAMES_FOLDERS = re.compile(rb"-I|-isystem|include_paths|include_dirs|-include")
+_LIBRARIES = ("ziglang", "llvmlite", "z3", "pysat", "tree_sitter_cuda", "numpy", "nvidia")
+_SUFFIX = ".outcome"
+
+
+class Key(NamedTuple):
+    digest: str
+    headers: frozenset[str] | None
+    """The real paths of all that the source may include; None where the text does not show that."""
+
+
+class _Header(NamedTuple):
+    digest: bytes
+    includes: tuple[str, ...]
+    computes_includes: bool
+
+
+class Keys:
+    """Follows every `#include` in the text, whatever `#if` it is under, into every folder where it may be looked for.
+
+    A header that newly appears, or that comes to hide another, therefore changes the digest too.
+    """
+
+    def __init__(self) -> None:
+        self._headers: dict[tuple[str, int, int, int], _Header] = {}
+
+    def of(self, task: Task) -> Key:
+        source, compile_options = task.source, task.options.compile
+        digest = hashlib.sha256(_tool_digest())
+        clang = compile_options.clang and shutil.which(compile_options.clang)
+        facts = (source.path, source.language, source.headers, task.options, task.repairing, task.folder)
+        digest.update(ascii((*facts, clang and _stamp(clang), len(source.content))).encode() + source.content)
+        folders = [*compile_options.include_dirs, os.path.dirname(source.path)]
+        # These may hide a header that only the system's own include.
+        digest.update(ascii([_header_names(folder) for folder in compile_options.include_dirs]).encode())
+        flags = compile_options.clang_options
+        forced = flags[1::2] if all(flag == "-include" for flag in flags[::2]) else None
+        main = _scanned(source.content)
+        complete = forced is not None and not (
+            source.language == "python" and _PYTHON_NAMES_FOLDERS.search(source.content)
+        )
+        pending = [(source.path, main), ("", _Header(b"", (*(forced or ()), *compile_options.axiom_files), False))]
+        found: set[str] = set()
+        while pending:
+            includer, header = pending.pop()
+            complete &= not header.computes_includes
+            for folder in dict.fromkeys([os.path.dirname(includer), *folders]):
+                for path in filter(os.path.isfile, (os.path.join(folder, name) for name in header.includes)):
+                    included = self._header(path)
+                    digest.update(os.fsencode(path) + included.digest)
+                    # A link is looked in from where it stands, so its folder is part of what is visited.
+                    visit = os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+                    pending += [] if visit in found else [(visit, included)]
+                    found.add(visit)
+        return Key(digest.hexdigest(), frozenset(map(os.path.realpath, found)) if complete else None)
+
+    def _header(self, path: str) -> _Header:
+        try:
+            stamp = _stamp(path)
+            if stamp not in self._headers:
+                self._headers[stamp] = _scanned(Path(path).read_bytes())
+        except OSError:
+            return _Header(b"unreadable", (), False)
+        return self._headers[stamp]
+
+
+def _scanned(content: bytes) -> _Header:
+    names = (os.fsdecode(quoted or angled) for quoted, angled in _INCLUDE.findall(content))
+    includes = tuple(name for name in dict.fromkeys(names) if "\0" not in name)
+    return _Header(hashlib.sha256(content).digest(), includes, bool(_COMPUTED_INCLUDE.search(content)))
+
+
+def _stamp(path: str) -> tuple[str, int, int, int]:
+    status = os.stat(path)
+    return path, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _header_names(folder: str) -> list[str]:
+    try:
+        return sorted(name for name in os.listdir(folder) if name.endswith((".h", ".hpp", ".cuh")))
+    except OSError:
+        return []
+
+
+@cache
+def _tool_digest() -> bytes:
+    """Of contents and versions, not of times, so that a cache serves a fresh installation in CI."""
+    digest = hashlib.sha256()
+    for path in sorted(_own_files(gpurepair.__path__[0])):
+        digest.update(Path(path).read_bytes())
+    specs = filter(None, map(importlib.util.find_spec, _LIBRARIES))
+    homes = {os.path.dirname(folder) for spec in specs for folder in spec.submodule_search_locations or ()}
+    installed = (name for home in homes for name in os.listdir(home) if name.endswith(".dist-info"))
+    digest.update(ascii(sorted(name for name in installed if name.startswith((*_LIBRARIES, "python_sat")))).encode())
+    return digest.digest()
+
+
+def _own_files(top: str) -> Iterator[str]:
+    for folder, _, names in os.walk(top):
+        if not folder.endswith("__pycache__"):
+            yield from (os.path.join(folder, name) for name in names)
+
+
+class _DataUnpickler(pickle.Unpickler):
+    """A cache may be restored from elsewhere, so it may build our plain records and call nothing else."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        homes = ("gpurepair.ir.", "gpurepair.results", "gpurepair.options", "gpurepair.errors", "gpurepair.api.result")
+        if name.isidentifier() and (module.startswith(homes) or module == Outcome.__module__):
+            found = super().find_class(module, name)
+            is_record = isinstance(found, type) and (is_dataclass(found) or issubclass(found, tuple | Enum))
+            if is_record and found.__module__ == module:
+                return found
+        raise pickle.UnpicklingError(f"{module}.{name}")
+
+
+class Cache:
+    """It only ever saves time: an entry that cannot be read or written is a miss."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._folder = Path(folder)
+        self._pruned = False
+
+    def load(self, key: Key) -> Outcome | None:
+        path = self._folder / (key.digest + _SUFFIX)
+        try:
+            outcome = _DataUnpickler(io.BytesIO(path.read_bytes())).load()
+        except Exception:  # A damaged pickle can raise nearly anything.
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(path)
+        return outcome if isinstance(outcome, Outcome) and outcome.key == key.digest else None
+
+    def store(self, key: Key, outcome: Outcome) -> None:
+        if key.headers is not None and _would_recur(outcome, key.headers):
+            self._prune()
+            with contextlib.suppress(UsageError):
+                write_whole(self._folder / (key.digest + _SUFFIX), pickle.dumps(outcome))
+
+    def _prune(self) -> None:
+        if not self._pruned:
+            self._pruned = True
+            with contextlib.suppress(OSError):
+                for path in self._folder.glob("*" + _SUFFIX):
+                    if path.stat().st_mtime < time.time() - KEEP_DAYS * 86400:
+                        path.unlink()
+
+
+def _would_recur(outcome: Outcome, headers: frozenset[str]) -> bool:
+    """A crash or a hang may be the machine's fault, and a header that the key lacks may change unseen."""
+    if outcome.result is None:
+        crashed = outcome.error_code == ExitCode.CLANG_ERROR and "clang failed" in (outcome.error or "")
+        return not crashed and outcome.error_code not in (
+            ExitCode.BOOGIE_INTERNAL_ERROR,
+            ExitCode.TIMEOUT,
+            ExitCode.CTRL_C,
+        )
+    read = set(map(os.path.realpath, outcome.result.dependencies)) - {os.path.realpath(outcome.path)}
+    return read <= headers and all(k.exit_code != ExitCode.BOOGIE_INTERNAL_ERROR for k in outcome.result.kernels)

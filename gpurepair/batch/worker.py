@@ -1,0 +1,86 @@
+"""The program that checks files for a batch, one after another, so that start-up is paid once.
+
+It reads pickled tasks on stdin and writes outcomes on stdout. It leads a process group, which holds its compiler.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import pickle
+import queue
+import resource
+import shutil
+import signal
+import sys
+import threading
+from typing import BinaryIO
+
+from gpurepair.api import pipeline
+from gpurepair.batch.tasks import Outcome, Task
+from gpurepair.errors import ExitCode, GpurepairError, NoKernelError
+
+_RETIRE_ABOVE_MB = 600
+_RETIRE_AFTER_FILES = 250
+"""LLVM and the solver keep a little from every file, so a worker is replaced now and then."""
+
+
+def serve(scratch: str) -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # What a native library prints must not get among the answers.
+    gc.set_threshold(200_000, 20, 20)
+    tasks: queue.SimpleQueue[Task] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(sys.stdin.buffer, tasks, scratch), daemon=True).start()
+    for count in range(1, _RETIRE_AFTER_FILES + 1):
+        outcome = _check(tasks.get())
+        codes = [kernel.exit_code for kernel in outcome.result.kernels] if outcome.result else [outcome.error_code]
+        worn = count == _RETIRE_AFTER_FILES or _peak_mb() > _RETIRE_ABOVE_MB or ExitCode.BOOGIE_INTERNAL_ERROR in codes
+        pickle.dump((outcome, worn), answers)
+        answers.flush()
+        gc.collect(1)
+
+
+def _listen(requests: BinaryIO, tasks: queue.SimpleQueue[Task], scratch: str) -> None:
+    """The input ends when the batch has died, and nothing may outlive it."""
+    try:
+        with contextlib.suppress(EOFError):
+            while True:
+                tasks.put(pickle.load(requests))
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        os.killpg(0, signal.SIGKILL)
+
+
+def _check(task: Task) -> Outcome:
+    path = task.source.path
+    with contextlib.suppress(OSError):  # A machine of a cluster may lack it; a file with no headers does not need it.
+        os.chdir(task.folder)
+    try:
+        _limit_memory(task.limits.memory_mb)
+        return Outcome(
+            path, (pipeline.repair_source if task.repairing else pipeline.verify_source)(task.source, task.options)
+        )
+    except NoKernelError:
+        return Outcome(path)
+    except GpurepairError as error:
+        return Outcome(path, error=str(error), error_code=error.exit_code)
+    except MemoryError:
+        message = f"{path}: checking it took over {task.limits.memory_mb} MB; --memory-limit sets the limit"
+    except Exception as error:
+        message = f"{path}: {pipeline.describe_bug(error)}"
+    finally:
+        _limit_memory(0)
+    return Outcome(path, error=message, error_code=ExitCode.BOOGIE_INTERNAL_ERROR)
+
+
+def _limit_memory(megabytes: int) -> None:
+    """Of data, and not of address space, most of which is the code of LLVM and the solver."""
+    hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+    wanted = min(megabytes << 20, sys.maxsize)
+    fits = wanted > 0 and (hard == resource.RLIM_INFINITY or wanted < hard)
+    resource.setrlimit(resource.RLIMIT_DATA, (wanted if fits else hard, hard))
+
+
+def _peak_mb() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> (20 if sys.platform == "darwin" else 10)

@@ -1,0 +1,194 @@
+"""Says what a batch finds as it goes, and writes the reports at its end. It keeps only what those need."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gpurepair.api.files import Written, write_text
+from gpurepair.api.result import EditedFile, Result
+from gpurepair.batch.findings import Finding, Policy, exit_code_of, write_baseline
+from gpurepair.batch.records import Record, record_of
+from gpurepair.batch.tasks import Outcome
+from gpurepair.cli import arguments
+from gpurepair.cli.batch import is_one_file
+from gpurepair.report.json import SCHEMA
+from gpurepair.report.terminal import printable
+from gpurepair.results import Verdict
+
+_EXCUSES = {
+    "repaired": "repaired",
+    "suppressed": "suppressed",
+    "baseline": "in the baseline",
+    "tolerated": "undecided, which is only a warning",
+}
+
+
+class ProjectReport:
+    def __init__(self, args: argparse.Namespace, policy: Policy, total: int) -> None:
+        self._args, self._policy = args, policy
+        self._stream = sys.stderr if args.json or args.diff or args.jsonl == "-" else sys.stdout
+        self._files: Counter[str] = Counter()
+        self._verdicts: Counter[str] = Counter()
+        self._statuses: Counter[str] = Counter()
+        self._failing: dict[object, Finding] = {}
+        """One of each kind, which is enough for the exit code; all, when they are to be a baseline."""
+        self._records: list[Record] = []
+        self._results: list[tuple[Outcome, list[Finding]]] = []
+        self._edits: dict[str, EditedFile] = {}
+        self._bar: Any = None
+        if total > 1 and sys.stderr.isatty() and not args.silent:
+            from tqdm import tqdm
+
+            self._bar = tqdm(total=total, unit="file", leave=False, dynamic_ncols=True)
+
+    def add(self, outcome: Outcome, written: Written) -> Callable[[], Record]:
+        """Returns the way to the file's JSON record, which most runs have no use for."""
+        args, findings = self._args, self._policy.findings_of(outcome)
+        kind = (
+            "failed" if outcome.error else "empty" if outcome.result is None else "cached" if outcome.cached else "new"
+        )
+        self._count(kind, [kernel.verdict for kernel in outcome.result.kernels] if outcome.result else [], findings)
+        self._describe(outcome, findings, written)
+        if args.sarif or args.html:
+            self._results.append((outcome, findings))
+        if args.json:
+            self._records.append(record_of(outcome, findings, written))
+        if args.diff and outcome.result:
+            self._collect_edits(outcome.result)
+        return lambda: record_of(outcome, findings, written)
+
+    def add_earlier(self, verdicts: Sequence[str], findings: Sequence[Finding]) -> None:
+        self._count("resumed", verdicts, [self._policy.judged(finding) for finding in findings])
+
+    def _count(self, kind: str, verdicts: Sequence[str], findings: Sequence[Finding]) -> None:
+        self._files[kind] += 1
+        self._verdicts.update(map(str, verdicts))
+        self._statuses.update(finding.status for finding in findings)
+        for finding in findings:
+            if finding.status == "new" or (self._args.write_baseline and finding.status == "tolerated"):
+                self._failing[finding.id if self._args.write_baseline else (finding.exit_code, finding.confirmed)] = (
+                    finding
+                )
+        if self._bar:
+            self._bar.update()
+
+    def _describe(self, outcome: Outcome, findings: Sequence[Finding], written: Written) -> None:
+        """In full where there is something to act on, and otherwise in a line for each warning."""
+        args, result = self._args, outcome.result
+        new = [finding for finding in findings if finding.status == "new"]
+        lines = []
+        if result and (is_one_file(args) or result.changes or any(finding.rule != "error" for finding in new)):
+            from gpurepair.report.text import render
+
+            lines.append(render(result, arguments.use_color(args, self._stream), with_diff=not args.diff))
+        for finding in findings:
+            if finding.status in ("new", "tolerated") or (lines and finding.status != "repaired"):
+                lines.append(printable(_summary(finding)))
+        if written.files:
+            lines.append(printable(f"{'Edited' if args.in_place else 'Wrote'} {', '.join(map(str, written.files))}."))
+        if lines and (new or not args.silent):
+            self._say("\n".join(lines) + "\n")
+
+    def _collect_edits(self, result: Result) -> None:
+        """One patch can change a header only once, so a file whose repair changes it another way is left out."""
+        if all(self._edits.get(file.path, file) == file for file in result.edited_files):
+            self._edits.update((file.path, file) for file in result.edited_files)
+        else:
+            self._say(
+                printable(
+                    f"{result.source.path}: note: not in the patch, which edits its header; apply it and run again"
+                )
+            )
+
+    def _say(self, text: str) -> None:
+        if self._bar:
+            self._bar.write(text, file=self._stream)
+        else:
+            print(text, file=self._stream, flush=True)
+
+    def end_progress(self) -> None:
+        if self._bar:
+            self._bar.close()
+        self._bar = None
+
+    def finish(self) -> int:
+        args = self._args
+        code = exit_code_of(self._failing.values())
+        if code or not args.silent:
+            self._say(self._totals())
+        if args.write_baseline:
+            write_baseline(args.write_baseline, self._failing.values(), self._policy.root)
+            self._say(printable(f"Wrote {_counted(len(self._failing), 'finding')} to {args.write_baseline}."))
+            code = exit_code_of(())
+        self._results.sort(key=lambda pair: pair[0].path)
+        if args.sarif:
+            write_text(args.sarif, json.dumps(self._sarif(), indent=2))
+        if args.html:
+            from gpurepair.report import html
+
+            write_text(args.html, html.document([outcome.result for outcome, _ in self._results if outcome.result]))
+        if args.json:
+            arguments.print_json(self._document(code))
+        elif args.diff:
+            from gpurepair.api.patch import make_patch
+
+            sys.stdout.buffer.write(make_patch(sorted(self._edits.values())))
+        return code
+
+    def _totals(self) -> str:
+        files, statuses = self._files, self._statuses
+        notes = {"cached": "from the cache", "resumed": "done earlier", "empty": "with no kernel", "failed": "failed"}
+        about_files = ", ".join(f"{files[kind]} {note}" for kind, note in notes.items() if files[kind])
+        about_kernels = ", ".join(
+            f"{self._verdicts[verdict]} {verdict}" for verdict in Verdict if self._verdicts[verdict]
+        )
+        about_findings = [_counted(statuses["new"], "new finding")]
+        about_findings += [f"{statuses[status]} {excuse}" for status, excuse in _EXCUSES.items() if statuses[status]]
+        return (
+            f"{_counted(files.total(), 'file')}{f' ({about_files})' if about_files else ''}, "
+            f"{_counted(self._verdicts.total(), 'kernel')}{f': {about_kernels}' if about_kernels else ''}. "
+            f"{', '.join(about_findings)}."
+        )
+
+    def _document(self, code: int) -> Record:
+        if is_one_file(self._args) and self._records:
+            return self._records[0] | {"exit_code": int(code)}
+        reports = sorted(self._records, key=lambda record: record["file"])
+        kernels = [kernel for report in reports for kernel in report["kernels"]]
+        return {"schema": SCHEMA, "exit_code": int(code), "fixed_source": None, "kernels": kernels, "reports": reports}
+
+    def _sarif(self) -> Record:
+        from gpurepair.report import sarif
+
+        checked = [outcome.result for outcome, _ in self._results if outcome.result]
+        document = sarif.document(checked, [outcome.error for outcome, _ in self._results if outcome.error])
+        entries = [entry for entry in document["runs"][0]["results"] if entry["ruleId"] != "barrier"]
+        findings = [finding for _, found in self._results for finding in found if finding.rule != "error"]
+        for entry, finding in zip(entries, findings, strict=True):
+            entry["partialFingerprints"] = {"gpurepair/v1": finding.id}
+            if self._policy.baseline:
+                entry["baselineState"] = "unchanged" if finding.id in self._policy.baseline else "new"
+            if finding.status == "suppressed":
+                entry["suppressions"] = [{"kind": "inSource", "justification": finding.reason}]
+        return document
+
+
+def _summary(finding: Finding) -> str:
+    if finding.rule == "error":
+        text = finding.message
+    else:
+        text = f"{finding.file}:{finding.line}: {finding.rule} in {finding.kernel}"
+        text += f": {finding.message}" if finding.status == "tolerated" else ""
+    text += f" [{finding.id}, {'warning' if finding.status == 'tolerated' else finding.status}]"
+    if finding.status == "new" and finding.reason == "":
+        text += "\nnote: a comment suppresses a finding only with a reason: // gpurepair: ignore[RULE] WHY"
+    return text
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,65 @@
+import os
+import pickle
+from dataclasses import replace
+
+import pytest
+
+from gpurepair.batch.cache import Cache, Keys
+from gpurepair.batch.tasks import Limits, Outcome, Task
+from gpurepair.errors import ExitCode
+from gpurepair.options import CompileOptions, LaunchOptions, Options, Source
+
+TASK = Task(
+    Source("src/a.cu", b'#include "near.h"\n#if __has_include(<opt/maybe.h>)\n#endif\n', "cuda"),
+    Options(CompileOptions(include_dirs=("first", "second"))),
+    repairing=False,
+    limits=Limits(),
+    folder="/",
+)
+
+
+@pytest.fixture
+def key(project):
+    project.write("src/near.h", '#include "far.h"\n#include "near.h"\n#include "missing.h"\n')
+    project.write("second/far.h", "int a;")
+    return Keys().of(TASK)
+
+
+@pytest.mark.parametrize("name", ["second/far.h", "first/far.h", "src/missing.h", "first/opt/maybe.h", "first/math.h"])
+def test_a_header_that_changes_or_appears_changes_the_key(project, key, name):
+    project.write(name, "int b;")
+    assert Keys().of(TASK).digest != key.digest
+
+
+def test_options_change_the_key_and_other_files_do_not(project, key):
+    project.write("src/other.cu", "")
+    assert Keys().of(TASK) == key
+    variants = [
+        replace(TASK, repairing=True),
+        replace(TASK, options=replace(TASK.options, launch=LaunchOptions((8, 1, 1)))),
+    ]
+    assert len({key.digest, *(Keys().of(task).digest for task in variants)}) == 3
+
+
+def test_only_what_would_recur_is_kept(key):
+    cache = Cache("cache")
+    cache.store(key, Outcome("a.cu", error="hung", error_code=ExitCode.TIMEOUT, key=key.digest))
+    assert cache.load(key) is None
+    refused = Outcome("a.cu", error="does not compile", error_code=ExitCode.CLANG_ERROR, key=key.digest)
+    cache.store(key, refused)
+    assert cache.load(key) == refused
+    computed = Keys().of(replace(TASK, source=Source("a.cu", b"#include NAME\n", "cuda")))
+    cache.store(computed, replace(refused, key=computed.digest))
+    assert cache.load(computed) is None
+
+
+def test_an_entry_that_is_no_plain_record_is_a_miss(project, key):
+    class MakesFolder:
+        def __reduce__(self):
+            return os.mkdir, ("made",)
+
+    os.mkdir("cache")
+    for content in (b"", b"junk", pickle.dumps(MakesFolder())):
+        (project.root / "cache" / f"{key.digest}.outcome").write_bytes(content)
+        assert Cache("cache").load(key) is None
+    assert not os.path.exists("made")
