@@ -5,7 +5,6 @@ from __future__ import annotations
 from gpurepair.ir.nodes import BOOL, Collective, Scope
 from gpurepair.symbolic.division import div, mod
 from gpurepair.symbolic.logic import FALSE, all_of, as_number, eq, implies, negate
-from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, parts
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.recorder import Recorder
@@ -43,4 +42,4 @@ def _is_warp_uniform(value: Term, inputs: Inputs) -> bool:
     """Whether it is the warp's number, up to terms that the whole block agrees on."""
     warp = inputs.warp()
     rest = value - warp if warp.op is Op.DIV and warp in parts(value)[0] else value
-    return Substitution({index: index + 1 for index in inputs.thread})(rest) is rest
+    return rest.symbols.isdisjoint(index.value for index in inputs.thread)

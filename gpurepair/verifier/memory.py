@@ -173,6 +173,9 @@ class Memory:
         """When some thread of the block made this store to the cell, and what it stored. Any guess of it is sound."""
         if store.type.size != type.size or (store.loops and not self._block_is_in(store.loops[-1])):
             return None
+        named = {term.value for term in (*self._inputs.identity, *(loop.counter for loop in store.loops))}
+        if not (store.guard.symbols | store.offset.symbols | store.value.symbols) & self._unknowns.varying <= named:
+            return None  # a loop's placeholder stands for this thread's variable, and cannot be made the neighbour's
         writer = _guess_writer(self._inputs.thread, store, offset)
         theirs = Substitution(writer)
         legal = (
