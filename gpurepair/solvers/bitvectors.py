@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpurepair.symbolic.terms import Op, Symbol, Term
+from gpurepair.symbolic.terms import Op, Symbol, Term, deep_parts_first
 
 _NAMES = {Op.NOT: "not", Op.ALL: "and", Op.ANY: "or", Op.AND: "bvand", Op.OR: "bvor", Op.XOR: "bvxor"}
 
@@ -32,6 +32,8 @@ class BitVectorScript:
         self._applications: dict[Symbol, list[tuple[Term, str]]] = {}
 
     def require(self, term: Term) -> None:
+        for part in deep_parts_first(term):
+            self._truth(part) if part.is_truth_value else self._low(part, width_of(part))
         self.lines.append(f"(assert {self._truth(term)})")
 
     def _define(self, key: tuple[Term, int], text: str) -> str:

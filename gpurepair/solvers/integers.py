@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpurepair.symbolic.division import div, quot
 from gpurepair.symbolic.logic import all_of, eq, ge, implies, is_table, le, lt, map_table, ne, within
-from gpurepair.symbolic.terms import Op, Symbol, Term, monomial_of
+from gpurepair.symbolic.terms import Op, Symbol, Term, deep_parts_first, monomial_of
 
 _CONNECTIVES = {Op.NOT: "not", Op.ALL: "and", Op.ANY: "or", Op.ITE: "ite", Op.AND: "and", Op.OR: "or", Op.XOR: "xor"}
 _WIDEST_SPELLED_OUT = 12
@@ -42,6 +42,8 @@ class IntegerScript:
         self._digits: dict[tuple[Term, int], list[str]] = {}
 
     def require(self, term: Term) -> None:
+        for part in deep_parts_first(term):
+            self._name(part)
         self._assert(self._name(term))
 
     def _assert(self, text: str) -> None:

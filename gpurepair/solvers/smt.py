@@ -14,16 +14,18 @@ from gpurepair.deadline import Deadline
 from gpurepair.solvers.bitvectors import BitVectorScript, width_of
 from gpurepair.solvers.integers import IntegerScript
 from gpurepair.solvers.products import is_nonlinear, product_lemmas
-from gpurepair.symbolic.bits import BITWISE
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, eq, within
+from gpurepair.symbolic.narrowing import simplified
 from gpurepair.symbolic.rewrite import Model, Substitution
 from gpurepair.symbolic.terms import Op, Term, const, factors, parts, subterms
 
 # Limits are in z3's own units of work, so that an answer does not depend on the machine's load.
-_LINEAR_EFFORT = 1_500_000
-_NONLINEAR_EFFORT = 400_000
-_BIT_VECTOR_EFFORT = 6_000_000
+_FIRST_EFFORT = 60_000
+_LINEAR_EFFORT = 400_000
+_NONLINEAR_EFFORT = 300_000
+_BIT_VECTOR_EFFORT = 8_000_000
 _BACKSTOP_SECONDS = 20  # some of z3's nonlinear procedures do not count their work
+_WIDEST_SELECTOR = 33
 _VALUE = re.compile(r"\(define-fun (v\d+) \(\) (?:Int|\(_ BitVec \d+\))\s+(\(- )?(#x|#b)?([0-9a-f]+)")
 
 
@@ -47,8 +49,13 @@ class Answer:
     def found(self) -> bool:
         return self.outcome is Outcome.SATISFIABLE
 
+    def or_else(self, other: Answer) -> Answer:
+        """This one, unless it says nothing at all."""
+        return other if self.outcome is Outcome.UNDECIDED and self.model is None else self
+
 
 IMPOSSIBLE = Answer(Outcome.UNSATISFIABLE)
+_UNDECIDED = Answer(Outcome.UNDECIDED)
 
 
 class Solver:
@@ -63,16 +70,10 @@ class Solver:
     def solve(self, formula: Term) -> Answer:
         if formula not in self._answers:
             answer = self.solve_modestly(formula)
-            persist = answer.outcome is Outcome.UNDECIDED and not self._thrifty
-            self._answers[formula] = self._persist(formula, answer) if persist else answer
+            if answer.outcome is Outcome.UNDECIDED and not self._thrifty:
+                answer = _in_simpler_form(formula, self._persist).or_else(answer)
+            self._answers[formula] = answer
         return self._answers[formula]
-
-    def solve_quickly(self, formula: Term) -> Answer:
-        """By linear reasoning alone."""
-        if formula not in self._quick_answers:
-            effort = _LINEAR_EFFORT // 4 if self._thrifty else _LINEAR_EFFORT
-            self._quick_answers[formula] = self._over_integers(formula, exact=False, effort=effort)
-        return self._quick_answers[formula]
 
     def solve_modestly(self, formula: Term) -> Answer:
         """For a caller that wants a model, and can do without one."""
@@ -83,17 +84,45 @@ class Solver:
                 return better
         return answer
 
-    def _persist(self, formula: Term, guess: Answer) -> Answer:
+    def solve_quickly(self, formula: Term) -> Answer:
+        """By linear reasoning alone."""
+        if formula not in self._quick_answers:
+            answer = self._over_integers(formula, _FIRST_EFFORT)
+            if answer.outcome is Outcome.UNDECIDED:
+                retry = answer.model is None or simplified(formula)[0] is not formula
+                answer = _in_simpler_form(formula, self._second_try).or_else(answer) if retry else answer
+            self._quick_answers[formula] = answer
+        return self._quick_answers[formula]
+
+    def _second_try(self, formula: Term) -> Answer:
+        """z3's search over the integers is erratic: another form of a question often does better than more time."""
+        answer = self._over_integers(formula, 2 * _FIRST_EFFORT, tidied=True)
+        if answer.outcome is Outcome.UNDECIDED and not any(map(is_nonlinear, subterms(formula))):
+            return self._over_bit_vectors(formula, _BIT_VECTOR_EFFORT // 8).or_else(answer)
+        return answer
+
+    def _persist(self, formula: Term) -> Answer:
         everything = list(subterms(formula))
-        nonlinear = any(map(is_nonlinear, everything))
-        attempts: list[Callable[[], Answer]] = [lambda: self._over_bit_vectors(formula)]
-        if nonlinear:
-            has_bits = any(term.op in BITWISE for term in everything)
-            attempts.insert(int(has_bits), lambda: self._over_integers(formula, exact=True, effort=_NONLINEAR_EFFORT))
+        if (selector := _selector(everything)) is not None:
+            return self._by_cases(formula, selector)
+        attempts: list[Callable[[], Answer]] = [
+            lambda: self._over_integers(formula, _LINEAR_EFFORT),
+            lambda: self._over_bit_vectors(formula, _BIT_VECTOR_EFFORT),
+        ]
+        if any(map(is_nonlinear, everything)):
+            attempts.insert(1, lambda: self._over_integers(formula, _NONLINEAR_EFFORT, exact=True))
+        answer = _UNDECIDED
         for attempt in attempts:
-            if (answer := attempt()).outcome is not Outcome.UNDECIDED:
+            if (answer := attempt().or_else(answer)).outcome is not Outcome.UNDECIDED:
+                break
+        return answer
+
+    def _by_cases(self, formula: Term, selector: Term) -> Answer:
+        for value in range(selector.lo, selector.hi + 1):
+            case = all_of((Substitution({selector: const(value)})(formula), eq(selector, value)))
+            if not (answer := self.solve(case)).impossible:
                 return answer
-        return guess
+        return IMPOSSIBLE
 
     def _with_factors_fixed(self, formula: Term, nonlinear: list[Term]) -> Answer:
         """Look for a model in which enough factors are small constants to leave the rest linear."""
@@ -106,24 +135,28 @@ class Solver:
             if answer.model is not None:
                 values = {atom: answer.model(atom) for atom in chosen}
                 fix = Substitution({atom: const(value) for atom, value in values.items()})
-                pinned = [eq(atom, value) for atom, value in values.items() if atom.args]
+                fixed = {atom: value for atom, value in values.items() if atom.op is Op.VAR}
+                pinned = [eq(atom, value) for atom, value in values.items() if atom not in fixed]
                 model = self.solve_quickly(all_of((fix(formula), *pinned))).model
-                if model is not None and (whole := model.extended(values))(formula):
+                if model is not None and (whole := model.extended(fixed))(formula):
                     return Answer(Outcome.SATISFIABLE, whole)
-        return Answer(Outcome.UNDECIDED)
+        return _UNDECIDED
 
-    def _over_integers(self, formula: Term, exact: bool, effort: int) -> Answer:
+    def _over_integers(self, formula: Term, effort: int, exact: bool = False, tidied: bool = False) -> Answer:
         script = IntegerScript(exact)
         script.require(formula)
         if exact or script.loosened:
             for lemma in product_lemmas(formula):
                 script.require(lemma)
-        return self._run(self._z3.SimpleSolver(ctx=self._context), script, formula, effort)
+        z3, context = self._z3, self._context
+        steps = ("simplify", "propagate-values", "solve-eqs", "smt")
+        solver = z3.Then(*steps, ctx=context).solver() if tidied else z3.SimpleSolver(ctx=context)
+        return self._run(solver, script, formula, effort)
 
-    def _over_bit_vectors(self, formula: Term) -> Answer:
+    def _over_bit_vectors(self, formula: Term, effort: int) -> Answer:
         script = BitVectorScript()
         script.require(formula)
-        return self._run(self._z3.SolverFor("QF_BV", ctx=self._context), script, formula, _BIT_VECTOR_EFFORT)
+        return self._run(self._z3.SolverFor("QF_BV", ctx=self._context), script, formula, effort)
 
     @cached_property
     def _z3(self) -> Any:
@@ -145,9 +178,26 @@ class Solver:
             return IMPOSSIBLE
         if verdict != self._z3.sat:
             self.deadline.check()
-            return Answer(Outcome.UNDECIDED)
+            return _UNDECIDED
         model = _read_model(solver.model().sexpr(), script.unknowns)
         return Answer(Outcome.SATISFIABLE if model(formula) else Outcome.UNDECIDED, model)
+
+
+def _in_simpler_form(formula: Term, solve: Callable[[Term], Answer]) -> Answer:
+    simpler, values = simplified(formula)
+    answer = IMPOSSIBLE if simpler is FALSE else solve(simpler)
+    if answer.model is None:
+        return answer
+    model = answer.model.extended({term: answer.model(value) for term, value in values.items()})
+    return Answer(Outcome.SATISFIABLE if model(formula) else Outcome.UNDECIDED, model)
+
+
+def _selector(terms: list[Term]) -> Term | None:
+    """A term of few values that many choices test, as the amount of a shift is."""
+    tests = (term.args[0] for term in terms if term.op is Op.ITE and term.args[0].op is Op.LE)
+    tested = (monomials for test in dict.fromkeys(tests) if len(monomials := parts(test.args[0])[0]) == 1)
+    uses = Counter(atom for (atom,) in tested if atom.hi - atom.lo < _WIDEST_SELECTOR)
+    return next((atom for atom, count in uses.most_common(1) if count > 2), None)
 
 
 def _read_model(text: str, unknowns: dict[str, Term]) -> Model:

@@ -46,11 +46,41 @@ def eq(left: Term, right: Term | int) -> Term:
     monomials, constant = parts(difference)
     if (choice := _sole_choice(monomials, constant, eq)) is not None:
         return choice
+    if difference.op is Op.AND and (number := _tested_for_one_bit(difference)) is not None:
+        return any_of(eq(number, value) for value in (0, *(1 << place for place in range(difference.value))))
     divisor = gcd(*monomials.values())
     if constant % divisor:
         return FALSE
+    if len(monomials) > 2 and (digits := _independent_digits(monomials, constant)):
+        return all_of(eq(digit, 0) for digit in digits)
     divisor = divisor if next(iter(monomials.values())) > 0 else -divisor
     return node(Op.EQ, (difference if divisor == 1 else exact_quotient(difference, divisor),), None, 0, 1)
+
+
+def _tested_for_one_bit(conjunction: Term) -> Term | None:
+    """The `x` of `x & (x - 1)`, which is zero just when x is zero or a power of two."""
+    modulus = 1 << conjunction.value
+    left, right = (arg.args[0] if arg.op is Op.MOD and arg.value == modulus else arg for arg in conjunction.args)
+    if not (gap := left - right).is_const:
+        return None
+    return (
+        conjunction.args[0] if gap.value % modulus == 1 else conjunction.args[1] if -gap.value % modulus == 1 else None
+    )
+
+
+def _independent_digits(monomials: dict[Term, int], constant: int) -> tuple[Term, Term] | None:
+    """`(x, r)`, if `g * x + r` can be zero only when both are. Solvers search long for what this shows at once."""
+    ranked = sorted(monomials, key=lambda monomial: -abs(monomials[monomial]))
+    stride = 0
+    for count, monomial in enumerate(ranked[:-1], 1):
+        if (stride := gcd(stride, monomials[monomial])) == 1:
+            break
+        ends = [(monomials[m] * m.lo, monomials[m] * m.hi) for m in ranked[count:]]
+        lo, hi = constant + sum(map(min, ends)), constant + sum(map(max, ends))
+        if (carry := -(-lo // stride)) >= hi // stride:  # the rest can be no other multiple of the stride
+            high = polynomial({m: monomials[m] // stride for m in ranked[:count]}, carry)
+            return high, polynomial({m: monomials[m] for m in ranked[count:]}, constant - carry * stride)
+    return None
 
 
 def ne(left: Term, right: Term | int) -> Term:

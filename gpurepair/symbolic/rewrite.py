@@ -10,9 +10,10 @@ from operator import mul
 from gpurepair.symbolic.bits import BITWISE, low_bits
 from gpurepair.symbolic.division import div, mod, quot, rem, truncated
 from gpurepair.symbolic.logic import all_of, any_of, eq, ite, le, negate
-from gpurepair.symbolic.terms import Op, Symbol, Term, apply, total
+from gpurepair.symbolic.terms import Op, Symbol, Term, apply, deep_parts_first, total
 
 _REBUILD: dict[Op, Callable[[Term, Sequence[Term]], Term]] = {
+    Op.VAR: lambda term, args: term,
     Op.APPLY: lambda term, args: apply(term.value, args),
     Op.SUM: lambda term, args: total(zip(args, term.value, strict=False), term.value[-1]),
     Op.PRODUCT: lambda term, args: reduce(mul, args),
@@ -31,17 +32,27 @@ _REBUILD: dict[Op, Callable[[Term, Sequence[Term]], Term]] = {
 
 
 class Substitution:
-    """Replaces variables and function applications, all at once, and remembers its work."""
+    """Replaces variables or other terms, all at once, and remembers its work."""
 
     def __init__(self, replacements: Mapping[Term, Term]) -> None:
         self._done = {old: new for old, new in replacements.items() if old is not new and not old.is_const}
-        self._symbols = frozenset(old.value for old in self._done)
+        self._symbols = frozenset[Symbol]().union(*(old.symbols for old in self._done))
 
     def __call__(self, term: Term) -> Term:
+        if term not in self._done and not self._symbols.isdisjoint(term.symbols):
+            for part in deep_parts_first(term):
+                self._replace(part)
+        return self._replace(term)
+
+    def inside(self, term: Term) -> Term:
+        """Replaces in the arguments of a comparison, or of its negation, and leaves the comparison itself."""
+        return negate(self.inside(term.args[0])) if term.op is Op.NOT else _REBUILD[term.op](term, [self(term.args[0])])
+
+    def _replace(self, term: Term) -> Term:
         if self._symbols.isdisjoint(term.symbols):
             return term
         if (done := self._done.get(term)) is None:
-            done = self._done[term] = _REBUILD[term.op](term, [self(arg) for arg in term.args])
+            done = self._done[term] = _REBUILD[term.op](term, [self._replace(arg) for arg in term.args])
         return done
 
 
@@ -64,22 +75,30 @@ _COMPUTE: dict[Op, Callable[[Term, Sequence[int]], int]] = {
 }
 
 
+Point = tuple[Symbol, tuple[int, ...]]
+
+
 class Model:
     """Gives every term a value. A variable or application that `chosen` leaves out is as near zero as it can be.
 
     An application keeps the first value that it is given at its arguments, so functions are always consistent.
     """
 
-    def __init__(self, chosen: Mapping[Term, int]) -> None:
+    def __init__(self, chosen: Mapping[Term, int], points: Mapping[Point, int] | None = None) -> None:
         self._chosen = chosen
         self._values: dict[Term, int] = {}
-        self.points: dict[tuple[Symbol, tuple[int, ...]], int] = {}
+        self.points = dict(points or {})
         for term in chosen:
             self(term)
 
     def __call__(self, term: Term) -> int:
+        for part in deep_parts_first(term) if term not in self._values else ():
+            self._evaluate(part)
+        return self._evaluate(term)
+
+    def _evaluate(self, term: Term) -> int:
         if (value := self._values.get(term)) is None:
-            args = [self(arg) for arg in term.args]
+            args = [self._evaluate(arg) for arg in term.args]
             if term.op is Op.VAR or term.op is Op.APPLY:
                 choice = self._chosen.get(term, min(max(0, term.lo), term.hi))
                 value = self.points.setdefault((term.value, tuple(args)), choice)
@@ -89,4 +108,5 @@ class Model:
         return value
 
     def extended(self, more: Mapping[Term, int]) -> Model:
-        return Model({**more, **self._chosen})
+        """With these values for variables, whatever it gave them before."""
+        return Model({}, self.points | {(term.value, ()): value for term, value in more.items()})

@@ -101,6 +101,7 @@ class Term:
 _interned: weakref.WeakValueDictionary[tuple[Op, tuple[Term, ...], Any], Term] = weakref.WeakValueDictionary()
 _interning = threading.Lock()
 _NO_SYMBOLS: frozenset[Symbol] = frozenset()
+_SAFE_DEPTH = 80
 by_order = attrgetter("order")
 
 
@@ -237,6 +238,11 @@ def factor_out(term: Term, monomial: Term) -> tuple[Term, Term]:
         else:
             quotient.append((monomial_of(atoms), coefficient))
     return total(quotient), polynomial(rest, constant)
+
+
+def deep_parts_first(term: Term) -> list[Term]:
+    """What a recursive function that remembers its results should be given first, so as not to recurse too far."""
+    return sorted(subterms(term), key=attrgetter("depth"))[:-1] if term.depth > _SAFE_DEPTH else []
 
 
 def subterms(*roots: Term) -> Iterator[Term]:

@@ -39,7 +39,7 @@ class Claims:
             formula = self._in_setting(state, check, view)
             if formula is not FALSE and not (answer := self._solver.solve(formula)).impossible:
                 message = check.message
-                if claim and claim.kind == "invariant" and check.loops:
+                if claim and claim.kind == "invariant" and not claim.message and check.loops:
                     on_entry = not self._solver.solve(
                         all_of((formula, eq(view(check.loops[-1].counter), 0)))
                     ).impossible

@@ -12,7 +12,8 @@ from gpurepair.ir.operations import AXES
 from gpurepair.symbolic import logic
 from gpurepair.symbolic.bits import bitwise, power_of_two
 from gpurepair.symbolic.division import div, machine_range, mod, quot, rem, wrap
-from gpurepair.symbolic.logic import FALSE, all_of, as_number, conjuncts, eq, le, lt, ne
+from gpurepair.symbolic.logic import FALSE, all_of, as_number, eq, le, lt, ne
+from gpurepair.symbolic.narrowing import definitions, narrower_variables
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import ZERO, Op, Term, const, parts, variable
 
@@ -158,69 +159,30 @@ class Inputs:
         """The arguments, sizes and host variables that are still free."""
         return [term for name in self._declared if (term := self.names[name]).op is Op.VAR and term.value.name == name]
 
+    def replacing(self, changes: Mapping[Term, Term]) -> Inputs:
+        replace = Substitution(changes)
+        return Inputs(self.kernel, self.launch, {name: replace(self.names[name]) for name in self._declared})
+
     def tightened(self, requirement: Term = logic.TRUE) -> Inputs:
         """The same launches, with the ranges and values that the conditions and `requirement` imply built in."""
         inputs = self
-        for _ in range(len(self._declared) + 1):
+        for _ in range(2 * len(self._declared)):
             free = inputs.unknowns
             condition = all_of((inputs.conditions, requirement))
-            if condition is FALSE or not (changes := _narrowing(condition, free, self.block_dim + self.grid_dim)):
+            if condition is FALSE or not (changes := _narrowing(condition, free, inputs.block_dim + inputs.grid_dim)):
                 break
-            replace = Substitution(changes)
-            requirement = replace(requirement)
-            narrowed = {name: replace(term) for name, term in inputs.names.items() if name in inputs._declared}
-            inputs = Inputs(self.kernel, self.launch, narrowed)
+            inputs, requirement = inputs.replacing(changes), Substitution(changes)(requirement)
         return inputs
 
 
 def _narrowing(condition: Term, free: list[Term], sizes: tuple[Term, ...]) -> dict[Term, Term]:
     """Smaller ranges for the variables if there are any, or else one variable's value in terms of the others."""
-    ranges = {term: (term.lo, term.hi) for term in free}
-    facts = [term for term in conjuncts(condition) if term.op in (Op.LE, Op.EQ)]
-    bounds = [term.args[0] for term in facts] + [-term.args[0] for term in facts if term.op is Op.EQ]
-    for bound in bounds:  # each is at most zero
-        for monomial, scale in parts(bound)[0].items():
-            if monomial in ranges:
-                (lo, hi), room = ranges[monomial], -(bound - monomial * scale).lo
-                ranges[monomial] = (lo, min(hi, room // scale)) if scale > 0 else (max(lo, -(room // -scale)), hi)
-    for term in conjuncts(condition):
-        if term.op is Op.NOT and term.args[0].op is Op.EQ and (operand := term.args[0].args[0]) in ranges:
-            ranges[operand] = (1, ranges[operand][1]) if ranges[operand][0] == 0 else ranges[operand]
-    for term in conjuncts(condition):
-        if term.op is Op.ANY and all(_value_fixed(option) for option in term.args):
-            fixed = [found for option in term.args if (found := _value_fixed(option))]
-            if all(name is fixed[0][0] for name, _ in fixed) and (name := fixed[0][0]) in ranges:
-                values = [value for _, value in fixed]
-                ranges[name] = (max(ranges[name][0], min(values)), min(ranges[name][1], max(values)))
-    # A bound that only trims the far end of a wide range gains nothing, and chains of them would never settle.
-    narrower = {
-        term: variable(term.value.name, lo, hi)
-        for term, (lo, hi) in ranges.items()
-        if lo <= hi
-        and (lo, hi) != (term.lo, term.hi)
-        and (term.lo < 0 < lo + 1 or term.lo == 0 < lo or 2 * (hi - lo) <= term.hi - term.lo)
-    }
-    if narrower:
+    if narrower := narrower_variables(condition, free):
         return narrower
-    size_names = {size.value.name for size in sizes if size.op is Op.VAR}
-    for difference in (term.args[0] for term in facts if term.op is Op.EQ):
-        for monomial, scale in parts(difference)[0].items():
-            if monomial in ranges and abs(scale) == 1 and monomial.value.name not in size_names:
-                value = monomial - difference * scale
-                if (
-                    monomial.value not in value.symbols
-                    and _is_plain(value, ranges)
-                    and (value.lo >= 0 or monomial.lo < 0)
-                ):
-                    return {monomial: value}
+    for unknown, value in definitions(condition):
+        if unknown in free and unknown not in sizes and _is_plain(value, free) and (value.lo >= 0 or unknown.lo < 0):
+            return {unknown: value}
     return {}
-
-
-def _value_fixed(term: Term) -> tuple[Term, int] | None:
-    if term.op is Op.EQ and len((split := parts(term.args[0]))[0]) == 1:
-        ((monomial, scale),) = split[0].items()
-        return (monomial, -split[1]) if scale == 1 else None
-    return None
 
 
 def _is_plain(value: Term, free: Iterable[Term]) -> bool:

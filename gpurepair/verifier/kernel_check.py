@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from gpurepair.deadline import Deadline
-from gpurepair.errors import AnnotationError, ExitCode, TimeLimitError, UnsupportedError, UsageError
+from gpurepair.errors import AnnotationError, ExitCode, UnsupportedError, UsageError
 from gpurepair.ir import nodes as il
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.operations import AXES
@@ -18,7 +17,8 @@ from gpurepair.verifier.dataflow import Dataflow
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.launch_check import Checked, check_launch, first_defect, try_proof
 from gpurepair.verifier.suggestions import suggest
-from gpurepair.verifier.summary import is_possible, read_inputs
+from gpurepair.verifier.summary import variants_of
+from gpurepair.verifier.written import check_with_invariants
 
 
 def verify_kernel(
@@ -35,7 +35,9 @@ def verify_kernel(
     if options.abstraction == "equality" and any(isinstance(statement, il.Atomic) for statement in statements):
         raise AnnotationError(f"{kernel.position}: --equality-abstraction cannot be used with atomics.")
     try:
-        return _KernelCheck(kernel, options, deadline).run(launches)
+        return check_with_invariants(
+            kernel, lambda each: _KernelCheck(each, options, deadline).run(launches), options.infer
+        )
     except RecursionError:
         raise UnsupportedError(f"{kernel.position}: '{kernel.name}' is too deeply nested to check") from None
 
@@ -48,22 +50,21 @@ class _KernelCheck:
 
     def run(self, launches: Sequence[Launch]) -> KernelResult:
         kernel = self._kernel
-        assumptions, warnings = list(kernel.assumptions), [*kernel.warnings, *self._idleness()]
-        failed: tuple[Launch, Checked] | None = None
-        for launch, inputs in self._possible(launches):
-            checked = self._check(launch, inputs)
-            assumptions += checked.assumptions
-            warnings += checked.warnings
-            if checked.defects and (failed is None or checked.confirmed):
-                failed = launch, checked
+        whole = Checked([], list(kernel.assumptions), [*kernel.warnings, *self._idleness()])
+        culprit = launches[0]
+        for launch, variants in self._possible(launches):
+            checked = self._check(launch, variants)
+            whole.include(checked)
+            culprit = launch if whole.defects is checked.defects else culprit
             if checked.confirmed:
                 break
+        assumptions = tuple(dict.fromkeys((*whole.assumptions, *whole.bounds.texts())))
         result = KernelResult(
             kernel.name, Verdict.VERIFIED, ExitCode.SUCCESS, kernel.position,
-            assumptions=tuple(dict.fromkeys(assumptions)), warnings=tuple(dict.fromkeys(warnings)),
+            assumptions=assumptions, warnings=tuple(dict.fromkeys(whole.warnings)),
         )  # fmt: skip
-        if failed is not None:
-            return self._failure(result, *failed)
+        if whole.defects:
+            return self._failure(result, culprit, whole)
         return (
             replace(result, verdict=Verdict.UNREFUTED, reason=_limits(self._asked)) if self._asked.partial else result
         )
@@ -81,16 +82,14 @@ class _KernelCheck:
             defects=tuple(checked.defects), reason=reason, suggested_requires=conditions,
         )  # fmt: skip
 
-    def _inputs(self, launch: Launch) -> Inputs | None:
-        """None if the launch's conditions contradict each other."""
-        inputs, required = read_inputs(self._flow, launch, self._solver.deadline)
-        return None if is_possible(required, self._solver) is False else inputs
+    def _variants(self, launch: Launch) -> list[Inputs]:
+        return variants_of(self._flow, launch, self._solver)
 
-    def _possible(self, launches: Sequence[Launch]) -> list[tuple[Launch, Inputs]]:
-        possible = [(launch, inputs) for launch in launches if (inputs := self._inputs(launch))]
+    def _possible(self, launches: Sequence[Launch]) -> list[tuple[Launch, list[Inputs]]]:
+        possible = [(launch, variants) for launch in launches if (variants := self._variants(launch))]
         if not possible:  # the host code never gets to these launches; that must not pass for a proof
             bare = [replace(launch, conditions=launch.required, test_values=()) for launch in launches if launch.origin]
-            possible = [(launch, inputs) for launch in bare if (inputs := self._inputs(launch))]
+            possible = [(launch, variants) for launch in bare if (variants := self._variants(launch))]
         if not possible:
             stated = " and ".join(f"'{condition.text}'" for condition in launches[0].conditions) or "its preconditions"
             raise UsageError(
@@ -98,20 +97,29 @@ class _KernelCheck:
             )
         return possible
 
-    def _check(self, launch: Launch, inputs: Inputs) -> Checked:
-        flow, options, solver = self._flow, self._options, self._solver
+    def _check(self, launch: Launch, variants: list[Inputs]) -> Checked:
+        flow, options = self._flow, self._options
         tested = replace(launch, conditions=launch.conditions + launch.test_values)
-        narrow = self._inputs(tested) if launch.test_values else None
-        if narrow is None:
-            return _described(check_launch(flow, inputs, options, solver), self._kernel, launch)
-        general = Solver(solver.deadline, thrifty=True)
-        if checked := try_proof(flow, inputs, options, general):
-            return _described(checked, self._kernel, launch)
-        checked = check_launch(flow, narrow, options, solver)
-        if not checked.defects:
-            with suppress(TimeLimitError):
-                checked.warnings.append(_other_values(first_defect(flow, inputs, options, general), launch))
-        return _described(checked, self._kernel, tested)
+        narrow = self._variants(tested) if launch.test_values else []
+        if not narrow:
+            return _described(self._check_each(variants), self._kernel, launch)
+        general, whole = Solver(self._solver.deadline, thrifty=True), Checked()
+        for inputs in variants:
+            if (proved := try_proof(flow, inputs, options, general)) is None:
+                checked = self._check_each(narrow)
+                if not checked.defects:
+                    checked.warnings.append(_other_values(first_defect(flow, inputs, options, general), launch))
+                return _described(checked, self._kernel, tested)
+            whole.include(proved)
+        return _described(whole, self._kernel, launch)
+
+    def _check_each(self, variants: list[Inputs]) -> Checked:
+        whole = Checked()
+        for inputs in variants:
+            whole.include(check_launch(self._flow, inputs, self._options, self._solver))
+            if whole.defects:
+                break
+        return whole
 
     def _idleness(self) -> Iterator[str]:
         effects = il.Store | il.Atomic | il.Copy | il.Fill | il.Touch

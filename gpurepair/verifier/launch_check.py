@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from gpurepair.errors import TimeLimitError
 from gpurepair.ir.nodes import Position
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect
 from gpurepair.solvers.smt import Solver
+from gpurepair.verifier.argument_bounds import ArgumentBounds
 from gpurepair.verifier.dataflow import Dataflow
 from gpurepair.verifier.executor import MODEST, THOROUGH
 from gpurepair.verifier.inputs import Inputs
@@ -25,6 +27,15 @@ class Checked:
     defects: list[Defect] = field(default_factory=list)
     assumptions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    bounds: ArgumentBounds = field(default_factory=ArgumentBounds)
+
+    def include(self, other: Checked) -> None:
+        """The defects kept are those of one launch: the first that has a confirmed one, or else any."""
+        self.assumptions += other.assumptions
+        self.warnings += other.warnings
+        self.bounds.include(other.bounds)
+        if not self.defects or (other.confirmed and not self.confirmed):
+            self.defects = other.defects
 
     @property
     def confirmed(self) -> bool:
@@ -61,7 +72,7 @@ def _proved(proof: Proof) -> Checked:
         f"{position}: threads write the same value to '{label}' with nothing to order them; this is tolerated"
         for label, position in proof.races.tolerated.items()
     ]
-    return Checked([], proof.assumptions, warnings)
+    return Checked([], proof.assumptions, warnings, proof.summary.overflow.bounds)
 
 
 def _conclude(proof: Proof, solver: Solver, most_doubts: int, most_defects: int | None = None) -> Checked:
@@ -94,6 +105,9 @@ def _conclude(proof: Proof, solver: Solver, most_doubts: int, most_defects: int 
 
 
 def first_defect(flow: Dataflow, inputs: Inputs, options: CheckOptions, solver: Solver) -> Defect | None:
-    """A confirmed defect, if the first finding gives one."""
-    proof = Proof(summarise(flow, inputs, options, MODEST, solver), solver)
-    return next((defect for defect in _conclude(proof, solver, 1, 1).defects if defect.confirmed), None)
+    """A confirmed defect, if the first finding gives one in time."""
+    try:
+        proof = Proof(summarise(flow, inputs, options, MODEST, solver), solver)
+        return next((defect for defect in _conclude(proof, solver, 1, 1).defects if defect.confirmed), None)
+    except TimeLimitError:
+        return None

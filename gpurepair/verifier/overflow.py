@@ -8,10 +8,10 @@ with small arguments is always kept.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from math import ceil, prod
 
 from gpurepair.options import CheckOptions
+from gpurepair.symbolic.digits import in_digits
 from gpurepair.symbolic.division import congruent, machine_range, wrap
 from gpurepair.symbolic.logic import absolute, all_of, as_number, conjuncts, ge, lt, ne
 from gpurepair.symbolic.terms import (
@@ -27,6 +27,7 @@ from gpurepair.symbolic.terms import (
     parts,
     total,
 )
+from gpurepair.verifier.argument_bounds import ArgumentBounds, is_printable
 from gpurepair.verifier.inputs import Inputs
 
 Magnitude = dict[Term, float]
@@ -97,6 +98,8 @@ class Overflow:
         term = congruent(term, 1 << bits)
         if (known := self._unwrapped.get((term, bits, signed))) is not None:
             return known
+        if lo <= (digits := in_digits(term)).lo and digits.hi <= hi:
+            return digits
         if (lo <= term.lo and term.hi <= hi) or bits < 32 or not self.assume_below(term, hi + 1):
             return wrap(term, bits, signed)
         return term if signed or term.lo >= 0 else term + as_number(lt(term, 0)) * (1 << bits)
@@ -147,7 +150,7 @@ class Overflow:
 
     def _assume_of_arguments(self, term: Term, record: dict[Term, None]) -> bool:
         atoms = [atom for monomial in parts(term)[0] for atom in factors(monomial)]
-        if self._strict or not atoms or not self.of_arguments(term) or not all(map(_is_printable, atoms)):
+        if self._strict or not atoms or not self.of_arguments(term) or not all(map(is_printable, atoms)):
             return False
         record[term] = None
         return True
@@ -217,47 +220,13 @@ class Overflow:
             lt(total((prod(map(absolute, factors(m)), start=ONE), ceil(c)) for m, c in magnitude.items()), limit)
             for limit, magnitude in self._bounds.items()
         )
-        return all_of((*bounds, *(ge(term, 0) for term in self._not_negative), self.divisors_not_zero))
+        signs = (ge(term, 0) for term in self._not_negative)
+        return all_of((*bounds, *signs, *(ne(term, 0) for term in self._not_zero)))
 
     @property
-    def divisors_not_zero(self) -> Term:
-        return all_of(ne(term, 0) for term in self._not_zero)
-
-    @property
-    def assumptions(self) -> list[str]:
-        bounds = [
-            f"{_polynomial_text(magnitude.items(), bars=True)} < 2^{limit.bit_length() - 1}"
-            for limit, magnitude in sorted(self._bounds.items())
-        ]
-        bounds += [f"{_text(term)} >= 0" for term in self._not_negative]
-        divisors = [f"{_text(term)} != 0" for term in self._not_zero]
-        return [f"no index overflows: {bound}" for bound in bounds] + [f"no division by zero: {d}" for d in divisors]
-
-
-def _is_printable(atom: Term) -> bool:
-    if atom.op in (Op.DIV, Op.QUOT):
-        return all(_is_printable(a) for arg in atom.args for m in parts(arg)[0] for a in factors(m))
-    return atom.op is Op.VAR
-
-
-def _text(term: Term) -> str:
-    monomials, constant = parts(term)
-    return _polynomial_text([*monomials.items(), (ONE, constant)], bars=False)
-
-
-def _polynomial_text(monomials: Iterable[tuple[Term, float]], bars: bool) -> str:
-    def atom_text(atom: Term) -> str:
-        if atom.op is Op.VAR:
-            return f"|{atom.value.name}|" if bars and atom.lo < 0 else str(atom.value.name)
-        operands = [_text(arg) for arg in atom.args] + ([str(atom.value)] if atom.op is Op.DIV else [])
-        return "(" + " / ".join(f"({text})" if " " in text else text for text in operands) + ")"
-
-    pieces = []
-    for monomial, scale in monomials:
-        atoms = [] if monomial is ONE else sorted(map(atom_text, factors(monomial)))
-        if scale:
-            pieces.append((-len(atoms), atoms, ceil(scale)))
-    texts = [
-        " * ".join(([str(scale)] if scale != 1 or not atoms else []) + atoms) for _, atoms, scale in sorted(pieces)
-    ]
-    return " + ".join(texts).replace("+ -", "- ")
+    def bounds(self) -> ArgumentBounds:
+        bounds = ArgumentBounds()
+        for limit, magnitude in self._bounds.items():
+            bounds.add_magnitude(limit, magnitude)
+        bounds.add_signs(self._not_negative, self._not_zero)
+        return bounds

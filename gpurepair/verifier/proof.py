@@ -74,4 +74,4 @@ class Proof:
 
     @property
     def assumptions(self) -> list[str]:
-        return [*self.summary.overflow.assumptions, *self._claims.assumptions, *self.races.assumptions]
+        return [*self._claims.assumptions, *self.races.assumptions]

@@ -47,6 +47,7 @@ class Races:
         self._pairings, self._summary, self._solver, self._strictness = pairings, pairings.summary, solver, strictness
         self._options = self._summary.options
         self._tickets = tickets.Tickets(self._summary)
+        self._data = frozenset((*self._summary.cells, *self._summary.unknowns.origins))
         self._copies = any(access.mode != "now" for access in self._summary.accesses)
         self.settled: set[frozenset[Position]] = set()
         """Pairs of positions that the caller has heard enough about."""
@@ -191,9 +192,9 @@ class Races:
         harmless = self._harmless(first, second, pairing)
         formula, answer = FALSE, IMPOSSIBLE
         # Each step only narrows the question, and the earlier ones recur from pair to pair and from round to round.
-        steps = list(
-            dict.fromkeys((collision, all_of((collision, unordered)), all_of((collision, unordered, negate(harmless)))))
-        )
+        concurrent = all_of((collision, unordered))
+        core = self._without_data(collision, case)
+        steps = list(dict.fromkeys((core, collision, concurrent, all_of((concurrent, negate(harmless))))))
         for step in steps:
             formula = self._complete(step, case, pairing)
             answer = self._answer(formula, answer, last=step is steps[-1])
@@ -211,6 +212,12 @@ class Races:
             "race", f"{first.kind}-{second.kind} race on '{label}'", formula, answer, parties, array, offset
         )
         yield Race(finding, case, pairing, arena.space)
+
+    def _without_data(self, collision: Term, case: Case) -> Term:
+        """With no guard that tests data which the addresses do not depend on."""
+        first, second = _accesses(case)
+        data = (collision.symbols - first.offset.symbols - second.offset.symbols) & self._data
+        return all_of(term for term in conjuncts(collision) if data.isdisjoint(term.symbols))
 
     def _answer(self, formula: Term, earlier: Answer, last: bool) -> Answer:
         if earlier.found and earlier.model is not None and earlier.model(formula):

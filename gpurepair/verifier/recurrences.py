@@ -165,6 +165,7 @@ class Recurrences:
         solved = {item: item.initial + counter * step for item, step in self._steps.items()}
         for item, cycle in self._cycles.items():
             solved[item] = tabulate(mod(counter, len(cycle)), cycle.__getitem__, 0, len(cycle) - 1)
+        solved |= {item: ring for item in self._carried if item not in solved and (ring := self._ring(item, counter))}
         self._add_followers(solved, counter)
         for place, item in enumerate(self._carried):
             forms.values.append(solved[item] if item in solved else self._opaque(place, item, forms, origin))
@@ -243,6 +244,17 @@ class Recurrences:
         return self._unknowns.dependencies(
             [*terms, *(t for item in items for t in (item.initial, item.next))], self._local
         )
+
+    def _ring(self, item: Carried, counter: Term) -> Term | None:
+        """For `x = (x + step) % size`, with the remainder of a mask or of unsigned numbers."""
+        if item.next.op is not Op.MOD or (size := item.next.value) > 1 << item.type.bits - 1:
+            return None
+        step = item.next.args[0] - item.placeholder
+        if not self._local.isdisjoint(step.symbols):
+            return None
+        first = self._canonical(item, item.initial)
+        later = mod(first + counter * step, size)
+        return later if first.lo >= 0 and first.hi < size else ite(eq(counter, 0), first, later)
 
     def _add_followers(self, solved: dict[Carried, Term], counter: Term) -> None:
         """Variables that are computed from solved ones, and so lag them by an iteration."""

@@ -241,7 +241,7 @@ class Statements:
     def _copy(self, statement: il.Copy) -> None:
         token = None if statement.event is None else self.value(statement.event)
         if statement.mode == "group":
-            operands = (statement.destination, statement.source, statement.length)
+            operands = (statement.destination, statement.source, statement.length, statement.event or statement.length)
             self.recorder.events.append(
                 Uniform(**self.recorder.place(statement.position), values=tuple(map(self.value, operands)))
             )
@@ -281,7 +281,7 @@ class Statements:
             self.requirements.append(any_of((negate(recorder.guard), condition)))
         if claim.kind not in ("assume", "requires") and condition is not TRUE:
             place = recorder.place(claim.position)
-            message = _MESSAGES[claim.kind] if claim.kind != "assert" or not claim.message else claim.message
+            message = claim.message or _MESSAGES[claim.kind]
             recorder.events.append(Check(**place, condition=condition, kind="assertion", message=message, claim=claim))
         if claim.kind in ("assume", "requires") or (claim.kind != "assert" and self.specification.is_plain(condition)):
             recorder.learn(condition)

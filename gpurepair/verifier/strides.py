@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Set
 from math import gcd
 from typing import NamedTuple
 
+from gpurepair.symbolic.digits import in_digits, piece_of
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, parts
 
@@ -16,8 +17,8 @@ class _Digit(NamedTuple):
     scale: int
     lo: int
     hi: int
-    of: Term | None
-    """The first thread's term, if the digit is its difference from the second's."""
+    of: tuple[Term, ...]
+    """A term and the other thread's copy of it, if the digit is their difference."""
 
 
 def ranges_under(guards: Iterable[Term]) -> dict[Term, tuple[int, int]]:
@@ -46,15 +47,15 @@ def can_collide(
     def range_of(term: Term) -> tuple[int, int]:
         return ranges.get(term, (term.lo, term.hi))
 
-    monomials, constant = parts(gap)
+    monomials, constant = parts(in_digits(gap))
     digits = []
     for monomial in list(monomials):
         other = second(monomial)
         if other is not monomial and monomial in monomials and monomials.get(other) == -monomials[monomial]:
             (a, b), (c, d) = range_of(monomial), range_of(other)
-            digits.append(_Digit(monomials.pop(monomial), a - d, b - c, monomial))
+            digits.append(_Digit(monomials.pop(monomial), a - d, b - c, (monomial, other)))
             del monomials[other]
-    digits += [_Digit(scale, *range_of(monomial), None) for monomial, scale in monomials.items()]
+    digits += [_Digit(scale, *range_of(monomial), ()) for monomial, scale in monomials.items()]
     digits = [d if d.scale > 0 else _Digit(-d.scale, -d.hi, -d.lo, d.of) for d in digits]
     digits.sort(key=lambda digit: -digit.scale)
     pinned = {index for index in differing if len({*range_of(index), *range_of(second(index))}) == 1}
@@ -80,20 +81,12 @@ def _solutions(digits: list[_Digit], lo: int, hi: int) -> Iterator[frozenset[Ter
     yield None
     for value in range(max(digit.lo, -((most - lo) // digit.scale)), min(digit.hi, (hi - least) // digit.scale) + 1):
         for equal in _solutions(rest, lo - value * digit.scale, hi - value * digit.scale):
-            yield equal | {digit.of} if equal is not None and digit.of is not None and value == 0 else equal
+            yield equal.union(digit.of) if equal is not None and value == 0 else equal
 
 
 def _determined(index: Term, equal: Set[Term]) -> bool:
     """Whether these terms, among them pieces of the index, fix all of it."""
-    if index in equal:
-        return True
-    pieces = []
-    for term in equal:
-        modulus = term.value if term.op is Op.MOD else 0
-        term = term.args[0] if modulus else term
-        divisor = term.value if term.op is Op.DIV else 1
-        if (term.args[0] if term.op is Op.DIV else term) is index:
-            pieces.append((divisor, divisor * modulus))
+    pieces = [(low, high) for whole, low, high in map(piece_of, equal) if whole is index]
     known = 1  # the index is known modulo this
     for divisor, top in sorted(pieces):
         if known % divisor == 0 and top % known == 0:

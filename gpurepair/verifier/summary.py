@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,14 +12,17 @@ from gpurepair.ir.flow import Region
 from gpurepair.ir.launch import Launch
 from gpurepair.options import CheckOptions
 from gpurepair.solvers.smt import Solver
-from gpurepair.symbolic.logic import TRUE, all_of
-from gpurepair.symbolic.rewrite import Model
-from gpurepair.symbolic.terms import Op, Term, subterms
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of
+from gpurepair.symbolic.narrowing import choices
+from gpurepair.symbolic.rewrite import Model, Substitution
+from gpurepair.symbolic.terms import Op, Term, const, subterms
 from gpurepair.verifier.dataflow import Dataflow
 from gpurepair.verifier.events import Access, Event, walk
 from gpurepair.verifier.executor import MODEST, Executor, Unrolling
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.statements import Statements
+
+_MOST_VARIANTS = 40
 
 
 class Summary:
@@ -50,17 +54,40 @@ class Summary:
 def read_inputs(flow: Dataflow, launch: Launch, deadline: Deadline) -> tuple[Inputs, Term]:
     """The launch's unknowns, narrowed by its conditions and the kernel's own, and what these require together."""
     inputs = Inputs(flow.kernel, launch).tightened()
+    if (required := _required(flow, inputs, deadline)) is inputs.conditions:
+        return inputs, required
+    inputs = inputs.tightened(required)
+    return inputs, _required(flow, inputs, deadline)
+
+
+def _required(flow: Dataflow, inputs: Inputs, deadline: Deadline) -> Term:
     if not (preamble := _up_to_last_requirement(flow.region)):
-        return inputs, inputs.conditions
+        return inputs.conditions
+    statements = Statements(flow, inputs, CheckOptions(strict_overflow=True))
+    Executor(statements, MODEST, deadline).run(preamble)
+    return all_of((inputs.conditions, *statements.requirements))
 
-    def requirement(inputs: Inputs) -> Term:
-        statements = Statements(flow, inputs, CheckOptions(strict_overflow=True))
-        Executor(statements, MODEST, deadline).run(preamble)
-        return all_of(statements.requirements)
 
-    if (required := requirement(inputs)) is not TRUE:
-        inputs = inputs.tightened(required)
-    return inputs, all_of((inputs.conditions, requirement(inputs)))
+def variants_of(flow: Dataflow, launch: Launch, solver: Solver) -> list[Inputs]:
+    """The launch, once for each value of an unknown that has few. Empty if its conditions contradict each other.
+
+    With a block size or a power of two fixed, loops unroll exactly and products are linear.
+    """
+    inputs, required = read_inputs(flow, launch, solver.deadline)
+    return list(_split(flow, inputs, required, solver, _MOST_VARIANTS))
+
+
+def _split(flow: Dataflow, inputs: Inputs, required: Term, solver: Solver, room: int) -> Iterator[Inputs]:
+    options = [(unknown, values) for unknown, values in choices(required) if unknown in inputs.unknowns]
+    unknown, values = min(options, key=lambda option: len(option[1]), default=(None, []))
+    if unknown is None or len(values) > room:
+        if is_possible(required, solver) is not False:
+            yield inputs
+        return
+    for value in values:
+        if (rest := Substitution({unknown: const(value)})(required)) is not FALSE:
+            fixed = inputs.replacing({unknown: const(value)}).tightened(rest)
+            yield from _split(flow, fixed, _required(flow, fixed, solver.deadline), solver, room // len(values))
 
 
 def _up_to_last_requirement(region: Region) -> Region:

@@ -1,0 +1,91 @@
+"""What a conjunction says of single variables, and the simpler formula that is left when that is built in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, negate
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import Op, Term, parts, subterms, variable
+
+_MOST_ROUNDS = 8
+
+
+def choices(condition: Term) -> Iterator[tuple[Term, list[int]]]:
+    """The variables that must equal one of a few constants."""
+    for term in conjuncts(condition):
+        if term.op is Op.ANY and all(option.op is Op.EQ for option in term.args):
+            equations = [parts(option.args[0]) for option in term.args]
+            first = next(iter(equations[0][0]))
+            if first.op is Op.VAR and all(monomials == {first: 1} for monomials, _ in equations):
+                yield first, sorted(-constant for _, constant in equations)
+
+
+def narrower_variables(condition: Term, free: Iterable[Term]) -> dict[Term, Term]:
+    """Variables of the same names with the smaller ranges that the condition leaves them, where that is a real gain."""
+    ranges = {term: (term.lo, term.hi) for term in free}
+
+    def restrict(term: Term, lo: int, hi: int) -> None:
+        if term in ranges:
+            ranges[term] = (max(ranges[term][0], lo), min(ranges[term][1], hi))
+
+    for fact in conjuncts(condition):
+        if fact.op in (Op.LE, Op.EQ):
+            for bound in (fact.args[0], -fact.args[0]) if fact.op is Op.EQ else fact.args:  # each is at most zero
+                for monomial, scale in parts(bound)[0].items():
+                    room = min(scale * monomial.lo, scale * monomial.hi) - bound.lo
+                    restrict(
+                        monomial, *((monomial.lo, room // scale) if scale > 0 else (-(room // -scale), monomial.hi))
+                    )
+        elif fact.op is Op.NOT and fact.args[0].op is Op.EQ and (operand := fact.args[0].args[0]).lo == 0:
+            restrict(operand, 1, operand.hi)
+    for term, values in choices(condition):
+        restrict(term, values[0], values[-1])
+    # Trimming the far end of a wide range gains nothing, and a chain of such steps would never settle.
+    return {
+        term: variable(term.value.name, lo, hi)
+        for term, (lo, hi) in ranges.items()
+        if lo <= hi and (term.lo < 0 <= lo or term.lo == 0 < lo or 3 * (hi - lo) <= 2 * (term.hi - term.lo))
+    }
+
+
+def definitions(condition: Term) -> Iterator[tuple[Term, Term]]:
+    """The variables that an equation gives in terms of others."""
+    for difference in (term.args[0] for term in conjuncts(condition) if term.op is Op.EQ):
+        for monomial, scale in parts(difference)[0].items():
+            if monomial.op is Op.VAR and abs(scale) == 1:
+                value = monomial - difference * scale
+                if monomial.value not in value.symbols:
+                    yield monomial, value
+
+
+def simplified(formula: Term) -> tuple[Term, dict[Term, Term]]:
+    """A formula that is satisfiable just when this one is, and each variable's value in terms of the new one's."""
+    variables = [term for term in subterms(formula) if term.op is Op.VAR]
+    values = {term: term for term in variables}
+    for _ in range(_MOST_ROUNDS):
+        changes = narrower_variables(formula, (term for term in subterms(formula) if term.op is Op.VAR))
+        for old, new in definitions(formula):
+            if (
+                new.op is Op.VAR
+                and old.lo <= new.lo
+                and new.hi <= old.hi
+                and not {old, new} & {*changes, *changes.values()}
+            ):
+                changes[old] = new
+        replace, before = Substitution(changes), formula
+        values = {term: replace(value) for term, value in values.items()}
+        formula = _with_units_applied(replace(formula))
+        if formula is before or formula.op is Op.TRUTH:
+            break
+    return formula, values
+
+
+def _with_units_applied(formula: Term) -> Term:
+    """Each plain conjunct is true inside all the others."""
+    units = [term for term in conjuncts(formula) if (term.args[0] if term.op is Op.NOT else term).op in (Op.LE, Op.EQ)]
+    if any(negate(unit) in units for unit in units):
+        return FALSE
+    assume = Substitution({**dict.fromkeys(units, TRUE), **dict.fromkeys(map(negate, units), FALSE)})
+    # A unit is rewritten only below its own top, by units that are smaller than it, so none is used to drop itself.
+    return all_of(assume.inside(term) if term in units else assume(term) for term in conjuncts(formula))
