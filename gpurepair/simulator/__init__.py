@@ -6,7 +6,7 @@ memory and defects; `replay` confirms a witness; `observer.py` says how an analy
 
 from gpurepair.simulator.fills import Pattern
 from gpurepair.simulator.findings import Interruption
-from gpurepair.simulator.observer import Access, Observer, Step
+from gpurepair.simulator.observer import Access, MemoryView, Observer, Step
 from gpurepair.simulator.run import Arrays, Run, replay, simulate
 from gpurepair.simulator.scenario import Scenario
 from gpurepair.simulator.state import Limits
@@ -17,6 +17,7 @@ __all__ = [
     "Arrays",
     "Interruption",
     "Limits",
+    "MemoryView",
     "Observer",
     "Pattern",
     "Run",

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from gpurepair.ir import nodes
 from gpurepair.ir.nodes import PTR, Block, Operand, Position, Statement
+from gpurepair.ir.operands import operands_of, targets_of
 from gpurepair.results import Defect, Witness
 from gpurepair.simulator import dataflow
 from gpurepair.simulator.dataflow import ANYWHERE
@@ -34,6 +35,11 @@ def judge(findings: Findings, plan: Plan, layout: Layout, witness: Witness) -> t
 
 def _first(reasons: Iterable[str | None]) -> str | None:
     return next(filter(None, reasons), None)
+
+
+def _inputs(statement: Statement) -> list[Operand]:
+    """An event is only a name: that its number is made up does no harm."""
+    return [operand for operand in operands_of(statement) if operand is not getattr(statement, "event", None)]
 
 
 class _Influence:
@@ -68,14 +74,14 @@ class _Influence:
         data: tuple[Operand, ...] = getattr(statement, "values", ()) + getattr(statement, "args", ())
         if isinstance(statement, nodes.Fill):
             data = (statement.byte,)
-        steering = list(dataflow.operands(statement))
+        steering = _inputs(statement)
         for operand in data:
             steering.remove(operand)
         return self._controlled.get(self._home[id(statement)]) or _first(map(self._values.get, steering))
 
     def _on_result(self, statement: Statement) -> str | None:
         """Whether a guess bears on the values that the statement gives or writes."""
-        reason = self._guesses.get(id(statement)) or _first(map(self._values.get, dataflow.operands(statement)))
+        reason = self._guesses.get(id(statement)) or _first(map(self._values.get, _inputs(statement)))
         pointer = dataflow.pointer_read(statement)
         if reason or pointer is None:
             return reason
@@ -96,7 +102,7 @@ class _Influence:
             reason = self._on_result(statement) or control
             if reason is None:
                 continue
-            for target in dataflow.targets(statement):
+            for target in targets_of(statement):
                 self._values.setdefault(target, reason)
             if (pointer := dataflow.pointer_written(statement)) is not None:
                 for name in self._layout.origins(pointer):
@@ -128,15 +134,4 @@ class _Influence:
 
     @cached_property
     def _post_dominators(self) -> dict[str, frozenset[str]]:
-        """A block from which no exit can be reached has only itself."""
-        known: dict[str, frozenset[str]] = {}
-        changed = True
-        while changed:
-            changed = False
-            for label, block in reversed(self._blocks.items()):
-                after = [known[edge.target] for edge in block.edges if edge.target in known]
-                if after or not block.edges:
-                    found = (frozenset.intersection(*after) if after else frozenset()) | {label}
-                    changed |= known.get(label) != found
-                    known[label] = found
-        return {label: known.get(label, frozenset({label})) for label in self._blocks}
+        return dataflow.post_dominators(self._blocks)

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpurepair.ir.nodes import Collective, Scope
 from gpurepair.simulator import atomics
-from gpurepair.simulator.fills import key_of, mix, random_values
+from gpurepair.simulator.fills import mix, random_values
 from gpurepair.simulator.state import State
 from gpurepair.simulator.values import Vector, wrap
 from gpurepair.simulator.wave import Wave
@@ -42,7 +42,9 @@ def exchange(state: State, statement: Collective) -> Vector:
     groups = _groups(state, statement)
     if op == "opaque.uniform":
         state.findings.guess(statement, "the result of a collective operation")
-        return random_values(mix(groups.view(np.uint64) + key_of(statement.target.name, state.launch.seed)), type_)
+        noise = mix(groups.view(np.uint64) + state.key_for(statement.target))
+        # It may name an event, which must differ from the others and from 0.
+        return random_values(noise, type_) if type_.is_float else wrap((noise >> 48) + 1, type_)
     if op == "match.any":
         groups = np.unique(groups, return_inverse=True)[1] * len(lanes) + np.unique(args[0], return_inverse=True)[1]
     _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
@@ -75,22 +77,29 @@ def _groups(state: State, statement: Collective) -> Vector:
     return lanes // span if masks is None else mask_groups(wave, lanes, masks)
 
 
-def _shuffle(state: State, statement: Collective, values: Vector, operand: Vector, width: Vector) -> Vector:
-    wave, lanes = state.wave, state.lanes
-    own = lanes % wave.warp_size
-    operand = operand.astype(np.int64) % wave.warp_size
-    width = np.clip(width.astype(np.int64), 1, wave.warp_size)
+def shuffle_sources(op: str, lanes: Vector, operand: Vector, width: Vector, warp_size: int) -> Vector:
+    """The lane that each of `lanes` reads from."""
+    own = lanes % warp_size
+    operand = operand.astype(np.int64) % warp_size
+    width = np.clip(width.astype(np.int64), 1, warp_size)
     first = own - own % width
-    if statement.op == "shuffle.index":
+    if op == "shuffle.index":
         source = first + operand % width
-    elif statement.op == "shuffle.up":
+    elif op == "shuffle.up":
         source = np.where(own - operand >= first, own - operand, own)
     else:
-        source = own + operand if statement.op == "shuffle.down" else own ^ operand
+        source = own + operand if op == "shuffle.down" else own ^ operand
         source = np.where(source < first + width, source, own)
-    wanted = lanes - own + source
+    sources: Vector = lanes - own + source
+    return sources
+
+
+def _shuffle(state: State, statement: Collective, values: Vector, operand: Vector, width: Vector) -> Vector:
+    wave, lanes = state.wave, state.lanes
+    wanted = np.minimum(shuffle_sources(statement.op, lanes, operand, width, wave.warp_size), wave.size - 1)
     index = np.minimum(lanes.searchsorted(wanted), len(lanes) - 1)
     present = lanes[index] == wanted
-    if not present.all():
+    # What is read from a lane that has left, or never was, is arbitrary on the GPU too.
+    if not present.all() and (~present & wave.exists[wanted] & ~wave.leaving[wanted]).any():
         state.findings.guess(statement, _ABSENT)
     return np.where(present, values[index], values)

@@ -1,33 +1,17 @@
-"""What each statement reads and defines, and which arrays a pointer may point into."""
+"""What a kernel reads and writes, and which arrays a pointer may point into."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from gpurepair.ir import nodes
-from gpurepair.ir.nodes import PTR, Address, Const, Kernel, Operand, Statement, Var
+from gpurepair.ir.nodes import PTR, Address, Block, Const, Kernel, Operand, Statement, Var
+from gpurepair.ir.operands import operands_of, targets_of
 
 NULL = "<null>"
 ANYWHERE = "<heap>"
 """The origin of a pointer that was read from memory or made from an integer; also the memory outside all arrays."""
-
-_OPERAND_FIELDS = ("pointer", "destination", "source", "byte", "length", "event", "mask", "condition")
-_FIELDS = {kind: tuple(name for name in _OPERAND_FIELDS if name in kind.__slots__) for kind in Statement.__args__}
-
-
-def operands(statement: Statement) -> tuple[Operand, ...]:
-    if isinstance(statement, nodes.Assign):
-        return statement.args
-    single = (getattr(statement, name) for name in _FIELDS[type(statement)])
-    many: tuple[Operand, ...] = getattr(statement, "args", ()) + getattr(statement, "values", ())
-    return (*(operand for operand in single if operand is not None), *many)
-
-
-def targets(statement: Statement) -> tuple[Var, ...]:
-    if isinstance(statement, nodes.Assign | nodes.Havoc | nodes.Atomic | nodes.Collective):
-        return (statement.target,)
-    return statement.targets if isinstance(statement, nodes.Load) else ()
 
 
 def pointer_read(statement: Statement) -> Operand | None:
@@ -48,9 +32,8 @@ def statements(kernel: Kernel) -> Iterator[Statement]:
 
 
 def used_operands(kernel: Kernel) -> set[Operand]:
-    used = {operand for statement in statements(kernel) for operand in operands(statement)}
-    used.update(value for _, value in passed_values(kernel))
-    return used | {block.terminator.condition for block in kernel.blocks if isinstance(block.terminator, nodes.Branch)}
+    everything = (node for block in kernel.blocks for node in (*block.statements, block.terminator))
+    return {operand for node in everything for operand in operands_of(node)}
 
 
 def passed_values(kernel: Kernel) -> Iterator[tuple[Var, Operand]]:
@@ -61,6 +44,21 @@ def passed_values(kernel: Kernel) -> Iterator[tuple[Var, Operand]]:
             yield from zip(params[edge.target], edge.args, strict=True)
 
 
+def post_dominators(blocks: Mapping[str, Block]) -> dict[str, frozenset[str]]:
+    """By label, the blocks on every way from it to a return, itself too. Only ways through `blocks` count."""
+    known: dict[str, frozenset[str]] = {}
+    changed = True
+    while changed:
+        changed = False
+        for label, block in reversed(list(blocks.items())):
+            after = [known[edge.target] for edge in block.edges if edge.target in known]
+            if after or not block.edges:
+                found = (frozenset.intersection(*after) if after else frozenset()) | {label}
+                changed |= known.get(label) != found
+                known[label] = found
+    return {label: known.get(label, frozenset({label})) for label in blocks}
+
+
 def pointer_origins(kernel: Kernel) -> dict[Operand, set[str]]:
     """For each pointer, the names of the arrays that it may be derived from, with `NULL` and `ANYWHERE`."""
     flows = [(target, value) for target, value in passed_values(kernel) if target.type == PTR]
@@ -69,9 +67,9 @@ def pointer_origins(kernel: Kernel) -> dict[Operand, set[str]]:
     origins.update({p.value: {ANYWHERE} for p in kernel.parameters if isinstance(p.value, Var)})
     for statement in statements(kernel):
         derived = isinstance(statement, nodes.Assign) and statement.op in ("offset", "copy", "select", "bitcast")
-        for target in targets(statement):
+        for target in targets_of(statement):
             if target.type == PTR:
-                sources = [operand for operand in operands(statement) if operand.type == PTR] if derived else []
+                sources = [operand for operand in operands_of(statement) if operand.type == PTR] if derived else []
                 flows += [(target, source) for source in sources]
                 if not sources:
                     origins[target].add(ANYWHERE)

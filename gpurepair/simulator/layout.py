@@ -10,6 +10,7 @@ import numpy as np
 from gpurepair.errors import UsageError
 from gpurepair.ir import nodes
 from gpurepair.ir.nodes import I8, I32, PTR, Address, Array, Const, Kernel, Operand, Space, Type, Var
+from gpurepair.ir.operands import targets_of
 from gpurepair.results import Witness
 from gpurepair.simulator import dataflow
 from gpurepair.simulator.dataflow import ANYWHERE, NULL
@@ -70,8 +71,10 @@ class Layout:
                 number = self._launch.arguments.get(parameter.name, 0)
                 if variable.type.is_float:
                     values[variable] = float_bits(np.array([number], np.float64), variable.type)
-                else:
+                elif number % 1 == 0:
                     values[variable] = constant(int(number), variable.type)
+                else:
+                    raise UsageError(f"'{parameter.name}' takes an integer, and not {number}")
         return values
 
     def origins(self, pointer: Operand) -> set[str]:
@@ -98,7 +101,7 @@ class Layout:
         element = self.arrays[name].element
         if element is None:
             loads = (s for s in dataflow.statements(self._plan.kernel) if isinstance(s, nodes.Load | nodes.Atomic))
-            types = {t.type for load in loads if name in self.origins(load.pointer) for t in dataflow.targets(load)}
+            types = {t.type for load in loads if name in self.origins(load.pointer) for t in targets_of(load)}
             element = types.pop() if len(types) == 1 else I32
         return element if element.size in (1, 2, 4, 8) else I8
 

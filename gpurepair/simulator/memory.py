@@ -110,9 +110,7 @@ class Memory:
 
     def places(self, request: Request) -> Iterator[Place]:
         """Lanes whose pointer is bad are reported, halted and left out."""
-        if request.pointer not in self._origins:
-            self._origins[request.pointer] = self._layout.origins(request.pointer)
-        origins = self._origins[request.pointer]
+        origins = self._origins_of(request.pointer)
         for name, which in self._arrays_of(request.addresses, origins):
             lanes = request.lanes[which]
             if name == NULL:
@@ -125,6 +123,22 @@ class Memory:
                 offsets = (request.addresses[which] - self._layout.bases[name]).view(np.int64)
                 if place := self._place(request, self.storage(name), which, lanes, offsets):
                     yield place
+
+    def resolve(self, pointer: Operand, addresses: Vector) -> Iterator[tuple[str | None, Vector | slice, Vector]]:
+        for name, which in self._arrays_of(addresses, self._origins_of(pointer)):
+            yield None if name == NULL else name, which, (addresses[which] - self._layout.bases[name]).view(np.int64)
+
+    def peek(self, name: str, lanes: Vector, offsets: Vector, unit: int) -> Vector:
+        storage = self.storage(name)
+        instances = lanes // instance_span(storage.array, self._state.wave) if storage.instances > 1 else None
+        if instances is not None:
+            instances = np.broadcast_to(instances, offsets.shape)
+        positions = storage.locate(instances, offsets, int(offsets.min()), int(offsets.max()) + 1)
+        values: Vector = storage.view(unit)[positions >> unit.bit_length() - 1]
+        return values
+
+    def _origins_of(self, pointer: Operand) -> set[str]:
+        return self._origins.get(pointer) or self._origins.setdefault(pointer, self._layout.origins(pointer))
 
     def _arrays_of(self, addresses: Vector, origins: set[str]) -> Iterator[tuple[str, Vector | slice]]:
         if len(origins) == 1 and ANYWHERE not in origins:

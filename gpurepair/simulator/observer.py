@@ -21,10 +21,11 @@ the launch, each with its own memory, run as one wave, so that each can be distu
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from gpurepair.ir.nodes import Array, Block, Branch, Operand, Position, Statement, Var
+from gpurepair.ir.nodes import Array, Block, Branch, Edge, Operand, Position, Statement, Var
 from gpurepair.results import AccessKind
 from gpurepair.simulator.values import Vector
 from gpurepair.simulator.wave import Wave
@@ -46,7 +47,7 @@ class Step(Protocol):
         """The enclosing loops, outermost first, each with its iteration counted from 0."""
 
     def read(self, operand: Operand) -> Vector:
-        """An operand or a target of the current statement, with an entry for each active lane."""
+        """A value that is in scope, such as an operand or target of the statement, for each active lane."""
 
     def write(self, variable: Var, values: Vector) -> None:
         """Replace what the current statement gave one of its targets."""
@@ -74,7 +75,23 @@ class Access:
     """The array's size in this run, in bytes, if it has one."""
 
 
+class MemoryView(Protocol):
+    """Looks at memory without accessing it."""
+
+    def resolve(self, pointer: Operand, addresses: Vector) -> Iterator[tuple[str | None, Vector | slice, Vector]]:
+        """For each array that values of `pointer` lead to: its name, which of the values, and their byte offsets.
+
+        The name is None for a null pointer.
+        """
+
+    def peek(self, name: str, lanes: Vector, offsets: Vector, unit: int) -> Vector:
+        """What lanes would read at these offsets, rounded down to a multiple of `unit` bytes: 1, 2, 4 or 8."""
+
+
 class Observer:
+    def started(self, memory: MemoryView) -> None:
+        """The run is about to start."""
+
     def began(self, wave: Wave) -> None:
         """A wave is about to start."""
 
@@ -89,6 +106,9 @@ class Observer:
 
     def branched(self, step: Step, branch: Branch, taken: Vector) -> None:
         """`taken` has a Boolean for each active lane, true for the `then` side."""
+
+    def jumped(self, step: Step, edge: Edge, lanes: Vector) -> None:
+        """Some of the active lanes are about to take an edge to another block."""
 
     def failed(self, step: Step, lanes: Vector) -> None:
         """Lanes have trapped, used a bad pointer, failed an assertion, deadlocked, or looped past the limit."""

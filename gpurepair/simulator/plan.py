@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from gpurepair.ir import nodes
 from gpurepair.ir.flow import Loop, Region, blocks_in, structure
 from gpurepair.ir.nodes import Block, Kernel, Operand, Scope, Statement, Var
+from gpurepair.ir.operands import operands_of, targets_of
 from gpurepair.ir.operations import SPECIFICATION
 from gpurepair.simulator import dataflow
 
@@ -72,15 +73,13 @@ class Plan:
         lasting: set[Operand] = set()
         defined = []
         for segment in self.segments:
-            here = [target for statement in segment.statements for target in dataflow.targets(statement)]
-            used = {operand for statement in segment.statements for operand in dataflow.operands(statement)}
+            here = [target for statement in segment.statements for target in targets_of(statement)]
+            used = {operand for statement in segment.statements for operand in operands_of(statement)}
             lasting |= used.difference(here)
             if segment.barrier:
-                lasting.update(dataflow.operands(segment.barrier))
+                lasting.update(operands_of(segment.barrier))
             elif segment.block:
-                lasting.update(arg for edge in segment.block.edges for arg in edge.args)
-                if isinstance(segment.block.terminator, nodes.Branch):
-                    lasting.add(segment.block.terminator.condition)
+                lasting.update(operands_of(segment.block.terminator))
             defined.append(here)
         for segment, here in zip(self.segments, defined, strict=True):
             for variable in here:
@@ -116,8 +115,8 @@ class Plan:
             known = len(found)
             found.update(param for param, value in dataflow.passed_values(self.kernel) if value in found)
             for statement in body:
-                if not found.isdisjoint(dataflow.operands(statement)):
-                    found.update(dataflow.targets(statement))
+                if not found.isdisjoint(operands_of(statement)):
+                    found.update(targets_of(statement))
         return found
 
 

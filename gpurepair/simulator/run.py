@@ -130,6 +130,8 @@ class _Simulation:
             raise UsageError(f"cannot simulate more than {_MOST_LANES:,} threads that must run together")
         if together and geometry.blocks < math.prod(state.launch.grid):
             state.findings.doubt = "a grid barrier that only some of the blocks were run up to"
+        for observer in state.observers:
+            observer.started(self.memory)
         with np.errstate(all="ignore"):
             fixed = self.layout.fixed_values()
             try:

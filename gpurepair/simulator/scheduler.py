@@ -149,6 +149,8 @@ class Scheduler:
 
     def _follow(self, source: Block, edge: Edge, lanes: Vector) -> None:
         registers, plan = self._state.registers, self._plan
+        for observer in self._state.observers:
+            observer.jumped(self._state, edge, lanes)
         if edge.args:
             registers.activate(lanes)
             params = plan.params[edge.target]

@@ -9,6 +9,7 @@ from gpurepair.ir.flow import Loop
 from gpurepair.ir.nodes import Operand, Statement, Var
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect, DefectKind, Occurrence, Witness
+from gpurepair.simulator.fills import key_of
 from gpurepair.simulator.findings import Finding, Findings
 from gpurepair.simulator.observer import Iterations, Observer
 from gpurepair.simulator.plan import Plan
@@ -71,6 +72,10 @@ class State:
     def halt(self, lanes: Vector) -> None:
         self.wave.halt(lanes)
         self.newly_halted = True
+
+    def key_for(self, variable: Var) -> Vector:
+        """Seeds a made-up value, differently in each iteration."""
+        return key_of(f"{variable.name}{[self.counters[loop] for loop in self.loops]}", self.launch.seed)
 
     def fail(self, lanes: Vector, halt: bool = True) -> None:
         if halt:

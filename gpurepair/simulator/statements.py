@@ -11,7 +11,7 @@ from gpurepair.ir import nodes
 from gpurepair.ir.nodes import Operand, Scope, Statement
 from gpurepair.ir.operations import LAUNCH, SPECIFICATION
 from gpurepair.simulator import arithmetic, atomics, collectives
-from gpurepair.simulator.fills import key_of, mix, random_values
+from gpurepair.simulator.fills import mix, random_values
 from gpurepair.simulator.findings import Interruption
 from gpurepair.simulator.history import Role
 from gpurepair.simulator.memory import READ, WRITE, Memory, Request
@@ -134,9 +134,8 @@ class Executor:
         if state.launch.fill == "zero":
             state.write(target, constant(0, target.type))
             return
-        key = key_of(f"{statement.reason}{[count for _, count in state.iterations]}{target.name}", state.launch.seed)
         threads = state.lanes % state.wave.copy_size + state.wave.first
-        state.write(target, random_values(mix(threads.view(np.uint64) + key), target.type))
+        state.write(target, random_values(mix(threads.view(np.uint64) + state.key_for(target)), target.type))
 
     def _collective(self, statement: nodes.Collective) -> None:
         self._registers[statement.target] = collectives.exchange(self._state, statement)
