@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from gpurepair.api.bit_flips import resilience
     from gpurepair.api.calls import repair, verify
     from gpurepair.api.info import Info, info
     from gpurepair.api.result import Result
@@ -49,6 +50,7 @@ __all__ = [
     "check_many",
     "info",
     "repair",
+    "resilience",
     "run",
     "verify",
 ]
@@ -73,6 +75,7 @@ _HOMES = {
     "check_many": "batch.running",
     "info": "api.info",
     "repair": "api.calls",
+    "resilience": "api.bit_flips",
     "run": "api.running",
     "verify": "api.calls",
 }
