@@ -117,6 +117,7 @@ class _Simulation:
     ) -> None:
         _check_shape(launch)
         self.state = State(plan, launch, options, limits, observers)
+        self._steps_after_defect = 0
         self.layout = Layout(plan, launch, arrays, limits.array_bytes)
         self.memory = Memory(self.state, self.layout)
         self.steps = 0
@@ -153,6 +154,10 @@ class _Simulation:
         state = self.state
         self.steps += steps
         self._deadline.check()
+        if state.findings.seen and state.limits.steps_after_defect is not None:
+            self._steps_after_defect += steps
+            if self._steps_after_defect > state.limits.steps_after_defect:
+                raise StoppedError
         if state.limits.steps is not None and self.steps > state.limits.steps:
             position = state.loops[-1].position if state.loops else state.plan.kernel.position
             state.findings.interrupt(position, f"the run has not ended after {state.limits.steps:,} steps")

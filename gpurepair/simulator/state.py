@@ -25,6 +25,8 @@ class Limits:
     """A loop that goes round more often than this, without leaving, is taken not to end."""
     steps: int | None = None
     """For the whole run. A statement is a step, and one more for every 512 lanes that execute it."""
+    steps_after_defect: int | None = None
+    """How long the run goes on once something has been found."""
     array_bytes: int = 1 << 28
     """How much of one array may be touched, beyond what the caller has passed."""
 

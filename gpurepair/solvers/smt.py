@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -26,6 +27,7 @@ _NONLINEAR_EFFORT = 300_000
 _BIT_VECTOR_EFFORT = 8_000_000
 _BACKSTOP_SECONDS = 20  # some of z3's nonlinear procedures do not count their work
 _WIDEST_SELECTOR = 33
+_DEEPEST_SPLIT = 2
 _VALUE = re.compile(r"\(define-fun (v\d+) \(\) (?:Int|\(_ BitVec \d+\))\s+(\(- )?(#x|#b)?([0-9a-f]+)")
 
 
@@ -61,11 +63,18 @@ _UNDECIDED = Answer(Outcome.UNDECIDED)
 class Solver:
     """For one thread's use. It never asks z3 the same thing twice."""
 
-    def __init__(self, deadline: Deadline, thrifty: bool = False) -> None:
-        """A `thrifty` one gives up sooner, for a caller that has something else to try."""
-        self.deadline, self._thrifty = deadline, thrifty
+    def __init__(self, deadline: Deadline) -> None:
+        self.deadline = deadline
+        self._thrifty = False
         self._answers: dict[Term, Answer] = {TRUE: Answer(Outcome.SATISFIABLE, Model({})), FALSE: IMPOSSIBLE}
+        self._splits = 0
         self._quick_answers = dict(self._answers)
+
+    def thrifty(self) -> Solver:
+        """One that gives up sooner, for a caller that has something else to try."""
+        other = copy.copy(self)
+        other._thrifty, other._answers = True, dict(self._answers)
+        return other
 
     def solve(self, formula: Term) -> Answer:
         if formula not in self._answers:
@@ -103,7 +112,7 @@ class Solver:
 
     def _persist(self, formula: Term) -> Answer:
         everything = list(subterms(formula))
-        if (selector := _selector(everything)) is not None:
+        if self._splits < _DEEPEST_SPLIT and (selector := _selector(everything)) is not None:
             return self._by_cases(formula, selector)
         attempts: list[Callable[[], Answer]] = [
             lambda: self._over_integers(formula, _LINEAR_EFFORT),
@@ -118,11 +127,15 @@ class Solver:
         return answer
 
     def _by_cases(self, formula: Term, selector: Term) -> Answer:
-        for value in range(selector.lo, selector.hi + 1):
-            case = all_of((Substitution({selector: const(value)})(formula), eq(selector, value)))
-            if not (answer := self.solve(case)).impossible:
-                return answer
-        return IMPOSSIBLE
+        self._splits += 1
+        try:
+            for value in range(selector.lo, selector.hi + 1):
+                case = all_of((Substitution({selector: const(value)})(formula), eq(selector, value)))
+                if not (answer := self.solve(case)).impossible:
+                    return answer
+            return IMPOSSIBLE
+        finally:
+            self._splits -= 1
 
     def _with_factors_fixed(self, formula: Term, nonlinear: list[Term]) -> Answer:
         """Look for a model in which enough factors are small constants to leave the rest linear."""

@@ -62,7 +62,8 @@ class Claims:
         """A claim about logged accesses must hold with none logged, and with each one that no barrier has ended."""
         logs = self._summary.specification.logs_in(broken)
         yield all_of((broken, *(eq(log.happened, 0) for log in logs))), _AS_IS
-        for log in logs:
+        checked = self._summary.options.only_arrays
+        for log in (log for log in logs if checked is None or log.array.label in checked):
             order = self._orders(log.array.space, Relation.SAME_BLOCK)
             for access in self._summary.accesses:
                 if access.array is not log.array or (access.kind == "read") != (log.kind == "read"):

@@ -41,8 +41,10 @@ class Finding:
         model = self.answer.model if self.answer.found else None
         if self.answer.outcome is Outcome.UNDECIDED:
             approximation = "the solver could not decide it within its limits"
+        elif origin := summary.unknowns.approximation_in(self.formula):
+            approximation = f"it depends on {origin}"
         else:
-            approximation = summary.unknowns.approximation_in(self.formula) or "it did not show when it was replayed"
+            approximation = "it did not show when it was replayed"
         array = self.array
         return Defect(
             self.kind,

@@ -76,7 +76,7 @@ class _KernelCheck:
             if checked.confirmed
             else f"{first.locations[0]}: {first.message} is neither ruled out nor confirmed: {first.approximation}"
         )
-        conditions = suggest(self._flow, launch, self._options, self._solver) if self._options.suggest else ()
+        conditions = suggest(self._flow, launch, self._options, self._solver.thrifty()) if self._options.suggest else ()
         return replace(
             result, verdict=Verdict.DEFECTIVE if checked.confirmed else Verdict.UNKNOWN, exit_code=ExitCode.NOT_ALL_VERIFIED,
             defects=tuple(checked.defects), reason=reason, suggested_requires=conditions,
@@ -103,7 +103,7 @@ class _KernelCheck:
         narrow = self._variants(tested) if launch.test_values else []
         if not narrow:
             return _described(self._check_each(variants), self._kernel, launch)
-        general, whole = Solver(self._solver.deadline, thrifty=True), Checked()
+        general, whole = self._solver.thrifty(), Checked()
         for inputs in variants:
             if (proved := try_proof(flow, inputs, options, general)) is None:
                 checked = self._check_each(narrow)

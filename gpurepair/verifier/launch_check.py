@@ -12,12 +12,15 @@ from gpurepair.solvers.smt import Solver
 from gpurepair.verifier.argument_bounds import ArgumentBounds
 from gpurepair.verifier.dataflow import Dataflow
 from gpurepair.verifier.executor import MODEST, THOROUGH
+from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.proof import Proof
-from gpurepair.verifier.summary import summarise
+from gpurepair.verifier.summary import Summary, summarise
 from gpurepair.verifier.witnesses import Witnesses
 
 _MOST_DOUBTS = 3  # findings that do not replay, before the search gives up
+
+_Defects = dict[tuple[str, frozenset[Position]], Defect]
 
 
 @dataclass
@@ -76,32 +79,37 @@ def _proved(proof: Proof) -> Checked:
 
 
 def _conclude(proof: Proof, solver: Solver, most_doubts: int, most_defects: int | None = None) -> Checked:
-    summary, witnesses = proof.summary, Witnesses(proof.summary, solver)
-    defects: dict[tuple[str, frozenset[Position]], Defect] = {}
+    defects: _Defects = {}
+    limit = max(most_defects or proof.summary.options.error_limit, 1)
     doubts = 0
-    for finding in proof.findings():
-        if (key := (finding.kind, finding.positions)) in defects:
-            continue
-        defects[key] = finding.defect(summary)
-        for seen in witnesses.confirm(finding):
-            positions = frozenset(seen.locations)
-            if (seen.kind, positions) == key:
-                defects[key] = replace(
-                    seen,
-                    specification=finding.specification,
-                    message=seen.message if seen.kind == "race" else finding.message,
-                )
-            elif seen.confirmed:
-                defects.setdefault((seen.kind, positions), seen)
-        proof.races.settled.update(positions for kind, positions in defects if kind == "race")
-        doubts += not defects[key].confirmed
-        confirmed = sum(defect.confirmed for defect in defects.values())
-        if doubts >= (1 if confirmed else most_doubts) or len(defects) >= (most_defects or summary.options.error_limit):
-            break
+    try:
+        for finding in proof.findings():
+            if (finding.kind, finding.positions) not in defects:
+                doubts += not _replay(finding, Witnesses(proof.summary, solver), proof.summary, defects)
+                proof.races.settled.update(positions for kind, positions in defects if kind == "race")
+            confirmed = any(defect.confirmed for defect in defects.values())
+            if doubts >= (1 if confirmed else most_doubts) or len(defects) >= limit:
+                break
+    except TimeLimitError:
+        if not any(defect.confirmed for defect in defects.values()):
+            raise
     if not defects:
         return _proved(proof)
-    ranked = sorted(defects.values(), key=lambda defect: not defect.confirmed)
-    return Checked(ranked[: max(summary.options.error_limit, 1)])
+    return Checked(sorted(defects.values(), key=lambda defect: not defect.confirmed)[:limit])
+
+
+def _replay(finding: Finding, witnesses: Witnesses, summary: Summary, defects: _Defects) -> bool:
+    """Add the finding and whatever else its replay shows. Returns whether the finding itself is confirmed."""
+    key = (finding.kind, finding.positions)
+    observed, witness = witnesses.confirm(finding)
+    defects[key] = replace(finding.defect(summary), witness=witness)
+    for seen in observed:
+        if (seen_key := (seen.kind, frozenset(seen.locations))) == key:
+            message = seen.message if seen.kind == "race" else finding.message
+            defects[key] = replace(seen, specification=finding.specification, message=message)
+        elif seen.confirmed and not (seen_key in defects and defects[seen_key].confirmed):
+            defects[seen_key] = seen
+    return defects[key].confirmed
 
 
 def first_defect(flow: Dataflow, inputs: Inputs, options: CheckOptions, solver: Solver) -> Defect | None:

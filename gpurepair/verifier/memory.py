@@ -184,6 +184,7 @@ class Memory:
             if index in writer
         )
         condition = all_of((*legal, theirs(store.guard), eq(theirs(store.offset), offset)))
+        condition = self._recorder.beyond_guards(condition)
         return (condition, theirs(store.value)) if writer and condition is not FALSE else None
 
     def _block_is_in(self, loop: Repeat) -> bool:

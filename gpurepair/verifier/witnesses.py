@@ -18,6 +18,7 @@ from gpurepair.verifier.findings import Finding, index_in
 from gpurepair.verifier.summary import Summary
 
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
+_STEPS, _STEPS_AFTER_DEFECT, _MOST_BYTES = 100_000, 1500, 1 << 23
 _MOST_THREADS = 1 << 16  # in a replay of the whole grid
 
 
@@ -25,14 +26,16 @@ class Witnesses:
     def __init__(self, summary: Summary, solver: Solver) -> None:
         self._summary, self._inputs, self._solver = summary, summary.inputs, solver
 
-    def confirm(self, finding: Finding) -> tuple[Defect, ...]:
-        """What the simulator sees in launches built from the finding; they may show other defects than that one."""
+    def confirm(self, finding: Finding) -> tuple[tuple[Defect, ...], Witness | None]:
+        """What the simulator sees in launches built from the finding, other defects too, and the first such launch."""
         seen: tuple[Defect, ...] = ()
+        first = None
         for witness in self._candidates(finding):
-            seen = self._replay(witness) or seen
+            seen = self._replay(witness, _STEPS if first is None and finding.answer.found else _STEPS // 5) or seen
+            first = first or witness
             if any(defect.confirmed for defect in seen):
                 break
-        return seen
+        return seen, first if finding.answer.found else None
 
     def search(self) -> tuple[Defect, ...]:
         """Run a few ordinary launches, for a defect that the solver could not pin down."""
@@ -46,14 +49,15 @@ class Witnesses:
             ]
             if (model := self._granting(formula, wishes)) is not None:
                 witness = self._witness(model, all_of((formula, *(wish[0] for wish in wishes))), None)
-                if confirmed := tuple(d for d in self._replay(replace(witness, seed=seed)) if d.confirmed):
+                if confirmed := tuple(d for d in self._replay(replace(witness, seed=seed), _STEPS // 5) if d.confirmed):
                     return confirmed
         return ()
 
-    def _replay(self, witness: Witness) -> tuple[Defect, ...]:
-        from gpurepair.simulator import replay  # NumPy is slow to load, and a proof does not need it
+    def _replay(self, witness: Witness, steps: int) -> tuple[Defect, ...]:
+        from gpurepair.simulator import Limits, replay  # NumPy is slow to load, and a proof does not need it
 
-        return replay(self._inputs.kernel, witness, self._summary.options, self._solver.deadline)
+        limits = Limits(steps=steps, steps_after_defect=_STEPS_AFTER_DEFECT, array_bytes=_MOST_BYTES)
+        return replay(self._inputs.kernel, witness, self._summary.options, self._solver.deadline, limits)
 
     def _candidates(self, finding: Finding) -> Iterator[Witness]:
         if finding.answer.model is None:
