@@ -86,6 +86,8 @@ class CheckOptions:
     match_barriers_by_count: bool = False
     strict_overflow: bool = False
     math_int: bool = False
+    infer: bool = True
+    """If not, the invariants written for a loop must also follow from each other alone."""
     error_limit: int = 20
     suggest: bool = True
     """Look for a condition under which a kernel that is not verified would be."""

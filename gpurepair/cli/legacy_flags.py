@@ -22,12 +22,12 @@ _CHECK_ARRAYS = re.compile(r"[/-]checkArrays:(.*)")
 _HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]+")
 
 _IGNORED_SWITCHES = """
-    --no-infer --infer-info --asymmetric-asserts --keep-temps --gen-smt2 --verbose
+    --infer-info --asymmetric-asserts --keep-temps --gen-smt2 --verbose
     --stop-at-opt --stop-at-gbpl --stop-at-bpl --stop-at-cbpl --incremental --classic --version-1.0
     --verify-all-intercepted
 """
 _IGNORED_VALUES = """
-    --omit-infer --k-induction-depth --race-instrumenter --solver --opt-opt --bugle-opt --cruncher-opt --boogie-opt
+    --omit-infer --race-instrumenter --solver --opt-opt --bugle-opt --cruncher-opt --boogie-opt
     --cache
 """
 
@@ -104,6 +104,8 @@ def _add_annotation_arguments(group: argparse._ArgumentGroup) -> None:
     add("--no-annotations", action="store_true", help="ignore contracts and invariants")
     add("--only-requires", action="store_true", help="ignore contracts and invariants, but for __requires")
     add("--invariants-as-candidates", action="store_true", help="drop an invariant that fails, and go on")
+    add("--no-infer", action="store_true", help="a loop's written invariants must be inductive by themselves")
+    add("--k-induction-depth", type=int, default=0, help=argparse.SUPPRESS)
     add("--no-barrier-access-checks", action="store_true", help="let barrier invariants name any element")
     add("--no-inline", action="store_true", help="check each function that has a contract by itself too")
     add("--boogie-file", action="append", default=[], metavar="FILE", help="axioms on uninterpreted functions")
@@ -135,6 +137,7 @@ def _check_options(arguments: argparse.Namespace, options: CheckOptions) -> Chec
         abstraction=arguments.abstraction,
         loop_unwind=arguments.loop_unwind or (_DEFAULT_UNWIND if arguments.findbugs else None),
         array_bounds=arguments.check_array_bounds or None,
+        infer=False if arguments.no_infer and arguments.k_induction_depth <= 0 else None,
         math_int=arguments.math_int or None,
         error_limit=arguments.error_limit,
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpurepair.ir.nodes import BOOL, Collective, Scope
 from gpurepair.symbolic.division import div, mod
-from gpurepair.symbolic.logic import FALSE, all_of, as_number, eq, implies, negate
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, as_number, eq, implies, negate
 from gpurepair.symbolic.terms import Op, Term, parts
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.recorder import Recorder
@@ -16,6 +16,8 @@ def collective_result(
     statement: Collective, args: list[Term], mask: Term | None, inputs: Inputs, unknowns: Unknowns, recorder: Recorder
 ) -> Term:
     op, type = statement.op, statement.target.type
+    if op == "reduce.and" and args[0] is TRUE:
+        return TRUE
     sharers = inputs.identity
     if op == "shuffle.index" and args[2].is_const and args[2].value > 0:
         if not recorder.loops and _is_warp_uniform(args[0], inputs):

@@ -25,14 +25,20 @@ typedef curandStateXORWOW curandState, curandState_t;
 typedef unsigned curandDirectionVectors32_t[32];
 typedef unsigned long long curandDirectionVectors64_t[64];
 
-/* The threads of a block share one of these, and the library keeps them apart. */
+/* Up to 256 threads of one block may share one of these: the library keeps those apart, and no others. */
 typedef struct curandStateMtgp32 { unsigned words[1030]; } curandStateMtgp32_t;
-_GR_DEVICE unsigned curand(curandStateMtgp32 *) { return __gpurepair_havoc_int("a random number"); }
+_GR_DEVICE unsigned curand(curandStateMtgp32 *state) {
+  unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  __gpurepair_touch_write(&state->words[thread % 256], sizeof(unsigned));
+  return __gpurepair_havoc_int("a random number");
+}
 
 template <size_t _Bytes> _GR_DEVICE unsigned curand(__gpurepair::random_state<_Bytes> *state) {
   return __gpurepair_function_curand_next(__gpurepair::joined(state->seed, state->draws++));
 }
-_GR_DEVICE unsigned long long curand(curandStateSobol64 *state) { return __gpurepair::joined(curand<>(state), curand<>(state)); }
+_GR_DEVICE unsigned long long curand(curandStateSobol64 *state) {
+  return __gpurepair::joined(curand<>(state), curand<>(state));
+}
 
 template <size_t _Bytes>
 _GR_DEVICE void curand_init(unsigned long long seed, unsigned long long sequence, unsigned long long offset,
@@ -50,9 +56,9 @@ template <size_t _Bytes> _GR_DEVICE void skipahead(unsigned long long count, __g
 
 #define _GR_DRAW(T, name, result, ...) \
   template <class _State> _GR_DEVICE T curand##name(_State *state, ##__VA_ARGS__) { return result; }
-#define _GR_DRAWS(T, name, suffix, ...)                                                                  \
-  _GR_DRAW(T##2, name##2##suffix, (T##2{curand##name##suffix(state), curand##name##suffix(state)}))      \
-  _GR_DRAW(T##4, name##4##suffix, (T##4{curand##name##suffix(state), curand##name##suffix(state),        \
+#define _GR_DRAWS(T, name, suffix, ...)                                                             \
+  _GR_DRAW(T##2, name##2##suffix, (T##2{curand##name##suffix(state), curand##name##suffix(state)})) \
+  _GR_DRAW(T##4, name##4##suffix, (T##4{curand##name##suffix(state), curand##name##suffix(state),   \
                                         curand##name##suffix(state), curand##name##suffix(state)}))
 _GR_DRAW(float, _uniform, ((float)(unsigned)curand(state) + 0.5f) * 0x1p-32f)
 _GR_DRAW(double, _uniform_double, ((unsigned)curand(state) + 0.5) * 0x1p-32)

@@ -9,10 +9,10 @@ from __future__ import annotations
 from gpurepair.deadline import Deadline
 from gpurepair.errors import AnnotationError, UnsupportedError
 from gpurepair.frontend.legacy.annotations import barriers, contracts, ghosts, invariants, modular
-from gpurepair.frontend.legacy.annotations.body import Body
 from gpurepair.frontend.legacy.annotations.clauses import find_clauses
 from gpurepair.frontend.legacy.annotations.module import prepare
 from gpurepair.frontend.llvm import lower_module
+from gpurepair.ir.editing import Body
 from gpurepair.ir.nodes import Kernel, Unmodelled
 from gpurepair.options import CompileOptions, Language
 
@@ -30,8 +30,8 @@ def lower_with_annotations(
         deadline.check()
         body = Body(kernel)
         try:
-            clauses = find_clauses(body, options.annotations)
             ghosts.lower(body)
+            clauses = find_clauses(body, options.annotations)
             invariants.lower(body, clauses, options.invariants_as_candidates)
             barriers.lower(body, clauses, options.barrier_access_checks)
             contracts.lower(body, clauses, effects)

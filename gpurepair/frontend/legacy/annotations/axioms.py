@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Sequence
 
 from gpurepair.errors import UsageError
-from gpurepair.frontend.legacy.annotations.body import Body, Code
 from gpurepair.frontend.legacy.annotations.boogie import Apply, Axiom, Bound, Pattern, Theory, read_theory
+from gpurepair.ir.editing import Body, Code
 from gpurepair.ir.nodes import BOOL, Assign, Claim, Const, Operand, Statement, Type
 from gpurepair.ir.operations import COMPARISONS, FUNCTION_PREFIX
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gpurepair.errors import AnnotationError
-from gpurepair.frontend.legacy.annotations.body import TRUE, Body, Code, marker_of
 from gpurepair.frontend.legacy.annotations.clauses import Clause, Clauses
+from gpurepair.frontend.legacy.annotations.markers import marker_of
+from gpurepair.ir.editing import TRUE, Body, Code
 from gpurepair.ir.nodes import (
     BOOL,
     I32,

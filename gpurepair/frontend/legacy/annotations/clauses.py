@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from gpurepair.errors import AnnotationError
-from gpurepair.frontend.legacy.annotations.body import TRUE, Body, Code, marker_of
+from gpurepair.frontend.legacy.annotations.markers import marker_of
 from gpurepair.frontend.llvm.intrinsics import MARKER
+from gpurepair.ir.editing import TRUE, Body, Code
 from gpurepair.ir.nodes import (
     BOOL,
     Assign,

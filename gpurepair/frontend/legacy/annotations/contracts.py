@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gpurepair.errors import AnnotationError, UnsupportedError
-from gpurepair.frontend.legacy.annotations.body import FALSE, TRUE, Body, Code, marker_of
 from gpurepair.frontend.legacy.annotations.clauses import Clause, Clauses, Override
 from gpurepair.frontend.legacy.annotations.frames import Call, find_calls
+from gpurepair.frontend.legacy.annotations.markers import marker_of
 from gpurepair.frontend.legacy.annotations.modular import Effects
 from gpurepair.frontend.legacy.annotations.module import Frame
+from gpurepair.ir.editing import FALSE, TRUE, Body, Code
 from gpurepair.ir.nodes import (
     BOOL,
     I64,

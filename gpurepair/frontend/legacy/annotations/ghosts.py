@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from gpurepair.errors import UnsupportedError
-from gpurepair.frontend.legacy.annotations.body import Body, Code, marker_of
+from gpurepair.frontend.legacy.annotations.markers import marker_of, markers_in
+from gpurepair.ir.editing import Body, Code
 from gpurepair.ir.nodes import BOOL, I32, I64, Assign, Atomic, Claim, Load, Operand, Space, Statement, Var
 from gpurepair.ir.operands import targets_of
 from gpurepair.ir.operations import FUNCTION_PREFIX
@@ -36,9 +37,11 @@ class Hoister:
 
 
 def lower(body: Body) -> None:
-    for marker in body.markers("snapshot"):
+    for marker in markers_in(body, "snapshot"):
         _lower_snapshot(body, marker)
-    if body.markers("taken"):
+    if markers_in(body, "volatile"):
+        body.rewrite(lambda statement: _read_only_here(body, statement))
+    if markers_in(body, "taken"):
         body.rewrite(lambda statement: _record_taken(body, statement))
 
 
@@ -67,6 +70,16 @@ def _lower_snapshot(body: Body, marker: Assign) -> None:
             Assign(new, "copy", (old,), read.position) for new, old in zip(read.targets, values, strict=True)
         ]
     body.rewrite({marker: code.statements, **copies}.get)
+
+
+def _read_only_here(body: Body, statement: Statement) -> list[Statement] | None:
+    """A `__global_` claim also binds threads that do not get here, and they have made no volatile read."""
+    if not isinstance(statement, Assign) or marker_of(statement) != "volatile":
+        return None
+    code = Code(body, statement.position)
+    unread = code.any_value(statement.target.type, "a volatile variable, in a thread that does not read it")
+    choice = (code.compute("enabled", BOOL), statement.args[0], unread)
+    return [*code.statements, Assign(statement.target, "select", choice, statement.position)]
 
 
 def _record_taken(body: Body, statement: Statement) -> list[Statement] | None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from gpurepair.errors import AnnotationError, UnsupportedError
-from gpurepair.frontend.legacy.annotations.body import Body, Code, marker_of
 from gpurepair.frontend.legacy.annotations.clauses import Clause, Clauses
 from gpurepair.frontend.legacy.annotations.frames import find_calls
 from gpurepair.frontend.legacy.annotations.ghosts import Hoister
+from gpurepair.frontend.legacy.annotations.markers import marker_of
+from gpurepair.ir.editing import Body, Code
 from gpurepair.ir.nodes import Assign, ClaimKind, Havoc, Load, Operand, Site, Statement
 from gpurepair.ir.operands import operands_of, targets_of
 

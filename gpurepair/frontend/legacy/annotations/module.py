@@ -18,6 +18,8 @@ _RETURN = re.compile(
 )
 _SCALAR = re.compile(r"i\d+|half|float|double|ptr(?: addrspace\(\d\))?")
 _POINTER_PARAMETER = re.compile(r"(?:\(|, )(ptr(?: addrspace\(\d\))?) (?:[^,()]|\([^()]*\))*?(%[\w.]+)(?=[,)])")
+_BINDS_ALL = re.compile(r"__gpurepair_marker_\w+\(i1 [^,]*, i1 [a-z ]*true\)|__gpurepair_claim_assert_everywhere")
+_VOLATILE_READ = re.compile(r"^  (%[\w.]+) = (load volatile (i\d+), ptr (%[\w.]+),.*)$", re.MULTILINE)
 _DEBUG = re.compile(r"^ +#dbg_.*\n|,? !dbg !\d+|, !llvm.loop !\d+", re.MULTILINE)
 
 
@@ -72,6 +74,7 @@ def prepare(text: str, options: CompileOptions) -> Prepared:
     axioms = [name for name in functions if "__gpurepair_axiom_" in name]
     # A function-wide invariant must tell its function's loops from those of the functions that it calls.
     frame_all = "__gpurepair_marker_wide_" in text
+    binds_all = _BINDS_ALL.search(text)
     alone = []
     for function in functions.values():
         if function.name in recursive:
@@ -79,6 +82,8 @@ def prepare(text: str, options: CompileOptions) -> Prepared:
         if function.is_kernel:
             function.body = "".join(f"  call void @{name}()\n" for name in axioms) + function.body
         editor.mark_misplaced_invariants(function)
+        if binds_all:
+            editor.mark_volatile_reads(function)
         if function.is_specification:
             editor.frame(function, Frame.SPECIFIED)
         elif "ensures" in function.markers or (frame_all and "!dbg" in function.head):
@@ -174,6 +179,18 @@ class _Editor:
                 symbol = self.symbol("misplaced", "void", ["i1", "i1"])
                 blocks[index] = block[: ends[0].start()] + symbol + block[ends[0].end() :]
         function.body = "\n\n".join(blocks)
+
+    def mark_volatile_reads(self, function: _Function) -> None:
+        """The lowering turns a volatile local into a plain value, which threads that skip the read would have too."""
+
+        def marked(read: re.Match[str]) -> str:
+            name, instruction, type_, variable = read.groups()
+            if f"  {variable} = alloca " not in function.body:
+                return read[0]
+            raw = f"%volatile.{name[1:]}"
+            return f"  {raw} = {instruction}\n  {name} = {self.call('volatile', type_, (type_, raw))}"
+
+        function.body = _VOLATILE_READ.sub(marked, function.body)
 
     def stub(self, function: _Function) -> _Function | None:
         """The function cut down to its contract, with any result. None if the contract does not come first."""

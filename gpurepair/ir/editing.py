@@ -1,12 +1,12 @@
-"""A kernel's IL while it is being edited."""
+"""Editing a kernel: `Body` holds its blocks meanwhile, and `Code` writes new statements."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import count
 
-from gpurepair.frontend.llvm.intrinsics import MARKER
 from gpurepair.ir.flow import blocks_in, structure
 from gpurepair.ir.nodes import (
     BOOL,
@@ -29,24 +29,21 @@ from gpurepair.ir.operands import map_operands, operands_of, targets_of
 TRUE, FALSE = Const(1, BOOL), Const(0, BOOL)
 
 
-def marker_of(statement: Statement) -> str | None:
-    if isinstance(statement, Assign) and statement.op.startswith(MARKER):
-        return statement.op.removeprefix(MARKER)
-    return None
-
-
 class Body:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.blocks = {block.label: block for block in kernel.blocks}
         self.entry = kernel.blocks[0].label
-        self._numbers = count()
+        taken = [*self.blocks, *(target.name for target in self.definitions() if isinstance(target, Var))]
+        taken += [parameter.name for block in kernel.blocks for parameter in block.params]
+        numbers = (int(match[1]) for name in taken if (match := re.fullmatch(r"edit\.(\d+)", name)))
+        self._numbers = count(max(numbers, default=0) + 1)
 
     def fresh(self, type_: Type) -> Var:
         return Var(self.fresh_name(), type_)
 
     def fresh_name(self) -> str:
-        return f"annotation.{next(self._numbers)}"
+        return f"edit.{next(self._numbers)}"
 
     def assume(self, text: str) -> None:
         """List something that a proof takes for granted."""
@@ -63,9 +60,6 @@ class Body:
 
     def statements(self) -> Iterator[Statement]:
         return (statement for block in self.blocks.values() for statement in block.statements)
-
-    def markers(self, *names: str) -> list[Assign]:
-        return [each for each in self.statements() if isinstance(each, Assign) and marker_of(each) in names]
 
     def definitions(self) -> dict[Operand, Statement]:
         return {target: statement for statement in self.statements() for target in targets_of(statement)}
@@ -114,7 +108,7 @@ class Body:
         return found
 
     def finish(self) -> Kernel:
-        """Drops the markers, and what was computed only for an annotation that has moved or gone."""
+        """Drops the values that nothing uses any more."""
         blocks = self.in_order()
         live = {operand for block in blocks for operand in operands_of(block.terminator)}
         for block in reversed(blocks):

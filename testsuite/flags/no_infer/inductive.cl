@@ -1,0 +1,9 @@
+//pass
+//verify --local_size=32 --num_groups=1 --no-infer
+
+kernel void chase(int n)
+{
+  __requires(n < 1000);
+  for (int i = 0, sum = 0; __invariant(i >= 0 & sum == 3 * i), __invariant(sum >= 0), i < n; i++)
+    sum += 3;
+}
