@@ -91,7 +91,8 @@ class TextReport:
         verdict = self._paint(f"{kernel.verdict}:", _TONES[kernel.verdict])
         yield f"{self._paint(f'{place}: {kernel.name}:', 'strong')} {verdict} {wording.describe_verdict(kernel)}"
         if kernel.reason:
-            yield self._item("error" if kernel.exit_code else "note", kernel.reason)
+            is_failure = kernel.exit_code and not kernel.defects
+            yield self._item("error", kernel.reason) if is_failure else self._item("note", kernel.reason, "reason")
         yield from (self._item("warning", warning) for warning in kernel.warnings)
         if kernel.verdict in (Verdict.VERIFIED, Verdict.REPAIRED, Verdict.UNREFUTED) or kernel.defects:
             yield from (self._item("faint", assumption, "assuming") for assumption in kernel.assumptions)
@@ -115,10 +116,10 @@ class TextReport:
             yield self.labelled(self._sources.source.path, "error", defect.message)
             return
         first, *others = defect.occurrences
-        message = defect.message
+        message, colon, detail = defect.message.partition(": ")
         if first.action == "check" and first.thread:
             message += f" for {wording.describe_thread(first.thread, defect, self._opencl)}"
-        yield self.labelled(self._sources.locate(first.position), "error", message)
+        yield self.labelled(self._sources.locate(first.position), "error", message + colon + detail)
         yield from self._excerpt(first.position)
         yield from self._circumstances(first)
         if first.action != "check" and first.thread:

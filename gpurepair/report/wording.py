@@ -56,8 +56,10 @@ def rank_of(defect: Defect) -> int:
 def describe_thread(thread: Thread, defect: Defect, opencl: bool) -> str:
     witness, rank = defect.witness, rank_of(defect)
     local, block = describe_index(thread.thread, rank), describe_index(thread.block, rank)
+    if witness is None and opencl:
+        return f"the work item with local id {local} in work group {block}"
     if witness is None:
-        return f"local id {local} in work group {block}" if opencl else f"thread {local} in thread block {block}"
+        return f"thread {local} in thread block {block}"
     x, y, z = (witness.global_offset[i] + thread.block[i] * witness.block[i] + thread.thread[i] for i in range(3))
     overall = describe_index((x, y, z), rank)
     if opencl:

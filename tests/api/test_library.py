@@ -7,6 +7,7 @@ import pytest
 from sample_results import FIXED_SHIFT, SHIFT, kernel, result_of
 
 import gpurepair
+import gpurepair.repairer
 import gpurepair.verifier
 from gpurepair import ExitCode, Verdict
 from gpurepair.api import pipeline
@@ -76,6 +77,14 @@ def test_one_kernels_failure_leaves_the_others_checked(monkeypatch, error, code)
     result = gpurepair.verify(source=THREE_KERNELS, **LAUNCH)
     assert [each.verdict for each in result.kernels] == ["verified", "unknown", "defective"]
     assert (result.kernels[1].exit_code, result.exit_code) == (code, ExitCode.NOT_ALL_VERIFIED)
+
+
+def test_a_bug_in_the_repair_loses_no_verdict(monkeypatch):
+    monkeypatch.setattr(gpurepair.repairer, "repair_source", lambda *_: 1 / 0)
+    result = gpurepair.repair(source=THREE_KERNELS, **LAUNCH)
+    assert [each.verdict for each in result.kernels] == ["verified", "verified", "defective"]
+    assert result.exit_code == ExitCode.BOOGIE_INTERNAL_ERROR
+    assert "ZeroDivisionError" in result.kernels[2].reason
 
 
 def test_kernels_checked_in_parallel_survive_the_death_of_one_process(monkeypatch):
