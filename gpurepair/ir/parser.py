@@ -132,7 +132,7 @@ def _one(kinds: type | tuple[type, ...], *allowed: str) -> Callable[[list[Any]],
 
 _ATTRIBUTES: dict[str, Callable[[list[Any]], Any]] = {
     **dict.fromkeys(("size", "element_size", "index", "align", "pending", "warp_size", "max_threads"), _one(int)),
-    **dict.fromkeys(("signed", "immutable", "unset", "everywhere", "ghost"), _one(bool)),
+    **dict.fromkeys(("signed", "immutable", "unset", "everywhere", "ghost", "contract_only"), _one(bool)),
     **dict.fromkeys(("label", "annotation", "symbol", "message"), _one(str)),
     **dict.fromkeys(("mask", "event"), _one((Var, Const, Address))),
     **dict.fromkeys(("assumptions", "warnings"), functools.partial(_each, str)),
