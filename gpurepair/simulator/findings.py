@@ -46,8 +46,17 @@ class Findings:
         self.interruptions[Interruption(position, message)] = None
 
 
-def element_name(array: Array, offset: int) -> str:
-    """As in the source: `tile[3][1]`."""
+def element_name(array: Array, offset: int, width: int | None = None) -> str:
+    """As in the source, and with the bytes that an access of `width` covers if not all: `tile[3][1] (bytes 4..7)`."""
+    name = _subscripted(array, offset)
+    if width is None or width >= array.element_size:
+        return name
+    first = offset % array.element_size // (width & -width) * (width & -width)
+    last = min(first + width, array.element_size) - 1
+    return f"{name} (byte {first})" if first == last else f"{name} (bytes {first}..{last})"
+
+
+def _subscripted(array: Array, offset: int) -> str:
     index = offset // max(array.element_size, 1)
     if not array.shape and array.size == array.element_size and index == 0:
         return array.label

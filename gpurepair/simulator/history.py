@@ -25,6 +25,8 @@ class Role(NamedTuple):
     changes: bool = True
     """False for a plain write of the value that the cell held."""
     block_scope: bool = False
+    width: int = 0
+    """Of each access, in bytes; only reports need it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -103,7 +103,7 @@ class Memory:
         threads = place.lanes + state.wave.first if state.wave.first else place.lanes
         if len(threads) < len(place.cells):
             threads = threads.repeat(request.width // place.unit)
-        statement, role = request.statement, request.role
+        statement, role = request.statement, request.role._replace(width=request.width)
         batch = Batch(statement, role, place.unit, place.cells, threads, place.offsets, values, state.iterations)
         before = None if values is None else storage.view(place.unit)[place.cells]
         (request.recorder or state.races.access)(storage, batch, before)

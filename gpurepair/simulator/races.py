@@ -170,7 +170,7 @@ class RaceCheck:
                 racing &= batch.values[rivals] != batch.values
             if racing.any():
                 one, other = sorted((int(racing.argmax()), int(rivals[racing.argmax()])))
-                self._report(storage, batch.statement, self._occurrence(batch, one), batch, other)
+                self._report(storage, batch, self._occurrence(batch, one), batch, other)
                 return
 
     def _check(self, storage: Storage, batch: Batch) -> None:
@@ -199,7 +199,7 @@ class RaceCheck:
                 time, thread = int(times[index]), self._wave.geometry.thread(holders[index])
                 earlier = Occurrence(history.statement.position, history.role.action, thread, history.iterations[time])
                 doubt = _PROTOCOL if min(self._last_fence, self._last_atomic) > time else None
-                self._report(storage, history.statement, earlier, batch, int(suspects[index]), doubt)
+                self._report(storage, history, earlier, batch, int(suspects[index]), doubt)
                 return
 
     def _check_transfer(self, storage: Storage, transfer: Batch, batch: Batch) -> None:
@@ -210,7 +210,7 @@ class RaceCheck:
             racing &= transfer.values[theirs] != batch.values[ours]
         if racing.any():
             earlier = self._occurrence(transfer, int(theirs[racing.argmax()]))
-            self._report(storage, transfer.statement, earlier, batch, int(ours[racing.argmax()]))
+            self._report(storage, transfer, earlier, batch, int(ours[racing.argmax()]))
 
     def _may_race(self, statement: Statement, role: Role, batch: Batch) -> bool:
         if not _conflict(role, batch.role):
@@ -231,20 +231,20 @@ class RaceCheck:
     def _report(
         self,
         storage: Storage,
-        statement: Statement,
+        rival: History | Batch,
         earlier: Occurrence,
         batch: Batch,
         index: int,
         doubt: str | None = None,
     ) -> None:
-        array, later = storage.array, self._occurrence(batch, index)
+        array, statement, later = storage.array, rival.statement, self._occurrence(batch, index)
         defect = Defect(
             "race",
             f"{earlier.action}-{later.action} race on '{array.label}'",
             (earlier, later),
             array=array.label,
             space=array.space,
-            element=element_name(array, int(batch.offsets[index])),
+            element=element_name(array, int(batch.offsets[index]), min(rival.role.width, batch.role.width)),
             approximation=doubt,
         )
         by_value = self._options.tolerate_same_value and earlier.action == later.action == "write"

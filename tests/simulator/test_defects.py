@@ -202,6 +202,10 @@ def test_a_race_names_its_threads_element_and_iterations(kernels):
     assert [[count for _, count in each.iterations] for each in defect.occurrences] == [[2, 1], [2, 3]]
 
 
+def test_a_race_on_part_of_an_element_names_the_bytes(kernels):
+    assert defects_of(kernels["own_bytes"], n=31)[0].element == "a[15] (byte 2)"
+
+
 def test_a_race_between_waves_is_found(kernels):
     (defect,) = defects_of(kernels["across_blocks"], grid=600, fields={"blocks": [(i, 0, 0) for i in range(600)][::-1]})
     assert defect.confirmed
