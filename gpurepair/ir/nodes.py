@@ -251,6 +251,7 @@ class Claim:
     kind: ClaimKind
     condition: Operand
     message: str = ""
+    """For an `assert`, what is asserted. For the other kinds, a whole headline for its failure."""
     position: Position = NOWHERE
     everywhere: bool = False
     """Whether it binds threads that do not get here, too."""

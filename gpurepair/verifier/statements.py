@@ -19,6 +19,7 @@ from gpurepair.verifier.memory import Memory, Version
 from gpurepair.verifier.overflow import Overflow
 from gpurepair.verifier.pointers import Target, resolve
 from gpurepair.verifier.recorder import Recorder
+from gpurepair.verifier.slicing import Slice
 from gpurepair.verifier.specification import Specification
 from gpurepair.verifier.unknowns import Unknowns
 from gpurepair.verifier.values import Values, typed
@@ -45,6 +46,7 @@ class Ticket(NamedTuple):
 class Statements:
     def __init__(self, flow: Dataflow, inputs: Inputs, options: CheckOptions) -> None:
         self.flow, self.inputs, self.options = flow, inputs, options
+        self.slice = Slice(flow, keep_private=options.array_bounds)
         self.recorder = Recorder()
         self.unknowns = Unknowns(inputs)
         self.overflow = Overflow(inputs, options)
@@ -59,6 +61,8 @@ class Statements:
 
     def value(self, operand: il.Operand) -> Term:
         if isinstance(operand, il.Var):
+            if operand in self.slice.noisy:
+                return typed(self._arbitrary(operand, "a value computed from a thread's own data"), operand.type)
             return self.variables[operand]
         if isinstance(operand, il.Address):
             return self.inputs.addresses[operand.array]
@@ -174,7 +178,7 @@ class Statements:
             return [self._arbitrary(var, "a value read through an unknown pointer") for var in variables], False
         loaded, offset = [], target.offset
         for var in variables:
-            matters = var in self.flow.steering and not var.type.is_float
+            matters = var in self.slice.steering and not var.type.is_float
             loaded.append(self.memory.load(target.array, offset, var.type, matters))
             offset += var.type.size
         return [value for value, _ in loaded], all(own for _, own in loaded)
@@ -282,6 +286,8 @@ class Statements:
         if claim.kind not in ("assume", "requires") and condition is not TRUE:
             place = recorder.place(claim.position)
             message = claim.message or _MESSAGES[claim.kind]
+            if claim.kind == "assert" and claim.message:
+                message = f"{_MESSAGES['assert']} ({claim.message})"
             recorder.events.append(Check(**place, condition=condition, kind="assertion", message=message, claim=claim))
         if claim.kind in ("assume", "requires") or (claim.kind != "assert" and self.specification.is_plain(condition)):
             recorder.learn(condition)

@@ -99,11 +99,11 @@ def _check(body: Body, clause: Clause, shared_values: list[Var], access_checks: 
     condition = renamed.get(clause.condition, clause.condition)
     if clause.kind == "barrier_binary":
         condition = code.implies(together, condition)
-    claims = [clause.claim("assert", condition, _FAILURE)]
+    claims = [clause.claim("precondition", condition, _FAILURE)]
     for value in shared_values:
         uniform = code.compute("eq", BOOL, value, code.compute("other", value.type, value))
         message = "a variable in this barrier invariant might differ between threads"
-        claims.append(clause.claim("assert", code.implies(together, uniform), message))
+        claims.append(clause.claim("precondition", code.implies(together, uniform), message))
     return [*code.statements, *claims]
 
 
