@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,13 +41,16 @@ def read_source(path: str | os.PathLike[str], language: Language | None = None) 
     return Source(name, content, language)
 
 
-def load(source: Source, options: CompileOptions, deadline: Deadline) -> Program:
-    """Every kernel of the source, or those that `options.kernel` names."""
+def load(source: Source, options: CompileOptions, deadline: Deadline, imports: Sequence[str] = ()) -> Program:
+    """Every kernel of the source, or those that `options.kernel` names.
+
+    `imports` are modules that the caller will need, which are imported while clang runs.
+    """
     if not source.content.strip():
         raise NoKernelError(f"{source.path}: the file is empty")
     if len(source.content) > MAX_SOURCE_BYTES:
         raise UsageError(f"{source.path}: the file is over the limit of {MAX_SOURCE_BYTES >> 20} MiB")
-    program, symbol = _translate(source, options, deadline)
+    program, symbol = _translate(source, options, deadline, imports)
     if not program.kernels:
         raise NoKernelError(f"{source.path}: the file holds no kernel")
     if options.named_kernels:
@@ -64,7 +68,9 @@ def load(source: Source, options: CompileOptions, deadline: Deadline) -> Program
     return program
 
 
-def _translate(source: Source, options: CompileOptions, deadline: Deadline) -> tuple[Program, str | None]:
+def _translate(
+    source: Source, options: CompileOptions, deadline: Deadline, imports: Sequence[str]
+) -> tuple[Program, str | None]:
     """The program, and the symbol of the instantiation that was asked for."""
     if source.language == "il":
         from gpurepair.ir.parser import parse_program
@@ -74,7 +80,8 @@ def _translate(source: Source, options: CompileOptions, deadline: Deadline) -> t
         kernels = _lower(source.content.decode("utf-8-sig", errors="replace"), source, options, deadline)
         return Program(kernels, dependencies=(source.path,)), None
     # Importing LLVM takes longer than a small file takes to compile, so the two overlap.
-    compiled = compile_source(source, options, deadline, lambda: importlib.import_module("gpurepair.frontend.llvm"))
+    modules = ("gpurepair.frontend.llvm", *imports)
+    compiled = compile_source(source, options, deadline, lambda: [importlib.import_module(name) for name in modules])
     kernels = compiled.account_for(_lower(compiled.ir, source, options, deadline))
     return Program(kernels, compiled.notes, compiled.dependencies), compiled.chosen
 

@@ -115,6 +115,15 @@ def test_a_kernel_whose_parameters_do_not_compile_is_listed(read):
     assert "unknown type name 'library_t'" in reasons(program)["k"]
 
 
+def test_a_kernel_whose_qualifier_is_a_missing_macro_is_listed(read):
+    program = read(f'#include "port.h"\nKERNEL void k(int *a) {{ a[0] = threadIdx.x; }}\n{OTHER}')
+    assert "port.h was not found" in reasons(program)["k"]
+
+
+def test_a_launch_that_a_formatter_spaced_out_is_read(read):
+    assert modelled(read(f"{FILL}void host() {{ fill<int, 1> << <1, 1 >> > (0); }}")) == ["fill<int, 1>"]
+
+
 def test_a_device_lambda_does_not_lose_a_statement(read):
     program = read(f"""{OTHER}template <class F> __global__ void apply(F f) {{ f(); }}
     void host(int *a) {{ apply<<<1, 2>>>([=] __device__() {{ library_store(a); }}); }}""")
@@ -154,6 +163,11 @@ def test_what_only_nvcc_accepts_is_read(read, body):
         ("", "#ifndef FAST\n __syncthreads();\n#endif"),
         ("#ifndef FAST\n#define FAST 1\n#endif", "a[threadIdx.x * FAST] = 1;"),
         ("#ifdef FAST\n#define SKIP\n#endif", "#ifndef SKIP\n __syncthreads();\n#endif"),
+        ("struct S {\n#ifdef FAST\n int pad;\n#endif\n int b; };", "a[sizeof(S)] = 1;"),
+        (
+            "__global__ void k(int *);\nvoid run(int n) { k<<<1, n>>>(0); }\nint main() {\n#if FAST\n run(2);\n#endif\n}",
+            "",
+        ),
         ("#define MODE FAST", "#if MODE\n a[0] = 1;\n#endif"),
         ("#if FAST\nconstexpr int N = 0;\n#else\nconstexpr int N = 1;\n#endif", "a[threadIdx.x * N] = 1;"),
     ],
@@ -186,14 +200,20 @@ def test_conditions_of_unrelated_host_code_do_no_harm(read):
     #ifndef VERBOSE
     #define VERBOSE 0
     #endif
-    int main() {{ return VERBOSE; }}
+    int verbosity() {{ return VERBOSE; }}
     #ifdef _WIN32
     int windows;
     #if FAST
     __device__ int other;
     #endif
     #endif
-    {OTHER}""")
+    {OTHER}
+    int main() {{
+    #ifdef DEBUG
+      printf("starting");
+    #endif
+      other<<<1, 1>>>();
+    }}""")
     assert program.kernels[0].assumptions == ("the missing header ../config.h changes nothing that the kernel uses",)
 
 

@@ -14,7 +14,7 @@ from gpurepair.frontend.clang import libraries
 from gpurepair.frontend.clang.diagnostics import compile_error, not_found, parse_diagnostics
 from gpurepair.frontend.clang.expansion import Expansion, without_comments
 from gpurepair.frontend.clang.kernels import Definition, find_kernels, namespace_of
-from gpurepair.frontend.clang.leniency import in_clangs_dialect
+from gpurepair.frontend.clang.leniency import in_clangs_dialect, with_chevrons_joined
 from gpurepair.frontend.clang.prelude import Prelude, preludes_for
 from gpurepair.frontend.clang.process import Outcome
 from gpurepair.frontend.clang.workspace import Workspace, open_workspace
@@ -70,6 +70,8 @@ class Compiled:
         return replace(kernel, assumptions=(*kernel.assumptions, *assumed))
 
     def _absent(self, lowered: tuple[Kernel | Unmodelled, ...]) -> Iterator[Unmodelled]:
+        # A header's unused templates are no concern of a file that has kernels besides.
+        has_own = bool(lowered) or any(each.position.file == self.dependencies[0] for each in self.definitions)
         lost = self.salvage.lost if self.salvage else ()
         dropped = self.salvage.dropped if self.salvage else ()
         for name, position, error in lost:
@@ -78,13 +80,14 @@ class Compiled:
             )
             if not any(each.name == name and each.offset in span for each in self.definitions for span, _ in dropped):
                 yield Unmodelled(name, position, UnsupportedError(message))
+        yield from self.salvage.disguised if self.salvage else ()
         for definition in self.definitions:
             name, position = definition.name, definition.position
             if self._is_among(definition, lowered):
                 continue
             if failure := next((error for span, error in dropped if definition.offset in span), None):
                 yield Unmodelled(name, position, failure)
-            elif all(name != each[0] for each in lost) and (position.file == self.dependencies[0] or not lowered):
+            elif all(name != each[0] for each in lost) and (position.file == self.dependencies[0] or not has_own):
                 message = f"{position}: the template '{name}' is never instantiated; --kernel='{name}<...>' does that"
                 yield Unmodelled(name, position, UnsupportedError(message))
 
@@ -138,7 +141,7 @@ def preprocess(source: Source, options: CompileOptions, deadline: Deadline, *, h
         outcome = workspace.preprocess(preludes_for(source)[0], host=host)
         if not outcome.output:
             raise compile_error(outcome.messages, source.path, workspace.missing)
-        return re.sub(r"(?m)^#include .*", "", outcome.output.decode(errors="replace"))
+        return re.sub(r"(?m)^#include .*", "", with_chevrons_joined(outcome.output).decode(errors="replace"))
 
 
 def _best_attempt(workspace: Workspace) -> tuple[Prelude | None, Outcome]:

@@ -9,6 +9,17 @@ from gpurepair.frontend.clang.expansion import blank
 
 _ASSEMBLY_WITH_OPERANDS = rb'\b(?:asm|__asm__|__asm)\b[\w\s]*\([\s\\]*(?:"(?:\\.|[^"\\])*"[\s\\]*)+:'
 
+# Formatters take a launch for shifts and comparisons, and space it out.
+_SPACED_CHEVRONS = rb"(?<!operator)(?<!operator )< *< *<|> *> *>(?= *\()"
+
+
+def with_chevrons_joined(text: bytes) -> bytes:
+    return _substitute(_SPACED_CHEVRONS, _joined, text)
+
+
+def _joined(chevrons: bytes) -> bytes:
+    return chevrons.replace(b" ", b"").ljust(len(chevrons))
+
 
 def _escaped(assembly: bytes) -> bytes:
     return re.sub(rb"%%|%(?=[A-Za-z_])", b"%%", assembly)
@@ -22,6 +33,7 @@ _RULES: tuple[tuple[str, bytes, Callable[[bytes], bytes]], ...] = (
         rb"#[ \t]*pragma[ \t]+(no)?unroll\b(?:[^\r\n/\\]|/(?![/*]))*",
         blank,
     ),
+    ("expected|invalid operands", _SPACED_CHEVRONS, _joined),
     ("invalid % escape in inline assembly", _ASSEMBLY_WITH_OPERANDS, _escaped),
     (r"expected '\)'", rb'(?<=\)) (?=\s*"[=+]?[hrlfdn]"\s*\()', lambda _: b","),
 )

@@ -18,7 +18,7 @@ _LIBRARIES = {
     r"(GL|GLES\d|GLUT|GLFW|EGL|OpenGL|KHR|X11|vulkan|SDL\d?|glm|glad)/": r"GL|EGL|VK_|SDL_|X_",
     r"(mpi|omp|cblas|lapacke|mkl|hdf5|png|zlib)\.h$": r"O?MPI|OMP_|MKL_|H5|PNG_|ZLIB_",
     r"(boost|opencv2|Eigen|gtest|fmt)/": r"BOOST_|CV_|EIGEN_|GTEST_|FMT_",
-    r"(?i:windows|conio|direct|io|process|intrin)\.h$": r"WIN(API|VER)",
+    r"(?i:windows|conio|direct\w*|d3d\w+|dxgi\w*|io|process|intrin)\.h$": r"WIN(API|VER)|D3D|DXGI|DIRECTX",
 }
 
 # The compiler and the system define the reserved names, and those of platforms.

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gpurepair.frontend.clang.expansion import Expansion, directives, without_comments
 from gpurepair.frontend.clang.salvage import outline
-from gpurepair.frontend.syntax import descendants, parse
+from gpurepair.frontend.syntax import Node, descendants, parse
 from gpurepair.ir.nodes import Position
 
 _WORD = re.compile(r"\b[A-Za-z_]\w*")
+# Code with one of these may change what a name means without declaring it.
+_FAR_REACHING = frozenset({"__global__", "__device__", "operator", "namespace"})
 _DIRECTIVE = re.compile(r"#\s*(\w*)\s*(\w*)(.*)", re.DOTALL)
 
 
@@ -43,12 +45,14 @@ class _Conditional:
     includes: bool = False
 
 
-class _Function(NamedTuple):
+class _Declaration(NamedTuple):
+    """One at the level of a file or namespace."""
+
     file: str
     lines: range
-    kernel: str | None
-    matters: bool
-    """Whether it is device code, or names a kernel."""
+    names: set[str]
+    mentions: set[str]
+    kind: Literal["kernel", "device", "host", "other"]
 
 
 def find_doubts(
@@ -66,16 +70,25 @@ def find_doubts(
     ]
     if not open_questions:
         return []
-    functions = list(_functions(expansion))
-    used = scan.names_used(functions)
+    declarations = list(_declarations(parse(expansion.code), expansion))
+    launchers = _launchers(declarations)
+    needed, used = scan.needed_by(launchers, declarations)
+    declared = _FAR_REACHING.union(*(each.names for each in needed))
     doubts = []
     for macro, conditional in open_questions:
         file, line = conditional.position[:2]
-        around = next((each for each in functions if each.file == file and line in each.lines), None)
-        if around and not conditional.defined:
-            if around.matters:
-                doubts.append(Doubt(macro, conditional.position, around.kernel))
-        elif (around and around.matters) or conditional.includes or used & scan.names_given(conditional):
+        around = next((each for each in needed if each.file == file and line in each.lines), None)
+        if around and around.kind == "kernel" and not conditional.defined:
+            doubts.append(Doubt(macro, conditional.position, min(around.names, default=None)))
+        elif around and around.kind == "host" and not conditional.defined:
+            if not _only_calls_others(scan.code_of(conditional), launchers):
+                doubts.append(Doubt(macro, conditional.position, None))
+        elif (
+            around
+            or conditional.includes
+            or used.intersection(conditional.defined)
+            or declared & scan.names_given(conditional, declarations, launchers)
+        ):
             doubts.append(Doubt(macro, conditional.position, None))
     return doubts
 
@@ -138,23 +151,35 @@ class _Scan:
         for conditional in stack:
             conditional.defined.append(name)
 
-    def names_used(self, functions: list[_Function]) -> set[str]:
-        """By all but the host functions that name no kernel, directly or through macros and their conditions."""
-        idle = {(each.file, line) for each in functions if not each.matters for line in each.lines}
-        lines = (
-            text for path, code in self.code.items() for line, text in enumerate(code, 1) if (path, line) not in idle
-        )
-        return self._behind(set(_WORD.findall(b"\n".join(lines).decode(errors="replace"))))
+    def needed_by(self, launchers: set[str], declarations: list[_Declaration]) -> tuple[list[_Declaration], set[str]]:
+        """The declarations that kernels and their launches may depend on, and the names in their source."""
+        needed: list[_Declaration] = []
+        used: set[str] = set()
+        more = [each for each in declarations if each.kind == "device" or launchers & each.mentions]
+        while more:
+            needed += more
+            lines = (
+                line
+                for each in more
+                for line in self.code.get(each.file, [])[each.lines.start - 1 : each.lines.stop - 1]
+            )
+            used = self._behind(used.union(_words(b"\n".join(lines)), *(each.mentions for each in more)))
+            more = [each for each in declarations if each.kind == "other" and each.names & used and each not in needed]
+        return needed, used
 
-    def names_given(self, conditional: _Conditional) -> set[str]:
-        """The macros and declarations in any of its branches, and all names in one that is not whole declarations."""
-        text = b"\n".join(self.code[conditional.position.file][conditional.position.line : conditional.last_line])
-        root = parse(text)
-        names = set(conditional.defined)
-        for node in root.named_children:
-            if not outline.is_host_function(node) or node.has_error:
-                names |= outline.mentioned_names(node)
-        return names
+    def code_of(self, conditional: _Conditional) -> bytes:
+        """Of all its branches."""
+        return b"\n".join(self.code[conditional.position.file][conditional.position.line : conditional.last_line])
+
+    def names_given(self, conditional: _Conditional, declarations: list[_Declaration], launchers: set[str]) -> set[str]:
+        """The launchers that it names, and the names in whatever of it is not host code."""
+        file, line = conditional.position[:2]
+        names: set[str] = set()
+        if not any(each.kind == "host" and each.file == file and line in each.lines for each in declarations):
+            for node in parse(self.code_of(conditional)).named_children:
+                if not outline.is_host_function(node) or node.has_error:
+                    names |= outline.mentioned_names(node)
+        return self._behind(names) | (launchers & self._behind(_words(self.code_of(conditional))))
 
     def _behind(self, names: set[str]) -> set[str]:
         while more := {word for name, words in self.macros if name in names for word in words} - names:
@@ -173,11 +198,44 @@ def _include_guard(found: list[bytes]) -> str | None:
     return first[1] if is_guard and not second[2].strip() else None
 
 
-def _functions(expansion: Expansion) -> Iterator[_Function]:
-    functions = list(descendants(parse(expansion.code), "function_definition"))
-    kernels = {name for each in functions if outline.is_kernel(each) for name in outline.declared_names(each)}
-    for function in functions:
-        start, end = expansion.position(function.start_byte), expansion.position(function.end_byte - 1)
-        name = min(outline.declared_names(function), default=None) if outline.is_kernel(function) else None
-        matters = outline.runs_on_device(function) or bool(kernels & outline.mentioned_names(function))
-        yield _Function(start.file, range(start.line, end.line + 1), name, matters)
+def _words(text: bytes) -> set[str]:
+    return set(_WORD.findall(text.decode(errors="replace")))
+
+
+def _declarations(scope: Node, expansion: Expansion) -> Iterator[_Declaration]:
+    for node in scope.named_children:
+        body = node.child_by_field_name("body")
+        if body and body.type == "declaration_list":
+            yield from _declarations(body, expansion)
+            continue
+        start, end = expansion.position(node.start_byte), expansion.position(node.end_byte - 1)
+        lines = range(start.line, end.line + 1)
+        yield _Declaration(start.file, lines, outline.declared_names(node), outline.mentioned_names(node), _kind(node))
+
+
+def _kind(node: Node) -> Literal["kernel", "device", "host", "other"]:
+    if node.has_error and re.search(rb"__global__|__device__", node.text or b""):
+        return "device"
+    if outline.is_host_function(node):
+        return "host"
+    if outline.untemplated(node).type == "function_definition" and outline.is_kernel(outline.untemplated(node)):
+        return "kernel"
+    return "device" if b"__device__" in (node.text or b"") else "other"
+
+
+def _launchers(declarations: list[_Declaration]) -> set[str]:
+    """The kernels, and whatever leads to one."""
+    names = {name for each in declarations if "__global__" in each.mentions for name in each.names}
+    while more := {name for each in declarations if each.mentions & names for name in each.names} - names:
+        names |= more
+    return names
+
+
+def _only_calls_others(statements: bytes, launchers: set[str]) -> bool:
+    """Host code such as logging, which changes no launch."""
+    root = parse(statements)
+    return not (
+        launchers & _words(statements)
+        or any(node.type != "expression_statement" for node in root.named_children)
+        or any(descendants(root, "assignment_expression", "update_expression", "pointer_expression", "ERROR"))
+    )

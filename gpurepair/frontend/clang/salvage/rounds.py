@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,9 +16,11 @@ from gpurepair.frontend.clang.prelude import Prelude
 from gpurepair.frontend.clang.salvage.cutter import CUT, Cutter, Edit, Part
 from gpurepair.frontend.clang.workspace import Workspace
 from gpurepair.frontend.syntax import Node
-from gpurepair.ir.nodes import Position
+from gpurepair.ir.nodes import Position, Unmodelled
 
 _MOST_ROUNDS = 12
+
+_DISGUISED = re.compile(rb"(?P<heading>[^{]*?(?P<name>\w+)\s*\([^{]*)\{.*\b(threadIdx|blockIdx)\b", re.DOTALL)
 
 
 class Failure(NamedTuple):
@@ -34,6 +37,8 @@ class Salvage:
     """Kernel templates with a use that was cut."""
     dropped: tuple[tuple[range, CompileError], ...]
     """The declarations and functions that went, by their offsets in the expansion."""
+    disguised: tuple[Unmodelled, ...]
+    """What went and looks like a kernel, though a missing macro may stand for its `__global__`."""
     note: str
 
     def error_behind(self, message: str) -> CompileError | None:
@@ -93,7 +98,13 @@ class _Rounds:
             for piece, (part, error) in self.cutter.cuts.items()
             if (node := piece if part is Part.DECLARATION else piece.parent if part is Part.BODY else None)
         )
-        return Salvage(ir, errors, lost, dropped, self._note())
+        return Salvage(ir, errors, lost, dropped, tuple(self._disguised(dropped)), self._note())
+
+    def _disguised(self, dropped: tuple[tuple[range, CompileError], ...]) -> Iterator[Unmodelled]:
+        for span, error in dropped:
+            text = self.expansion.code[span.start : span.stop]
+            if (match := _DISGUISED.match(text)) and not re.search(rb"__device__|__global__", match["heading"]):
+                yield Unmodelled(match["name"].decode(), self.expansion.position(span.start), error)
 
     def _note(self) -> str:
         lines = len({failure.position for failure in self.failures})

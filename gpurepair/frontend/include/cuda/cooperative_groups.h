@@ -14,7 +14,9 @@ _GR_DEVICE unsigned long long block_rank() {
   return ((unsigned long long)blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
 }
 _GR_DEVICE unsigned long long block_count() { return (unsigned long long)gridDim.x * gridDim.y * gridDim.z; }
-_GR_DEVICE unsigned count_below(lanes mask, unsigned lane) { return __builtin_popcountg(mask & ((lanes(1) << lane) - 1)); }
+_GR_DEVICE unsigned count_below(lanes mask, unsigned lane) {
+  return __builtin_popcountg(mask & ((lanes(1) << lane) - 1));
+}
 
 /* The lane of the member of `mask` that has this rank. */
 template <unsigned _Step = warpSize / 2> _GR_DEVICE unsigned lane_of(lanes mask, unsigned rank, unsigned lane = 0) {
@@ -48,7 +50,8 @@ class thread_group {
   _GR_DEVICE unsigned long long thread_rank() const {
     if (__kind == __block) return __detail::rank_in_block();
     if (__kind == __grid) return __detail::block_rank() * __detail::block_size() + __detail::rank_in_block();
-    return __kind == __tile ? __detail::rank_in_block() % __tile_size : __detail::count_below(__mask, __gpurepair_lane());
+    return __kind == __tile ? __detail::rank_in_block() % __tile_size : __detail::count_below(__mask,
+        __gpurepair_lane());
   }
   _GR_DEVICE unsigned long long num_threads() const {
     if (__kind == __block) return __detail::block_size();
@@ -58,9 +61,9 @@ class thread_group {
   _GR_DEVICE unsigned long long size() const { return num_threads(); }
 };
 
-#define _GR_SPLIT_BARRIER                                                   \
-  struct arrival_token {};                                                  \
-  _GR_UNSUPPORTED(arrival_token, barrier_arrive, "a split barrier")         \
+#define _GR_SPLIT_BARRIER                                           \
+  struct arrival_token {};                                          \
+  _GR_UNSUPPORTED(arrival_token, barrier_arrive, "a split barrier") \
   _GR_UNSUPPORTED(void, barrier_wait, "a split barrier")
 
 class thread_block : public thread_group {
@@ -81,7 +84,9 @@ class grid_group : public thread_group {
  public:
   _GR_DEVICE grid_group() : thread_group(__grid) {}
   static _GR_DEVICE bool is_valid() { return true; }
-  static _GR_DEVICE void sync() { __gpurepair_barrier(__GPUREPAIR_GRID, __GPUREPAIR_ALL_SPACES, __GPUREPAIR_ALL_LANES); }
+  static _GR_DEVICE void sync() {
+    __gpurepair_barrier(__GPUREPAIR_GRID, __GPUREPAIR_ALL_SPACES, __GPUREPAIR_ALL_LANES);
+  }
   static _GR_DEVICE unsigned long long thread_rank() {
     return block_rank() * __detail::block_size() + __detail::rank_in_block();
   }
@@ -96,7 +101,6 @@ class grid_group : public thread_group {
 };
 
 struct cluster_group {
-#define _GR_CLUSTER(result, name) _GR_UNSUPPORTED(result, name, "a thread block cluster")
   _GR_CLUSTER(void, sync) _GR_CLUSTER(unsigned, thread_rank) _GR_CLUSTER(unsigned, block_rank)
   _GR_CLUSTER(unsigned, num_threads) _GR_CLUSTER(unsigned, num_blocks) _GR_CLUSTER(unsigned, size)
   _GR_CLUSTER(dim3, dim_blocks) _GR_CLUSTER(dim3, dim_threads) _GR_CLUSTER(dim3, block_index)
@@ -133,7 +137,8 @@ template <unsigned _Size> class thread_block_tile<_Size, void> : public thread_g
   _GR_DEVICE unsigned meta_group_size() const { return __meta_size; }
 
 #define _GR_TILE_SHUFFLE(name, mode) \
-  template <class _T> static _GR_DEVICE _T name(_T value, int lane) { return __shuffle<__detail::shuffle_mode::mode>(value, lane); }
+  template <class _T>                \
+  static _GR_DEVICE _T name(_T value, int lane) { return __shuffle<__detail::shuffle_mode::mode>(value, lane); }
   _GR_TILE_SHUFFLE(shfl, index) _GR_TILE_SHUFFLE(shfl_up, up) _GR_TILE_SHUFFLE(shfl_down, down)
   _GR_TILE_SHUFFLE(shfl_xor, butterfly)
   static _GR_DEVICE int any(int predicate) { return __any_sync(__lanes(), predicate); }
@@ -192,7 +197,8 @@ _GR_DEVICE grid_group this_grid() { return {}; }
 _GR_DEVICE coalesced_group coalesced_threads() { return __activemask(); }
 _GR_BUILTIN thread_block_tile<1> this_thread() { return {0, 1}; }
 
-template <unsigned _Size, class _Parent> _GR_DEVICE thread_block_tile<_Size, _Parent> tiled_partition(const _Parent &parent) {
+template <unsigned _Size, class _Parent>
+_GR_DEVICE thread_block_tile<_Size, _Parent> tiled_partition(const _Parent &parent) {
   return {(unsigned)parent.thread_rank(), (unsigned)parent.size()};
 }
 _GR_DEVICE thread_group tiled_partition(const thread_group &parent, unsigned size) {

@@ -33,16 +33,16 @@ _GR_NARROW_FN __half2_raw __nv_cvt_fp8x2_to_halfraw2(__nv_fp8x2_storage_t bits, 
   return {__nv_cvt_fp8_to_halfraw(bits, format).x, __nv_cvt_fp8_to_halfraw(bits >> 8, format).x};
 }
 
-#define _GR_FP8_FROM(name, name2, T, T2, Value, Pair)                                                              \
-  _GR_NARROW_FN __nv_fp8_storage_t __nv_cvt_##name##_to_fp8(T a, __nv_saturation_t saturation,                     \
-                                                            __nv_fp8_interpretation_t format) {                    \
-    return __nv_cvt_float_to_fp8((Value)a, saturation, format);                                                    \
-  }                                                                                                                \
+#define _GR_FP8_FROM(name, name2, T, T2, Value, Pair)                                           \
+  _GR_NARROW_FN __nv_fp8_storage_t __nv_cvt_##name##_to_fp8(T a, __nv_saturation_t saturation,  \
+                                                            __nv_fp8_interpretation_t format) { \
+    return __nv_cvt_float_to_fp8((Value)a, saturation, format);                                 \
+  }                                                                                             \
   _GR_FP8_PAIR_FROM(name2, T2, Pair)
-#define _GR_FP8_PAIR_FROM(name2, T2, Pair)                                                                         \
-  _GR_NARROW_FN __nv_fp8x2_storage_t __nv_cvt_##name2##_to_fp8x2(T2 a, __nv_saturation_t saturation,               \
-                                                                 __nv_fp8_interpretation_t format) {               \
-    Pair pair = a;                                                                                                 \
+#define _GR_FP8_PAIR_FROM(name2, T2, Pair)                                                                             \
+  _GR_NARROW_FN __nv_fp8x2_storage_t __nv_cvt_##name2##_to_fp8x2(T2 a, __nv_saturation_t saturation,                   \
+                                                                 __nv_fp8_interpretation_t format) {                   \
+    Pair pair = a;                                                                                                     \
     return __nv_cvt_float_to_fp8(pair.x, saturation, format) | __nv_cvt_float_to_fp8(pair.y, saturation, format) << 8; \
   }
 _GR_FP8_PAIR_FROM(float2, float2, float2)

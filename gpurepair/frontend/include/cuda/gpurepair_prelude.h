@@ -1,4 +1,5 @@
-/* What nvcc gives every file: the device built-ins, the runtime API, and the parts of the C library that it includes. */
+/* What nvcc gives every file: the device built-ins, the runtime API, and the parts of the C library that it
+ * includes. */
 #ifndef GPUREPAIR_PRELUDE_H
 #define GPUREPAIR_PRELUDE_H
 

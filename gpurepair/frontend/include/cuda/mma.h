@@ -48,7 +48,8 @@ _GR_DEVICE void load_matrix_sync(fragment<_Use, _M, _N, _K, _T, _Layout> &to, co
 }
 
 template <int _M, int _N, int _K, class _T>
-_GR_DEVICE void store_matrix_sync(_T *to, const fragment<accumulator, _M, _N, _K, _T> &from, unsigned stride, layout_t layout) {
+_GR_DEVICE void store_matrix_sync(_T *to, const fragment<accumulator, _M, _N, _K, _T> &from, unsigned stride,
+    layout_t layout) {
   __gpurepair_touch_read(&from, sizeof from);
   __access<accumulator, _M, _N>(true, to, stride, layout == mem_col_major);
 }

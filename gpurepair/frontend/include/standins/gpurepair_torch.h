@@ -37,26 +37,26 @@ _GR_CHECK(TORCH_CHECK_GT) _GR_CHECK(TORCH_CHECK_GE) _GR_CHECK(TORCH_WARN)
 
 namespace c10 {
 
-#define _GR_TORCH_OPERATOR(T, op)                                                                          \
-  friend _GR_BOTH T operator op(T a, T b) { return (float)a op (float)b; }                                 \
-  friend _GR_BOTH T &operator op##=(T &a, T b) { return a = a op b; }                                      \
-  template <class _N> friend _GR_BOTH __mixed<T, _N> operator op(T a, _N b) { return (float)a op b; }      \
+#define _GR_TORCH_OPERATOR(T, op)                                                                     \
+  friend _GR_BOTH T operator op(T a, T b) { return (float)a op (float)b; }                            \
+  friend _GR_BOTH T &operator op##=(T &a, T b) { return a = a op b; }                                 \
+  template <class _N> friend _GR_BOTH __mixed<T, _N> operator op(T a, _N b) { return (float)a op b; } \
   template <class _N> friend _GR_BOTH __mixed<T, _N> operator op(_N a, T b) { return a op (float)b; }
-#define _GR_TORCH_FLOAT(T, Cuda)                                                                           \
-  struct alignas(2) T {                                                                                    \
-    unsigned short x;                                                                                      \
-    T() = default;                                                                                         \
-    _GR_BOTH T(float value) : x(__builtin_bit_cast(unsigned short, Cuda(value))) {}                        \
-    _GR_BOTH T(const Cuda &value) : x(__builtin_bit_cast(unsigned short, value)) {}                        \
-    _GR_BOTH operator float() const { return __builtin_bit_cast(Cuda, x); }                                \
-    _GR_BOTH operator Cuda() const { return __builtin_bit_cast(Cuda, x); }                                 \
-    friend _GR_BOTH T operator-(T a) { return -(float)a; }                                                 \
-    _GR_TORCH_OPERATOR(T, +) _GR_TORCH_OPERATOR(T, -) _GR_TORCH_OPERATOR(T, *) _GR_TORCH_OPERATOR(T, /)    \
-    _GR_TORCH_COMPARISON(T, <) _GR_TORCH_COMPARISON(T, >) _GR_TORCH_COMPARISON(T, <=)                      \
-    _GR_TORCH_COMPARISON(T, >=) _GR_TORCH_COMPARISON(T, ==) _GR_TORCH_COMPARISON(T, !=)                    \
+#define _GR_TORCH_FLOAT(T, Cuda)                                                                        \
+  struct alignas(2) T {                                                                                 \
+    unsigned short x;                                                                                   \
+    T() = default;                                                                                      \
+    _GR_BOTH T(float value) : x(__builtin_bit_cast(unsigned short, Cuda(value))) {}                     \
+    _GR_BOTH T(const Cuda &value) : x(__builtin_bit_cast(unsigned short, value)) {}                     \
+    _GR_BOTH operator float() const { return __builtin_bit_cast(Cuda, x); }                             \
+    _GR_BOTH operator Cuda() const { return __builtin_bit_cast(Cuda, x); }                              \
+    friend _GR_BOTH T operator-(T a) { return -(float)a; }                                              \
+    _GR_TORCH_OPERATOR(T, +) _GR_TORCH_OPERATOR(T, -) _GR_TORCH_OPERATOR(T, *) _GR_TORCH_OPERATOR(T, /) \
+    _GR_TORCH_COMPARISON(T, <) _GR_TORCH_COMPARISON(T, >) _GR_TORCH_COMPARISON(T, <=)                   \
+    _GR_TORCH_COMPARISON(T, >=) _GR_TORCH_COMPARISON(T, ==) _GR_TORCH_COMPARISON(T, !=)                 \
   };
-#define _GR_TORCH_COMPARISON(T, op)                                                                        \
-  friend _GR_BOTH bool operator op(T a, T b) { return (float)a op (float)b; }                              \
+#define _GR_TORCH_COMPARISON(T, op)                                                                                 \
+  friend _GR_BOTH bool operator op(T a, T b) { return (float)a op (float)b; }                                       \
   template <class _N, class = __mixed<T, _N>> friend _GR_BOTH bool operator op(T a, _N b) { return (float)a op b; } \
   template <class _N, class = __mixed<T, _N>> friend _GR_BOTH bool operator op(_N a, T b) { return a op (float)b; }
 
@@ -141,8 +141,8 @@ struct GenericPackedTensorAccessor {
   }
 };
 
-#define _GR_ACCESSOR(bits)                                                                       \
-  template <class _T, size_t _Rank, template <class> class _Traits = DefaultPtrTraits>           \
+#define _GR_ACCESSOR(bits)                                                             \
+  template <class _T, size_t _Rank, template <class> class _Traits = DefaultPtrTraits> \
   using PackedTensorAccessor##bits = GenericPackedTensorAccessor<_T, _Rank, _Traits, int##bits##_t>;
 _GR_ACCESSOR(32)
 _GR_ACCESSOR(64)
@@ -173,12 +173,15 @@ struct Tensor {
   template <class _T, size_t _Rank, template <class> class _Traits = DefaultPtrTraits>
   PackedTensorAccessor64<_T, _Rank, _Traits> packed_accessor64() const;
 
-  Tensor contiguous() const, clone() const, cuda() const, cpu() const, zero_() const, t() const, view(IntArrayRef) const,
-      reshape(IntArrayRef) const, permute(IntArrayRef) const, transpose(int64_t, int64_t) const, unsqueeze(int64_t) const,
+  Tensor contiguous() const, clone() const, cuda() const, cpu() const, zero_() const, t() const,
+      view(IntArrayRef) const,
+      reshape(IntArrayRef) const, permute(IntArrayRef) const, transpose(int64_t, int64_t) const,
+          unsqueeze(int64_t) const,
       to(TensorOptions) const, fill_(double) const, new_empty(IntArrayRef) const, new_zeros(IntArrayRef) const;
 };
 
-Tensor empty(IntArrayRef, TensorOptions = {}), zeros(IntArrayRef, TensorOptions = {}), ones(IntArrayRef, TensorOptions = {}),
+Tensor empty(IntArrayRef, TensorOptions = {}), zeros(IntArrayRef, TensorOptions = {}), ones(IntArrayRef,
+    TensorOptions = {}),
     full(IntArrayRef, double, TensorOptions = {}), empty_like(const Tensor &, TensorOptions = {}),
     zeros_like(const Tensor &, TensorOptions = {}), ones_like(const Tensor &, TensorOptions = {});
 TensorOptions dtype(ScalarType), device(Device);
@@ -190,21 +193,22 @@ using acc_type = __gpurepair::either<__is_integral(_T) && !__is_same(_T, bool), 
                                      __gpurepair::either<!_OnDevice && __is_same(_T, float), double, opmath_type<_T>>>;
 
 template <ScalarType _Type>
-using __scalar = __type_pack_element<(size_t)_Type, uint8_t, int8_t, int16_t, int, int64_t, Half, float, double, bool, BFloat16>;
+using __scalar = __type_pack_element<(size_t)_Type, uint8_t, int8_t, int16_t, int, int64_t, Half, float,
+    double, bool, BFloat16>;
 }  // namespace at
 
 namespace torch {
 using namespace at;
 }
 
-#define _GR_TORCH_LIMITS(T, greatest, least_normal, step)                         \
-  template <> struct std::numeric_limits<c10::T> {                                \
-    static constexpr bool is_specialized = true, has_infinity = true;             \
-    static _GR_BOTH c10::T max() { return greatest; }                             \
-    static _GR_BOTH c10::T lowest() { return -greatest; }                         \
-    static _GR_BOTH c10::T min() { return least_normal; }                         \
-    static _GR_BOTH c10::T epsilon() { return step; }                             \
-    static _GR_BOTH c10::T infinity() { return __builtin_inff(); }                \
+#define _GR_TORCH_LIMITS(T, greatest, least_normal, step)             \
+  template <> struct std::numeric_limits<c10::T> {                    \
+    static constexpr bool is_specialized = true, has_infinity = true; \
+    static _GR_BOTH c10::T max() { return greatest; }                 \
+    static _GR_BOTH c10::T lowest() { return -greatest; }             \
+    static _GR_BOTH c10::T min() { return least_normal; }             \
+    static _GR_BOTH c10::T epsilon() { return step; }                 \
+    static _GR_BOTH c10::T infinity() { return __builtin_inff(); }    \
   };
 _GR_TORCH_LIMITS(Half, 0x1.ffcp15f, 0x1p-14f, 0x1p-10f)
 _GR_TORCH_LIMITS(BFloat16, 0x1.fep127f, 0x1p-126f, 0x1p-7f)
@@ -223,8 +227,8 @@ _GR_DEVICE c10::BFloat16 atomicAdd(c10::BFloat16 *cell, c10::BFloat16 value) { r
 #define _GR_CASE(T, ...) { using scalar_t = T; __VA_ARGS__(); }
 #define AT_DISPATCH_CASE_FLOATING_TYPES(...) _GR_CASE(double, __VA_ARGS__) _GR_CASE(float, __VA_ARGS__)
 #define AT_DISPATCH_CASE_REDUCED_FLOATING_TYPES(...) _GR_CASE(at::Half, __VA_ARGS__) _GR_CASE(at::BFloat16, __VA_ARGS__)
-#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)                                                        \
-  _GR_CASE(uint8_t, __VA_ARGS__) _GR_CASE(int8_t, __VA_ARGS__) _GR_CASE(int16_t, __VA_ARGS__)       \
+#define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)                                                  \
+  _GR_CASE(uint8_t, __VA_ARGS__) _GR_CASE(int8_t, __VA_ARGS__) _GR_CASE(int16_t, __VA_ARGS__) \
   _GR_CASE(int, __VA_ARGS__) _GR_CASE(int64_t, __VA_ARGS__)
 #define AT_DISPATCH_CASE_ALL_TYPES(...) \
   AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__) AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)

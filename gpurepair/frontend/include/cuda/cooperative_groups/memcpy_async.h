@@ -20,8 +20,10 @@ _GR_DEVICE void memcpy_async(const _Group &group, _T *to, const _T *from, const 
   } else {
     /* Each thread takes one piece, and nothing is known of which. */
     size_t length = (bytes + group.size() - 1) / group.size();
-    size_t start = (group.thread_rank() + __gpurepair_function_copy_layout(bytes) % group.size()) % group.size() * length;
-    if (start < bytes) __gpurepair_copy_async((char *)to + start, (const char *)from + start, min(length, bytes - start));
+    size_t start =
+        (group.thread_rank() + __gpurepair_function_copy_layout(bytes) % group.size()) % group.size() * length;
+    if (start < bytes)
+      __gpurepair_copy_async((char *)to + start, (const char *)from + start, min(length, bytes - start));
     __gpurepair_commit();
   }
 }

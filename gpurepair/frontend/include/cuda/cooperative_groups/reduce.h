@@ -26,11 +26,13 @@ _GR_DEVICE _T exclusive_scan(const _Group &group, _T value, _Op op = {}) {
 }
 
 template <class _Group, class _T, class _Op> _GR_DEVICE _T reduce(const _Group &group, _T value, _Op op) {
-#define _GR_REDUCE_AS(Op, of_signed, of_unsigned, of_float)                                                          \
-  if constexpr (__is_same(_Op, Op<_T>) && __is_arithmetic(_T)) {                                                     \
-    if constexpr (__is_floating_point(_T)) return __gpurepair_collective_reduce_##of_float(__GPUREPAIR_WARP, mask, value); \
-    else if constexpr (__is_signed(_T)) return __gpurepair_collective_reduce_##of_signed(__GPUREPAIR_WARP, mask, value); \
-    else return __gpurepair_collective_reduce_##of_unsigned(__GPUREPAIR_WARP, mask, value);                          \
+#define _GR_REDUCE_AS(Op, of_signed, of_unsigned, of_float)                                 \
+  if constexpr (__is_same(_Op, Op<_T>) && __is_arithmetic(_T)) {                            \
+    if constexpr (__is_floating_point(_T))                                                  \
+      return __gpurepair_collective_reduce_##of_float(__GPUREPAIR_WARP, mask, value);       \
+    else if constexpr (__is_signed(_T))                                                     \
+      return __gpurepair_collective_reduce_##of_signed(__GPUREPAIR_WARP, mask, value);      \
+    else return __gpurepair_collective_reduce_##of_unsigned(__GPUREPAIR_WARP, mask, value); \
   } else
   __detail::lanes mask = group.__lanes();
   _GR_REDUCE_AS(plus, add, add, fadd)

@@ -70,11 +70,11 @@ template <int _Width, class _T, class _Op> _GR_DEVICE _T scan_tile(lanes mask, _
   });
 }
 
-#define _GR_FUNCTOR(name, result)                                                                      \
-  template <class _T = void> struct name {                                                             \
-    _GR_BOTH constexpr _T operator()(const _T &a, const _T &b) const { return result; }                \
-  };                                                                                                   \
-  template <> struct name<void> {                                                                      \
+#define _GR_FUNCTOR(name, result)                                                                         \
+  template <class _T = void> struct name {                                                                \
+    _GR_BOTH constexpr _T operator()(const _T &a, const _T &b) const { return result; }                   \
+  };                                                                                                      \
+  template <> struct name<void> {                                                                         \
     template <class _A, class _B> _GR_BOTH constexpr auto operator()(_A a, _B b) const { return result; } \
   };
 _GR_FUNCTOR(plus, a + b)

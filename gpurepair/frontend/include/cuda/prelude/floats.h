@@ -7,23 +7,23 @@ namespace __gpurepair {
 template <class... _Ts> using promoted = only_if<(__is_arithmetic(_Ts) && ...), double>;
 }  // namespace __gpurepair
 
-#define _GR_MATH_AT(name, parameters, arguments, T, alias)        \
-  __GPUREPAIR_DECLARE(T, math_##name, parameters(T));             \
+#define _GR_MATH_AT(name, parameters, arguments, T, alias) \
+  __GPUREPAIR_DECLARE(T, math_##name, parameters(T));      \
   _GR_DEVICE T alias parameters(T) { return __gpurepair_math_##name arguments; }
-#define _GR_MATH(name, parameters, arguments)                     \
-  _GR_MATH_AT(name, parameters, arguments, double, name)          \
-  _GR_MATH_AT(name, parameters, arguments, float, name)           \
+#define _GR_MATH(name, parameters, arguments)            \
+  _GR_MATH_AT(name, parameters, arguments, double, name) \
+  _GR_MATH_AT(name, parameters, arguments, float, name)  \
   _GR_MATH_AT(name, parameters, arguments, float, name##f)
 #define _GR_ONE(T) (T a)
 #define _GR_TWO(T) (T a, T b)
 #define _GR_THREE(T) (T a, T b, T c)
-#define _GR_MATH1(name)                                                                           \
-  _GR_MATH(name, _GR_ONE, (a))                                                                    \
+#define _GR_MATH1(name)        \
+  _GR_MATH(name, _GR_ONE, (a)) \
   template <class _A> _GR_DEVICE __gpurepair::promoted<_A> name(_A a) { return name((double)a); }
-#define _GR_MATH2(name)                                                                           \
-  _GR_MATH(name, _GR_TWO, (a, b))                                                                 \
-  template <class _A, class _B> _GR_DEVICE __gpurepair::promoted<_A, _B> name(_A a, _B b) {       \
-    return name((double)a, (double)b);                                                            \
+#define _GR_MATH2(name)                                                                     \
+  _GR_MATH(name, _GR_TWO, (a, b))                                                           \
+  template <class _A, class _B> _GR_DEVICE __gpurepair::promoted<_A, _B> name(_A a, _B b) { \
+    return name((double)a, (double)b);                                                      \
   }
 
 _GR_MATH1(acos) _GR_MATH1(acosh) _GR_MATH1(asin) _GR_MATH1(asinh) _GR_MATH1(atan) _GR_MATH1(atanh) _GR_MATH1(cbrt)
@@ -37,9 +37,10 @@ _GR_MATH2(nextafter) _GR_MATH2(pow) _GR_MATH2(remainder)
 _GR_MATH(fma, _GR_THREE, (a, b, c))
 
 /* Functions that CUDA adds to C's. The host has them too. */
-#define _GR_EXTRA_AT(name, parameters, result, T) template <class _T = T> _GR_BOTH T name parameters(T) { return result; }
-#define _GR_EXTRA(name, parameters, result)                                                           \
-  _GR_EXTRA_AT(name, parameters, result, double) _GR_EXTRA_AT(name, parameters, result, float)        \
+#define _GR_EXTRA_AT(name, parameters, result, T) \
+  template <class _T = T> _GR_BOTH T name parameters(T) { return result; }
+#define _GR_EXTRA(name, parameters, result)                                                    \
+  _GR_EXTRA_AT(name, parameters, result, double) _GR_EXTRA_AT(name, parameters, result, float) \
   _GR_EXTRA_AT(name##f, parameters, result, float)
 #define _GR_EXTRA1(name) \
   template <class _T> __device__ _T __gpurepair_math_##name(_T); _GR_EXTRA(name, _GR_ONE, __gpurepair_math_##name(a))
@@ -60,32 +61,32 @@ _GR_FLOAT_EXTREMES(double, double, double)
 _GR_FLOAT_EXTREMES(double, float, double)
 _GR_FLOAT_EXTREMES(double, double, float)
 
-#define _GR_MIXED_MATH(T, f)                                                                     \
-  _GR_DEVICE T ldexp##f(T a, int exponent) { return a * exp2((T)exponent); }                     \
-  _GR_DEVICE T scalbn##f(T a, int exponent) { return a * exp2((T)exponent); }                    \
-  _GR_DEVICE int ilogb##f(T a) { return logb(a); }                                               \
-  _GR_DEVICE long lrint##f(T a) { return rint(a); }                                              \
-  _GR_DEVICE long lround##f(T a) { return round(a); }                                            \
-  _GR_DEVICE long long llrint##f(T a) { return rint(a); }                                        \
-  _GR_DEVICE long long llround##f(T a) { return round(a); }                                      \
-  _GR_DEVICE T modf##f(T a, T *whole) { T part = trunc(a); *whole = part; return a - part; }     \
-  _GR_DEVICE T frexp##f(T a, int *exponent) {                                                    \
-    int found = a == 0 ? 0 : (int)logb(a) + 1;                                                   \
-    *exponent = found;                                                                           \
-    return a * exp2((T)-found);                                                                  \
-  }                                                                                              \
-  _GR_DEVICE void sincos##f(T a, T *sine, T *cosine) { *sine = sin(a); *cosine = cos(a); }       \
+#define _GR_MIXED_MATH(T, f)                                                                 \
+  _GR_DEVICE T ldexp##f(T a, int exponent) { return a * exp2((T)exponent); }                 \
+  _GR_DEVICE T scalbn##f(T a, int exponent) { return a * exp2((T)exponent); }                \
+  _GR_DEVICE int ilogb##f(T a) { return logb(a); }                                           \
+  _GR_DEVICE long lrint##f(T a) { return rint(a); }                                          \
+  _GR_DEVICE long lround##f(T a) { return round(a); }                                        \
+  _GR_DEVICE long long llrint##f(T a) { return rint(a); }                                    \
+  _GR_DEVICE long long llround##f(T a) { return round(a); }                                  \
+  _GR_DEVICE T modf##f(T a, T *whole) { T part = trunc(a); *whole = part; return a - part; } \
+  _GR_DEVICE T frexp##f(T a, int *exponent) {                                                \
+    int found = a == 0 ? 0 : (int)logb(a) + 1;                                               \
+    *exponent = found;                                                                       \
+    return a * exp2((T)-found);                                                              \
+  }                                                                                          \
+  _GR_DEVICE void sincos##f(T a, T *sine, T *cosine) { *sine = sin(a); *cosine = cos(a); }   \
   _GR_DEVICE void sincospi##f(T a, T *sine, T *cosine) { *sine = sinpi(a); *cosine = cospi(a); }
 _GR_MIXED_MATH(double, )
 _GR_MIXED_MATH(float, )
 _GR_MIXED_MATH(float, f)
 
-#define _GR_CLASSIFY(T)                                                                               \
-  _GR_DEVICE T abs(T a) { return fabs(a); }                                                           \
-  _GR_DEVICE T pow(T a, int b) { return pow(a, (T)b); }                                               \
-  _GR_DEVICE bool isnan(T a) { return a != a; }                                                       \
-  _GR_DEVICE bool isinf(T a) { return fabs(a) == (T)__builtin_inf(); }                                \
-  _GR_DEVICE bool isfinite(T a) { return fabs(a) < (T)__builtin_inf(); }                              \
+#define _GR_CLASSIFY(T)                                                  \
+  _GR_DEVICE T abs(T a) { return fabs(a); }                              \
+  _GR_DEVICE T pow(T a, int b) { return pow(a, (T)b); }                  \
+  _GR_DEVICE bool isnan(T a) { return a != a; }                          \
+  _GR_DEVICE bool isinf(T a) { return fabs(a) == (T)__builtin_inf(); }   \
+  _GR_DEVICE bool isfinite(T a) { return fabs(a) < (T)__builtin_inf(); } \
   _GR_DEVICE bool signbit(T a) { return __builtin_bit_cast(__gpurepair::word<sizeof(T)>, a) >> (8 * sizeof(T) - 1); }
 _GR_CLASSIFY(float)
 _GR_CLASSIFY(double)
@@ -104,17 +105,18 @@ _GR_DEVICE void __sincosf(float a, float *sine, float *cosine) { sincos(a, sine,
 _GR_BUILTIN float __fdividef(float a, float b) { return a / b; }
 _GR_BUILTIN float fdividef(float a, float b) { return a / b; }
 _GR_BUILTIN float __saturatef(float a) { return fmin(fmax(a, 0.0f), 1.0f); }
+_GR_BUILTIN float __fmaf_ieee_rn(float a, float b, float c) { return fma(a, b, c); }
 _GR_BUILTIN float __frsqrt_rn(float a) { return rsqrt(a); }
 
 /* Rounding to nearest is the IL's own. Each other mode gives some function of the arguments. */
-#define _GR_ROUNDED(R, name, parameters, nearest, ...)                                             \
-  _GR_BUILTIN R __##name##_rn parameters { return nearest; }                                       \
+#define _GR_ROUNDED(R, name, parameters, nearest, ...)                                                    \
+  _GR_BUILTIN R __##name##_rn parameters { return nearest; }                                              \
   _GR_DIRECTED(R, name##_rz, parameters, __VA_ARGS__) _GR_DIRECTED(R, name##_ru, parameters, __VA_ARGS__) \
   _GR_DIRECTED(R, name##_rd, parameters, __VA_ARGS__)
 #define _GR_DIRECTED(R, name, parameters, ...)         \
   __GPUREPAIR_DECLARE(R, function_##name, parameters); \
   _GR_BUILTIN R __##name parameters { return __gpurepair_function_##name(__VA_ARGS__); }
-#define _GR_ARITHMETIC(T, letter)                                                                  \
+#define _GR_ARITHMETIC(T, letter)                                                                           \
   _GR_ROUNDED(T, letter##add, (T a, T b), a + b, a, b) _GR_ROUNDED(T, letter##sub, (T a, T b), a - b, a, b) \
   _GR_ROUNDED(T, letter##mul, (T a, T b), a * b, a, b) _GR_ROUNDED(T, letter##div, (T a, T b), a / b, a, b) \
   _GR_ROUNDED(T, letter##rcp, (T a), 1 / a, a) _GR_ROUNDED(T, letter##sqrt, (T a), sqrt(a), a)
@@ -124,10 +126,10 @@ _GR_ROUNDED(float, fmaf, (float a, float b, float c), fma(a, b, c), a, b, c)
 _GR_ROUNDED(double, fma, (double a, double b, double c), fma(a, b, c), a, b, c)
 _GR_ROUNDED(float, double2float, (double a), a, a)
 
-#define _GR_TO_INTEGER(name, R, T)                             \
-  _GR_BUILTIN R __##name##_rn(T a) { return (R)rint(a); }      \
-  _GR_BUILTIN R __##name##_rz(T a) { return (R)a; }            \
-  _GR_BUILTIN R __##name##_ru(T a) { return (R)ceil(a); }      \
+#define _GR_TO_INTEGER(name, R, T)                        \
+  _GR_BUILTIN R __##name##_rn(T a) { return (R)rint(a); } \
+  _GR_BUILTIN R __##name##_rz(T a) { return (R)a; }       \
+  _GR_BUILTIN R __##name##_ru(T a) { return (R)ceil(a); } \
   _GR_BUILTIN R __##name##_rd(T a) { return (R)floor(a); }
 #define _GR_CONVERSIONS(name, I)                                                  \
   _GR_TO_INTEGER(float2##name, I, float) _GR_TO_INTEGER(double2##name, I, double) \

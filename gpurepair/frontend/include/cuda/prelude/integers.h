@@ -7,13 +7,13 @@ __GPUREPAIR_DECLARE(int, op_smulhi, (int, int));
 __GPUREPAIR_DECLARE(unsigned long long, op_umulhi, (unsigned long long, unsigned long long));
 __GPUREPAIR_DECLARE(long long, op_smulhi, (long long, long long));
 
-#define _GR_EXTREMES(T)                                           \
-  _GR_EXTREMES_AS(min, max, T, T, T)                              \
-  _GR_EXTREMES_AS(min, max, unsigned T, unsigned T, unsigned T)   \
-  _GR_EXTREMES_AS(min, max, unsigned T, T, unsigned T)            \
+#define _GR_EXTREMES(T)                                         \
+  _GR_EXTREMES_AS(min, max, T, T, T)                            \
+  _GR_EXTREMES_AS(min, max, unsigned T, unsigned T, unsigned T) \
+  _GR_EXTREMES_AS(min, max, unsigned T, T, unsigned T)          \
   _GR_EXTREMES_AS(min, max, unsigned T, unsigned T, T)
-#define _GR_EXTREMES_AS(least, greatest, R, A, B)                                                        \
-  template <class = void> _GR_BOTH R least(A a, B b) { return __builtin_elementwise_min((R)a, (R)b); }   \
+#define _GR_EXTREMES_AS(least, greatest, R, A, B)                                                      \
+  template <class = void> _GR_BOTH R least(A a, B b) { return __builtin_elementwise_min((R)a, (R)b); } \
   template <class = void> _GR_BOTH R greatest(A a, B b) { return __builtin_elementwise_max((R)a, (R)b); }
 _GR_EXTREMES(int)
 _GR_EXTREMES(long)
@@ -101,20 +101,23 @@ _GR_BUILTIN unsigned __byte_perm(unsigned low, unsigned high, unsigned selector)
 }
 
 _GR_BUILTIN int __dp4a(int a, int b, int sum) { return sum + __gpurepair::dot4<signed char>(a, b); }
-_GR_BUILTIN unsigned __dp4a(unsigned a, unsigned b, unsigned sum) { return sum + __gpurepair::dot4<unsigned char>(a, b); }
+_GR_BUILTIN unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+  return sum + __gpurepair::dot4<unsigned char>(a, b);
+}
 _GR_BUILTIN int __dp4a(char4 a, char4 b, int sum) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 _GR_BUILTIN unsigned __dp4a(uchar4 a, uchar4 b, unsigned sum) {
   return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w;
 }
 
 /* The SIMD intrinsics, on two halves or four bytes of a word. */
-#define _GR_PACKED_AS(name, T, result)                                                                \
-  template <class _T = T> _GR_DEVICE unsigned name(unsigned x, unsigned y) {                          \
+#define _GR_PACKED_AS(name, T, result)                                                                       \
+  template <class _T = T> _GR_DEVICE unsigned name(unsigned x, unsigned y) {                                 \
     return __gpurepair::each_packed<_T>(x, y, [](int a, int b) __attribute__((nodebug)) { return result; }); \
   }
 #define _GR_PACKED_UNSIGNED(name, result) \
   _GR_PACKED_AS(name##2, unsigned short, result) _GR_PACKED_AS(name##4, unsigned char, result)
-#define _GR_PACKED_SIGNED(name, result) _GR_PACKED_AS(name##2, short, result) _GR_PACKED_AS(name##4, signed char, result)
+#define _GR_PACKED_SIGNED(name, result) \
+  _GR_PACKED_AS(name##2, short, result) _GR_PACKED_AS(name##4, signed char, result)
 #define _GR_PACKED(name, result) _GR_PACKED_SIGNED(name##s, result) _GR_PACKED_UNSIGNED(name##u, result)
 _GR_PACKED_UNSIGNED(__vadd, a + b)
 _GR_PACKED_UNSIGNED(__vsub, a - b)
@@ -132,6 +135,33 @@ _GR_PACKED(__vcmplt, -(a < b))
 _GR_PACKED(__vcmple, -(a <= b))
 _GR_PACKED(__vcmpgt, -(a > b))
 _GR_PACKED(__vcmpge, -(a >= b))
+_GR_PACKED_UNSIGNED(__vseteq, a == b)
+_GR_PACKED_UNSIGNED(__vsetne, a != b)
+_GR_PACKED(__vsetlt, a < b)
+_GR_PACKED(__vsetle, a <= b)
+_GR_PACKED(__vsetgt, a > b)
+_GR_PACKED(__vsetge, a >= b)
+_GR_BUILTIN unsigned __vabs2(unsigned a) { return __vabsdiffs2(a, 0); }
+_GR_BUILTIN unsigned __vabs4(unsigned a) { return __vabsdiffs4(a, 0); }
+_GR_BUILTIN unsigned __vneg2(unsigned a) { return __vsub2(0, a); }
+_GR_BUILTIN unsigned __vneg4(unsigned a) { return __vsub4(0, a); }
 _GR_BUILTIN unsigned __vsadu4(unsigned a, unsigned b) { return __dp4a(__vabsdiffu4(a, b), 0x01010101u, 0u); }
+
+/* The instructions for dynamic programming, on whole words. */
+#define _GR_DYNAMIC(extreme)                                                                                          \
+  _GR_BUILTIN int __vi##extreme##3_s32(int a, int b, int c) { return extreme(extreme(a, b), c); }                     \
+  _GR_BUILTIN unsigned __vi##extreme##3_u32(unsigned a, unsigned b, unsigned c) { return extreme(extreme(a, b), c); } \
+  _GR_BUILTIN int __viadd##extreme##_s32(int a, int b, int c) { return extreme(a + b, c); }                           \
+  _GR_BUILTIN unsigned __viadd##extreme##_u32(unsigned a, unsigned b, unsigned c) { return extreme(a + b, c); }       \
+  _GR_BUILTIN int __vi##extreme##_s32_relu(int a, int b) { return max(extreme(a, b), 0); }                            \
+  _GR_BUILTIN int __vi##extreme##3_s32_relu(int a, int b, int c) { return max(extreme(extreme(a, b), c), 0); }        \
+  _GR_BUILTIN int __viadd##extreme##_s32_relu(int a, int b, int c) { return max(extreme(a + b, c), 0); }
+_GR_DYNAMIC(min)
+_GR_DYNAMIC(max)
+
+__GPUREPAIR_DECLARE(unsigned, function_fns, (unsigned, unsigned, int));
+_GR_BUILTIN unsigned __fns(unsigned mask, unsigned base, int offset) {
+  return __gpurepair_function_fns(mask, base, offset);
+}
 
 #endif

@@ -40,10 +40,10 @@
 #define _GR_BUILTIN template <class = void> _GR_DEVICE
 
 /* A device function, of any arguments, that makes its callers `unknown`. */
-#define _GR_UNSUPPORTED(result, name, construct)           \
+#define _GR_UNSUPPORTED(result, name, construct)                         \
   template <class... _Args> static _GR_DEVICE result name(_Args &&...) { \
-    __gpurepair_unsupported(construct);                    \
-    return __gpurepair::exactly<result>();                                       \
+    __gpurepair_unsupported(construct);                                  \
+    return __gpurepair::exactly<result>();                               \
   }
 
 typedef __SIZE_TYPE__ size_t;

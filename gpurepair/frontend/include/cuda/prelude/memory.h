@@ -3,14 +3,15 @@
 #define GPUREPAIR_MEMORY_H
 
 #define _GR_LOAD(name) template <class _T> _GR_DEVICE _T name(const _T *from) { return *from; }
-#define _GR_STORE(name) template <class _T> _GR_DEVICE void name(_T *to, __gpurepair::exactly<_T> value) { *to = value; }
+#define _GR_STORE(name) \
+  template <class _T> _GR_DEVICE void name(_T *to, __gpurepair::exactly<_T> value) { *to = value; }
 _GR_LOAD(__ldg) _GR_LOAD(__ldca) _GR_LOAD(__ldcg) _GR_LOAD(__ldcs) _GR_LOAD(__ldlu) _GR_LOAD(__ldcv)
 _GR_STORE(__stwb) _GR_STORE(__stcg) _GR_STORE(__stcs) _GR_STORE(__stwt)
 
 /* The IL has one kind of address for every space. */
-#define _GR_SPACE(name, test)                                                                        \
-  _GR_BUILTIN size_t __cvta_generic_to_##name(const void *pointer) { return (size_t)pointer; }       \
-  _GR_BUILTIN void *__cvta_##name##_to_generic(size_t address) { return (void *)address; }           \
+#define _GR_SPACE(name, test)                                                                  \
+  _GR_BUILTIN size_t __cvta_generic_to_##name(const void *pointer) { return (size_t)pointer; } \
+  _GR_BUILTIN void *__cvta_##name##_to_generic(size_t address) { return (void *)address; }     \
   _GR_BUILTIN unsigned test(const void *) { return __gpurepair_havoc_int("the address space of a pointer") & 1; }
 _GR_SPACE(shared, __isShared)
 _GR_SPACE(global, __isGlobal)

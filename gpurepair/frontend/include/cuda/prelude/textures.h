@@ -33,7 +33,8 @@ template <class _T> _GR_DEVICE _T any_value(const char *reason) {
 }
 
 /* Rows and layers lie further apart than in the largest surface that CUDA allows. `x` counts bytes. */
-template <class _T> _GR_DEVICE _T *texel(cudaSurfaceObject_t surface, int x, int y, int z, cudaSurfaceBoundaryMode mode) {
+template <class _T>
+_GR_DEVICE _T *texel(cudaSurfaceObject_t surface, int x, int y, int z, cudaSurfaceBoundaryMode mode) {
   if (mode == cudaBoundaryModeClamp) __gpurepair_unsupported("a surface access that is clamped to the edge");
   __gpurepair_assumption("surface coordinates are in range");
   return (_T *)((char *)surface + x + y * (1ll << 22) + z * (1ll << 39));
@@ -42,32 +43,33 @@ template <class _T> _GR_DEVICE _T *texel(cudaSurfaceObject_t surface, int x, int
 }  // namespace __gpurepair
 
 /* A texture is read-only while a kernel runs, so a fetch cannot race. */
-#define _GR_FETCH(name)                                                                                 \
-  template <class _T, class... _Where> _GR_DEVICE _T name(cudaTextureObject_t, _Where...) {             \
-    return __gpurepair::any_value<_T>("a texture fetch");                                               \
-  }                                                                                                     \
-  template <class _T, class... _Where> _GR_DEVICE void name(_T *to, cudaTextureObject_t, _Where...) {   \
-    *to = __gpurepair::any_value<_T>("a texture fetch");                                                \
+#define _GR_FETCH(name)                                                                               \
+  template <class _T, class... _Where> _GR_DEVICE _T name(cudaTextureObject_t, _Where...) {           \
+    return __gpurepair::any_value<_T>("a texture fetch");                                             \
+  }                                                                                                   \
+  template <class _T, class... _Where> _GR_DEVICE void name(_T *to, cudaTextureObject_t, _Where...) { \
+    *to = __gpurepair::any_value<_T>("a texture fetch");                                              \
   }
 #define _GR_FETCHES(name) _GR_FETCH(name) _GR_FETCH(name##Lod) _GR_FETCH(name##Grad)
 _GR_FETCH(tex1Dfetch) _GR_FETCH(tex2Dgather)
 _GR_FETCHES(tex1D) _GR_FETCHES(tex2D) _GR_FETCHES(tex3D) _GR_FETCHES(tex1DLayered) _GR_FETCHES(tex2DLayered)
 _GR_FETCHES(texCubemap) _GR_FETCHES(texCubemapLayered)
 
-#define _GR_SURFACE(name, y, z, ...)                                                                    \
-  template <class _T>                                                                                   \
-  _GR_DEVICE _T name##read(cudaSurfaceObject_t surface, __VA_ARGS__, cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) { \
-    return *__gpurepair::texel<_T>(surface, x, y, z, mode);                                             \
-  }                                                                                                     \
-  template <class _T>                                                                                   \
-  _GR_DEVICE void name##read(_T *to, cudaSurfaceObject_t surface, __VA_ARGS__,                          \
-                             cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {                     \
-    *to = *__gpurepair::texel<_T>(surface, x, y, z, mode);                                              \
-  }                                                                                                     \
-  template <class _T>                                                                                   \
-  _GR_DEVICE void name##write(_T value, cudaSurfaceObject_t surface, __VA_ARGS__,                       \
-                              cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {                    \
-    *__gpurepair::texel<_T>(surface, x, y, z, mode) = value;                                            \
+#define _GR_SURFACE(name, y, z, ...)                                                 \
+  template <class _T>                                                                \
+  _GR_DEVICE _T name##read(cudaSurfaceObject_t surface, __VA_ARGS__,                 \
+      cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {                         \
+    return *__gpurepair::texel<_T>(surface, x, y, z, mode);                          \
+  }                                                                                  \
+  template <class _T>                                                                \
+  _GR_DEVICE void name##read(_T *to, cudaSurfaceObject_t surface, __VA_ARGS__,       \
+                             cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) {  \
+    *to = *__gpurepair::texel<_T>(surface, x, y, z, mode);                           \
+  }                                                                                  \
+  template <class _T>                                                                \
+  _GR_DEVICE void name##write(_T value, cudaSurfaceObject_t surface, __VA_ARGS__,    \
+                              cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap) { \
+    *__gpurepair::texel<_T>(surface, x, y, z, mode) = value;                         \
   }
 _GR_SURFACE(surf1D, 0, 0, int x)
 _GR_SURFACE(surf2D, y, 0, int x, int y)

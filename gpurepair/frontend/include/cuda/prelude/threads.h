@@ -6,12 +6,12 @@
   __declspec(property(get = __get_##axis)) unsigned axis; \
   static _GR_DEVICE unsigned __get_##axis() { return __nvvm_read_ptx_sreg_##special_register##_##axis(); }
 
-#define _GR_COORDINATES(name, special_register)                                                \
-  struct __gpurepair_##name##_t {                                                              \
+#define _GR_COORDINATES(name, special_register)                                               \
+  struct __gpurepair_##name##_t {                                                             \
     _GR_AXIS(x, special_register) _GR_AXIS(y, special_register) _GR_AXIS(z, special_register) \
-    _GR_DEVICE operator uint3() const { return {x, y, z}; }                                    \
-    _GR_DEVICE operator dim3() const { return {x, y, z}; }                                     \
-  };                                                                                           \
+    _GR_DEVICE operator uint3() const { return {x, y, z}; }                                   \
+    _GR_DEVICE operator dim3() const { return {x, y, z}; }                                    \
+  };                                                                                          \
   extern const __device__ __gpurepair_##name##_t name;
 
 _GR_COORDINATES(threadIdx, tid)
@@ -28,9 +28,9 @@ _GR_DEVICE unsigned block_size() { return blockDim.x * blockDim.y * blockDim.z; 
 
 __GPUREPAIR_DECLARE(int, collective_reduce_add, (int scope, unsigned mask, int));
 
-#define _GR_COUNTING_BARRIER(name, reduction, T)                                                  \
-  _GR_BUILTIN int name(int predicate) {                                                           \
-    __syncthreads();                                                                              \
+#define _GR_COUNTING_BARRIER(name, reduction, T)                                                                   \
+  _GR_BUILTIN int name(int predicate) {                                                                            \
+    __syncthreads();                                                                                               \
     return __gpurepair_collective_reduce_##reduction(__GPUREPAIR_BLOCK, __GPUREPAIR_ALL_LANES, T(predicate != 0)); \
   }
 _GR_COUNTING_BARRIER(__syncthreads_count, add, int)
@@ -54,8 +54,12 @@ _GR_BUILTIN void cudaTriggerProgrammaticLaunchCompletion() {}
 
 _GR_UNSUPPORTED(void, __barrier_sync, "a named barrier")
 _GR_UNSUPPORTED(void, __barrier_sync_count, "a named barrier")
-_GR_UNSUPPORTED(void, __threadfence_cluster, "a cluster fence")
-_GR_UNSUPPORTED(void, __cluster_barrier_arrive, "a cluster barrier")
-_GR_UNSUPPORTED(void, __cluster_barrier_wait, "a cluster barrier")
+
+#define _GR_CLUSTER(result, name) _GR_UNSUPPORTED(result, name, "a thread block cluster")
+_GR_CLUSTER(void, __threadfence_cluster) _GR_CLUSTER(void, __cluster_barrier_arrive)
+_GR_CLUSTER(void, __cluster_barrier_arrive_relaxed) _GR_CLUSTER(void, __cluster_barrier_wait)
+_GR_CLUSTER(void *, __cluster_map_shared_rank) _GR_CLUSTER(dim3, __clusterDim) _GR_CLUSTER(dim3, __clusterIdx)
+_GR_CLUSTER(dim3, __clusterRelativeBlockIdx) _GR_CLUSTER(unsigned, __clusterRelativeBlockRank)
+_GR_CLUSTER(unsigned, __clusterSizeInBlocks)
 
 #endif

@@ -2,16 +2,16 @@
 #ifndef GPUREPAIR_VECTORS_H
 #define GPUREPAIR_VECTORS_H
 
-#define _GR_VECTOR4(name, T, alignment)                \
+#define _GR_VECTOR4(name, T, alignment)               \
   struct __align__(alignment) name { T x, y, z, w; }; \
   template <class = void> _GR_BOTH constexpr name make_##name(T x, T y, T z, T w) { return {x, y, z, w}; }
 
-#define _GR_VECTORS(name, T)                                                                         \
-  struct name##1 { T x; };                                                                           \
-  struct __align__(2 * sizeof(T)) name##2 { T x, y; };                                               \
-  struct name##3 { T x, y, z; };                                                                     \
-  template <class = void> _GR_BOTH constexpr name##1 make_##name##1(T x) { return {x}; }             \
-  template <class = void> _GR_BOTH constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }     \
+#define _GR_VECTORS(name, T)                                                                             \
+  struct name##1 { T x; };                                                                               \
+  struct __align__(2 * sizeof(T)) name##2 { T x, y; };                                                   \
+  struct name##3 { T x, y, z; };                                                                         \
+  template <class = void> _GR_BOTH constexpr name##1 make_##name##1(T x) { return {x}; }                 \
+  template <class = void> _GR_BOTH constexpr name##2 make_##name##2(T x, T y) { return {x, y}; }         \
   template <class = void> _GR_BOTH constexpr name##3 make_##name##3(T x, T y, T z) { return {x, y, z}; } \
   _GR_VECTOR4(name##4, T, sizeof(T) < 4 ? 4 * sizeof(T) : 16)
 

@@ -12,7 +12,8 @@ __GPUREPAIR_DECLARE(unsigned long long, collective_ballot, (int scope, unsigned 
 __GPUREPAIR_DECLARE(unsigned long long, collective_activemask, (int scope, unsigned long long mask));
 template <class _T> __device__ __gpurepair::lanes __gpurepair_collective_match_any(int scope, __gpurepair::lanes, _T);
 
-#define _GR_REDUCTION(op) template <class _T> __device__ _T __gpurepair_collective_reduce_##op(int, __gpurepair::lanes, _T);
+#define _GR_REDUCTION(op) \
+  template <class _T> __device__ _T __gpurepair_collective_reduce_##op(int, __gpurepair::lanes, _T);
 _GR_REDUCTION(add) _GR_REDUCTION(and) _GR_REDUCTION(or) _GR_REDUCTION(xor) _GR_REDUCTION(smin) _GR_REDUCTION(smax)
 _GR_REDUCTION(umin) _GR_REDUCTION(umax) _GR_REDUCTION(fadd) _GR_REDUCTION(fmin) _GR_REDUCTION(fmax)
 
@@ -23,17 +24,19 @@ _GR_BUILTIN __gpurepair::lanes __activemask() {
   return __gpurepair_collective_activemask(__GPUREPAIR_WARP, __gpurepair::all_lanes);
 }
 
-#define _GR_EACH_WORD(X, ...)                                                                          \
-  X(int, __VA_ARGS__) X(unsigned, __VA_ARGS__) X(long, __VA_ARGS__) X(unsigned long, __VA_ARGS__)      \
+#define _GR_EACH_WORD(X, ...)                                                                     \
+  X(int, __VA_ARGS__) X(unsigned, __VA_ARGS__) X(long, __VA_ARGS__) X(unsigned long, __VA_ARGS__) \
   X(long long, __VA_ARGS__) X(unsigned long long, __VA_ARGS__) X(float, __VA_ARGS__) X(double, __VA_ARGS__)
 
 /* The forms with no mask are those of before Volta, and HIP's. They exchange among the lanes that are there. */
-#define _GR_SHUFFLE_AT(T, name, mode)                                                                  \
-  _GR_BUILTIN T name##_sync(__gpurepair::lanes mask, T value, int lane, int width = warpSize) {        \
-    return __gpurepair_collective_shuffle_##mode(__GPUREPAIR_WARP, mask, value, lane, width);          \
-  }                                                                                                    \
-  _GR_BUILTIN T name(T value, int lane, int width = warpSize) { return name##_sync(__activemask(), value, lane, width); }
-#define _GR_SHUFFLE(name, mode)                                                                        \
+#define _GR_SHUFFLE_AT(T, name, mode)                                                           \
+  _GR_BUILTIN T name##_sync(__gpurepair::lanes mask, T value, int lane, int width = warpSize) { \
+    return __gpurepair_collective_shuffle_##mode(__GPUREPAIR_WARP, mask, value, lane, width);   \
+  }                                                                                             \
+  _GR_BUILTIN T name(T value, int lane, int width = warpSize) {                                 \
+    return name##_sync(__activemask(), value, lane, width);                                     \
+  }
+#define _GR_SHUFFLE(name, mode)                                                                                   \
   template <class _T> __device__ _T __gpurepair_collective_shuffle_##mode(int, __gpurepair::lanes, _T, int, int); \
   _GR_EACH_WORD(_GR_SHUFFLE_AT, name, mode)
 _GR_SHUFFLE(__shfl, index)
@@ -57,14 +60,15 @@ _GR_BUILTIN __gpurepair::lanes __ballot(int predicate) { return __ballot_sync(__
 _GR_BUILTIN int __all(int predicate) { return __all_sync(__activemask(), predicate); }
 _GR_BUILTIN int __any(int predicate) { return __any_sync(__activemask(), predicate); }
 
-#define _GR_MATCH(T, unused)                                                                           \
-  _GR_BUILTIN __gpurepair::lanes __match_any_sync(__gpurepair::lanes mask, T value) {                  \
-    return __gpurepair_collective_match_any(__GPUREPAIR_WARP, mask, __builtin_bit_cast(__gpurepair::word<sizeof(T)>, value)); \
-  }                                                                                                    \
-  _GR_BUILTIN __gpurepair::lanes __match_all_sync(__gpurepair::lanes mask, T value, int *all_equal) {  \
-    bool equal = __match_any_sync(mask, value) == __ballot_sync(mask, 1);                              \
-    *all_equal = equal;                                                                                \
-    return equal ? mask : 0;                                                                           \
+#define _GR_MATCH(T, unused)                                                                          \
+  _GR_BUILTIN __gpurepair::lanes __match_any_sync(__gpurepair::lanes mask, T value) {                 \
+    return __gpurepair_collective_match_any(__GPUREPAIR_WARP, mask,                                   \
+        __builtin_bit_cast(__gpurepair::word<sizeof(T)>, value));                                     \
+  }                                                                                                   \
+  _GR_BUILTIN __gpurepair::lanes __match_all_sync(__gpurepair::lanes mask, T value, int *all_equal) { \
+    bool equal = __match_any_sync(mask, value) == __ballot_sync(mask, 1);                             \
+    *all_equal = equal;                                                                               \
+    return equal ? mask : 0;                                                                          \
   }
 _GR_EACH_WORD(_GR_MATCH, )
 

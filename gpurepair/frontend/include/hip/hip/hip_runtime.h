@@ -9,7 +9,8 @@
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
 #define HIP_SYMBOL(name) name
 #define HIP_DYNAMIC_SHARED(T, name) extern __shared__ T name[];
-#define hipLaunchKernelGGL(kernel, grid, block, shared, stream, ...) kernel<<<grid, block, shared, stream>>>(__VA_ARGS__)
+#define hipLaunchKernelGGL(kernel, grid, block, shared, stream, ...) \
+  kernel<<<grid, block, shared, stream>>>(__VA_ARGS__)
 
 #define hipThreadIdx_x threadIdx.x
 #define hipThreadIdx_y threadIdx.y
@@ -69,7 +70,8 @@
 #define hipHostFree cudaFreeHost
 
 _GR_DEVICE unsigned __lane_id() { return __gpurepair_lane(); }
-template <class _T> _GR_DEVICE _T unsafeAtomicAdd(_T *cell, __gpurepair::exactly<_T> value) { return atomicAdd(cell, value); }
+template <class _T>
+_GR_DEVICE _T unsafeAtomicAdd(_T *cell, __gpurepair::exactly<_T> value) { return atomicAdd(cell, value); }
 
 _GR_DEVICE int __builtin_amdgcn_readlane(int value, int lane) { return __shfl(value, lane); }
 _GR_DEVICE int __builtin_amdgcn_readfirstlane(int value) { return __shfl(value, __builtin_ctzg(__activemask())); }

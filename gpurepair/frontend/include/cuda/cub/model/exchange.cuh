@@ -51,9 +51,9 @@ template <class _T, int _Threads, int _Items, int _Algorithm> struct transfer {
 
 }  // namespace detail
 
-#define _GR_DIRECT(name, function, stripe, ...)                                                    \
-  template <__VA_ARGS__ class... _Args> _GR_DEVICE void name(int rank, _Args &&...arguments) {     \
-    detail::function<stripe>(rank, arguments...);                                                  \
+#define _GR_DIRECT(name, function, stripe, ...)                                                \
+  template <__VA_ARGS__ class... _Args> _GR_DEVICE void name(int rank, _Args &&...arguments) { \
+    detail::function<stripe>(rank, arguments...);                                              \
   }
 _GR_DIRECT(LoadDirectBlocked, load, 1, )
 _GR_DIRECT(StoreDirectBlocked, store, 1, )
@@ -62,24 +62,28 @@ _GR_DIRECT(StoreDirectWarpStriped, store, warpSize, )
 _GR_DIRECT(LoadDirectStriped, load, _Threads, int _Threads, )
 _GR_DIRECT(StoreDirectStriped, store, _Threads, int _Threads, )
 
-template <class _T, int _X, int _Items, BlockLoadAlgorithm _Algorithm = BLOCK_LOAD_DIRECT, int _Y = 1, int _Z = 1, int = 0>
+template <class _T, int _X, int _Items, BlockLoadAlgorithm _Algorithm = BLOCK_LOAD_DIRECT, int _Y = 1,
+    int _Z = 1, int = 0>
 struct BlockLoad : detail::transfer<_T, _X * _Y * _Z, _Items, _Algorithm>::base {
   typedef detail::transfer<_T, _X * _Y * _Z, _Items, _Algorithm> __how;
   using __how::base::base;
 
   template <class _From, class... _Limit> _GR_DEVICE void Load(_From from, _T (&items)[_Items], _Limit... limit) {
     detail::load<__how::stripe>(this->__rank, from, items, limit...);
-    if (__how::transposes) detail::exchange<__how::stripe, 1, __how::in_warps>(this->__rank, &this->__storage[0], items, items);
+    if (__how::transposes)
+      detail::exchange<__how::stripe, 1, __how::in_warps>(this->__rank, &this->__storage[0], items, items);
   }
 };
 
-template <class _T, int _X, int _Items, BlockStoreAlgorithm _Algorithm = BLOCK_STORE_DIRECT, int _Y = 1, int _Z = 1, int = 0>
+template <class _T, int _X, int _Items, BlockStoreAlgorithm _Algorithm = BLOCK_STORE_DIRECT, int _Y = 1,
+    int _Z = 1, int = 0>
 struct BlockStore : detail::transfer<_T, _X * _Y * _Z, _Items, _Algorithm>::base {
   typedef detail::transfer<_T, _X * _Y * _Z, _Items, _Algorithm> __how;
   using __how::base::base;
 
   template <class _To, class... _Limit> _GR_DEVICE void Store(_To to, _T (&items)[_Items], _Limit... limit) {
-    if (__how::transposes) detail::exchange<1, __how::stripe, __how::in_warps>(this->__rank, &this->__storage[0], items, items);
+    if (__how::transposes)
+      detail::exchange<1, __how::stripe, __how::in_warps>(this->__rank, &this->__storage[0], items, items);
     detail::store<__how::stripe>(this->__rank, to, items, limit...);
   }
 };
@@ -89,10 +93,10 @@ struct BlockExchange : detail::block_collective<detail::cells<_T, _X * _Y * _Z *
   static_assert(!_TimeSliced, "time slicing is not modelled");
   using BlockExchange::block_collective::block_collective;
 
-#define _GR_EXCHANGE(name, from, to, in_warps)                                             \
-  _GR_DEVICE void name(_T (&items)[_Items], _T (&results)[_Items]) {                       \
+#define _GR_EXCHANGE(name, from, to, in_warps)                                               \
+  _GR_DEVICE void name(_T (&items)[_Items], _T (&results)[_Items]) {                         \
     detail::exchange<from, to, in_warps>(this->__rank, &this->__storage[0], items, results); \
-  }                                                                                        \
+  }                                                                                          \
   _GR_DEVICE void name(_T (&items)[_Items]) { name(items, items); }
   _GR_EXCHANGE(StripedToBlocked, _X * _Y * _Z, 1, false)
   _GR_EXCHANGE(BlockedToStriped, 1, _X * _Y * _Z, false)

@@ -15,7 +15,8 @@ template <class _T, int _Width = warpSize, int = 0> struct WarpReduce : detail::
 };
 
 template <class _T, int _X, BlockReduceAlgorithm = BLOCK_REDUCE_WARP_REDUCTIONS, int _Y = 1, int _Z = 1, int = 0>
-struct BlockReduce : detail::block_collective<detail::cells<_T, (_X * _Y * _Z + warpSize - 1) / warpSize>, _X * _Y * _Z> {
+struct BlockReduce
+    : detail::block_collective<detail::cells<_T, (_X * _Y * _Z + warpSize - 1) / warpSize>, _X * _Y * _Z> {
   using BlockReduce::block_collective::block_collective;
 
   template <class _Op> _GR_DEVICE _T Reduce(_T value, _Op op, int count = _X * _Y * _Z) {

@@ -30,7 +30,8 @@ template <class _T, int _Width = warpSize, int = 0> struct WarpScan : detail::wa
 
 /* The last cell of the storage is for a prefix that a callback gives. */
 template <class _T, int _X, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int _Y = 1, int _Z = 1, int = 0>
-class BlockScan : public detail::block_collective<detail::cells<_T, (_X * _Y * _Z + warpSize - 1) / warpSize + 1>, _X * _Y * _Z> {
+class BlockScan
+    : public detail::block_collective<detail::cells<_T, (_X * _Y * _Z + warpSize - 1) / warpSize + 1>, _X * _Y * _Z> {
   /* What comes before this thread's values. The first thread has nothing there unless it is given a prefix. */
   struct __prefix {
     _T value, total;
@@ -96,17 +97,20 @@ class BlockScan : public detail::block_collective<detail::cells<_T, (_X * _Y * _
     __scan<true>(values, results, nullptr, op, last...);
   }
   template <class _In, class _Out, class _Op, class... _Last>
-  _GR_DEVICE __gpurepair::only_if<__is_operator<_Op>> ExclusiveScan(_In &&values, _Out &results, _Op op, _Last &...last) {
+  _GR_DEVICE __gpurepair::only_if<__is_operator<_Op>> ExclusiveScan(_In &&values, _Out &results, _Op op,
+      _Last &...last) {
     __scan<false>(values, results, nullptr, op, last...);
   }
   template <class _In, class _Out, class _Op, class... _Last>
   _GR_DEVICE void ExclusiveScan(_In &&values, _Out &results, _T initial, _Op op, _Last &...last) {
     __scan<false>(values, results, &initial, op, last...);
   }
-  template <class _In, class _Out, class... _Last> _GR_DEVICE void InclusiveSum(_In &&values, _Out &results, _Last &...last) {
+  template <class _In, class _Out, class... _Last>
+  _GR_DEVICE void InclusiveSum(_In &&values, _Out &results, _Last &...last) {
     InclusiveScan(values, results, Sum(), last...);
   }
-  template <class _In, class _Out, class... _Last> _GR_DEVICE void ExclusiveSum(_In &&values, _Out &results, _Last &...last) {
+  template <class _In, class _Out, class... _Last>
+  _GR_DEVICE void ExclusiveSum(_In &&values, _Out &results, _Last &...last) {
     ExclusiveScan(values, results, _T(), Sum(), last...);
   }
 };

@@ -15,7 +15,8 @@ class BlockRadixSort
   }
 
   /* Each thread looks for the items that belong at its own places, so that no write depends on the keys. */
-  template <bool _Descending, int _Stripe> _GR_DEVICE void __sort(_Key *keys, _Value *values, int first_bit, int end_bit) {
+  template <bool _Descending, int _Stripe>
+  _GR_DEVICE void __sort(_Key *keys, _Value *values, int first_bit, int end_bit) {
     for (int item = 0; item < _Items; ++item) {
       this->__storage[this->__rank * _Items + item].key = keys[item];
       if (values) this->__storage[this->__rank * _Items + item].value = values[item];
@@ -40,12 +41,13 @@ class BlockRadixSort
  public:
   using BlockRadixSort::block_collective::block_collective;
 
-#define _GR_SORT(name, descending, stripe)                                                                        \
-  _GR_DEVICE void name(_Key (&keys)[_Items], int first_bit = 0, int end_bit = 8 * sizeof(_Key)) {                 \
-    __sort<descending, stripe>(keys, nullptr, first_bit, end_bit);                                                \
-  }                                                                                                               \
-  _GR_DEVICE void name(_Key (&keys)[_Items], _Value (&values)[_Items], int first_bit = 0, int end_bit = 8 * sizeof(_Key)) { \
-    __sort<descending, stripe>(keys, values, first_bit, end_bit);                                                 \
+#define _GR_SORT(name, descending, stripe)                                                        \
+  _GR_DEVICE void name(_Key (&keys)[_Items], int first_bit = 0, int end_bit = 8 * sizeof(_Key)) { \
+    __sort<descending, stripe>(keys, nullptr, first_bit, end_bit);                                \
+  }                                                                                               \
+  _GR_DEVICE void name(_Key (&keys)[_Items], _Value (&values)[_Items], int first_bit = 0,         \
+      int end_bit = 8 * sizeof(_Key)) {                                                           \
+    __sort<descending, stripe>(keys, values, first_bit, end_bit);                                 \
   }
   _GR_SORT(Sort, false, 1)
   _GR_SORT(SortDescending, true, 1)
