@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,7 +27,6 @@ _BIT_VECTOR_EFFORT = 8_000_000
 _BACKSTOP_SECONDS = 20  # some of z3's nonlinear procedures do not count their work
 _WIDEST_SELECTOR = 33
 _DEEPEST_SPLIT = 2
-_VALUE = re.compile(r"\(define-fun (v\d+) \(\) (?:Int|\(_ BitVec \d+\))\s+(\(- )?(#x|#b)?([0-9a-f]+)")
 
 
 class Outcome(Enum):
@@ -192,8 +190,25 @@ class Solver:
         if verdict != self._z3.sat:
             self.deadline.check()
             return _UNDECIDED
-        model = _read_model(solver.model().sexpr(), script.unknowns)
+        model = self._read_model(solver.model(), script.unknowns)
         return Answer(Outcome.SATISFIABLE if model(formula) else Outcome.UNDECIDED, model)
+
+    def _read_model(self, found: Any, unknowns: dict[str, Term]) -> Model:
+        z3, context, values = self._z3, self._context.ref(), {}
+        for place in range(z3.Z3_model_get_num_consts(context, found.model)):
+            declaration = z3.Z3_model_get_const_decl(context, found.model, place)
+            if (name := z3.Z3_get_symbol_string(context, z3.Z3_get_decl_name(context, declaration))) in unknowns:
+                value = z3.Z3_model_get_const_interp(context, found.model, declaration)
+                if z3.Z3_is_numeral_ast(context, value):
+                    values[name] = int(z3.Z3_get_numeral_string(context, value))
+        # A bit-vector reads as unsigned, so a negative value comes out above its term's range.
+        return Model(
+            {
+                term: value - (1 << width_of(term)) if (value := values[name]) > term.hi else value
+                for name, term in unknowns.items()
+                if name in values
+            }
+        )
 
 
 def _in_simpler_form(formula: Term, solve: Callable[[Term], Answer]) -> Answer:
@@ -211,17 +226,6 @@ def _selector(terms: list[Term]) -> Term | None:
     tested = (monomials for test in dict.fromkeys(tests) if len(monomials := parts(test.args[0])[0]) == 1)
     uses = Counter(atom for (atom,) in tested if atom.hi - atom.lo < _WIDEST_SELECTOR)
     return next((atom for atom, count in uses.most_common(1) if count > 2), None)
-
-
-def _read_model(text: str, unknowns: dict[str, Term]) -> Model:
-    values = {}
-    for name, minus, radix, digits in _VALUE.findall(text):
-        value = int(digits, {"#x": 16, "#b": 2, "": 10}[radix])
-        if name in unknowns:
-            if radix and value >> width_of(unknowns[name]) - 1:
-                value -= 1 << width_of(unknowns[name])
-            values[name] = -value if minus else value
-    return Model({term: values[name] for name, term in unknowns.items() if name in values})
 
 
 def _covering_factors(nonlinear: list[Term]) -> list[Term]:

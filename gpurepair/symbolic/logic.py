@@ -197,7 +197,7 @@ def maximum(left: Term, right: Term) -> Term:
 
 
 def absolute(term: Term) -> Term:
-    return maximum(term, -term)
+    return term if term.lo >= 0 else maximum(term, -term)
 
 
 def as_number(term: Term) -> Term:

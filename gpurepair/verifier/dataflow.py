@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 
 from gpurepair.ir import nodes as il
 from gpurepair.ir.flow import Loop, Region, blocks_in, structure
@@ -28,12 +27,12 @@ class Dataflow:
         self.blocks = {block.label: block for block in blocks_in(self.region)}
         self.statements = [statement for block in self.blocks.values() for statement in block.statements]
         self.definitions = {target: statement for statement in self.statements for target in targets_of(statement)}
-        self._incoming: dict[il.Var, list[il.Operand]] = defaultdict(list)
+        self.incoming: dict[il.Var, list[il.Operand]] = defaultdict(list)
         for block in self.blocks.values():
             for edge in block.edges:
                 for param, arg in zip(self.blocks[edge.target].params, edge.args, strict=True):
-                    self._incoming[param].append(arg)
-        self._private = {array.name for array in kernel.arrays if array.space is il.Space.PRIVATE}
+                    self.incoming[param].append(arg)
+        self.private = {array.name for array in kernel.arrays if array.space is il.Space.PRIVATE}
         self._points_to: dict[il.Var | str, set[str]] = defaultdict(set)
         """By variable, and by private array for the pointers stored in it."""
         self._written: dict[Loop, frozenset[tuple[str, bool]]] = {}
@@ -74,7 +73,7 @@ class Dataflow:
     def _flows(self) -> Iterator[tuple[il.Var | str, set[str]]]:
         for block in self.blocks.values():
             for param in block.params:
-                yield param, self._union(self._incoming[param])
+                yield param, self._union(self.incoming[param])
             for statement in block.statements:
                 if isinstance(statement, il.Assign) and not statement.op.startswith(FUNCTION_PREFIX):
                     if statement.op not in COMPARISONS and not statement.target.type.is_float:
@@ -100,12 +99,12 @@ class Dataflow:
             if any(value.type != il.PTR and not isinstance(value, il.Const) for value in statement.values):
                 held.add(ANYWHERE)  # bits that may be read back as a pointer
         arrays = self.targets(pointer)
-        return ((array, held) for array in (self._private if ANYWHERE in arrays else arrays & self._private))
+        return ((array, held) for array in (self.private if ANYWHERE in arrays else arrays & self.private))
 
     def _held_at(self, pointer: il.Operand) -> set[str]:
         arrays = self.targets(pointer)
-        held = set[str]().union(*(self._points_to[array] for array in arrays & self._private))
-        return held if arrays <= self._private else held | {ANYWHERE}
+        held = set[str]().union(*(self._points_to[array] for array in arrays & self.private))
+        return held if arrays <= self.private else held | {ANYWHERE}
 
     def _union(self, operands: Iterable[il.Operand]) -> set[str]:
         return set[str]().union(*map(self.targets, operands))
@@ -132,25 +131,7 @@ class Dataflow:
             if isinstance(var := pending.pop(), il.Var) and var not in found:
                 found.add(var)
                 if (definition := self.definitions.get(var)) is None:
-                    pending += self._incoming.get(var, ())
+                    pending += self.incoming.get(var, ())
                 elif through_addresses or not isinstance(definition, il.Load):
                     pending += operands_of(definition)
         return found
-
-    @cached_property
-    def steering(self) -> set[il.Var]:
-        """The variables that an address, a branch or a claim may depend on."""
-        roots: list[il.Operand] = [
-            b.terminator.condition for b in self.blocks.values() if isinstance(b.terminator, il.Branch)
-        ]
-        for statement in self.statements:
-            if isinstance(statement, il.Store | il.Atomic):
-                roots.append(statement.pointer)
-            elif not isinstance(statement, il.Assign | il.Collective):
-                roots += operands_of(statement)
-        found = self.sources(roots)
-        read = self._union(
-            s.pointer for var in found if isinstance(s := self.definitions.get(var), il.Load) and not var.type.is_float
-        )
-        stores = (s for s in self.statements if isinstance(s, il.Store) and self.targets(s.pointer) & read)
-        return found | self.sources(value for store in stores for value in store.values)

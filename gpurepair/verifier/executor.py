@@ -81,14 +81,17 @@ class Executor:
     def __init__(self, statements: Statements, unrolling: Unrolling, deadline: Deadline) -> None:
         self._statements, self._unrolling, self._deadline = statements, unrolling, deadline
         self._flow, self._recorder, self._memory = statements.flow, statements.recorder, statements.memory
+        self._slice = statements.slice
         self._paths = Paths(self._flow.blocks)
+        self._last: il.Statement | None = None
         self._blocks_run = 0
         self._steps = 0
         self._rehearsing = False
         self.could_unroll = False
         """Whether `THOROUGH` might write out a loop that was summarised."""
 
-    def run(self, region: Region) -> None:
+    def run(self, region: Region, last: il.Statement | None = None) -> None:
+        self._last = last
         self._run_region(region, Arrival(TRUE, (), 0), "")
 
     def _run_region(self, region: Region, entry: Arrival, name: str) -> Exits:
@@ -111,13 +114,15 @@ class Executor:
     def _run_block(self, block: il.Block, arrival: Arrival) -> Exits:
         self._deadline.check()
         self._blocks_run += 1
-        self._steps += len(block.statements) + 1
+        self._steps += len(self._slice.statements[block.label]) + 1
         bit, statements, recorder = 1 << self._blocks_run, self._statements, self._recorder
         recorder.guard, recorder.lineage = arrival.guard, Lineage(bit, arrival.ancestors | bit)
         for param, value in zip(block.params, arrival.values, strict=True):
             statements.bind(param, value)
-        for statement in block.statements:
+        for statement in self._slice.statements[block.label]:
             statements.run(statement)
+            if statement is self._last:
+                return {}
         end = block.terminator
         if isinstance(end, il.Return):
             if end.trap:
@@ -133,18 +138,26 @@ class Executor:
                 else all_of((arrival.guard, taken))
             )
             if guard is not FALSE:
-                leaving = Arrival(guard, tuple(map(statements.value, edge.args)), arrival.ancestors | bit)
+                leaving = Arrival(guard, self._passed(edge), arrival.ancestors | bit)
                 if edge is doomed:
                     self._run_to_trap(edge.target, leaving)
                 else:
                     exits[edge.target].append(leaving)
         return exits
 
+    def _passed(self, edge: il.Edge) -> tuple[Term, ...]:
+        return tuple(
+            self._statements.value(arg) if param in self._slice.needed else typed(ZERO, param.type)
+            for param, arg in zip(self._flow.blocks[edge.target].params, edge.args, strict=True)
+        )
+
     def _run_to_trap(self, label: str, arrival: Arrival) -> None:
         for target, (leaving,) in self._run_block(self._flow.blocks[label], arrival).items():
             self._run_to_trap(target, leaving)
 
     def _run_loop(self, loop: Loop, arrival: Arrival) -> Exits:
+        if (after := self._slice.bypass(loop)) is not None:
+            return {after.label: [arrival._replace(values=tuple(typed(ZERO, param.type) for param in after.params))]}
         unwind = self._statements.options.loop_unwind
         recurrences, trips = (None, unwind) if unwind is not None else self._plan(loop, arrival)
         exits: Exits = defaultdict(list)
@@ -213,7 +226,7 @@ class Executor:
             back, _ = self._iterate(loop, placeholders, arrival.ancestors)
         memory.versions, memory.epochs, memory.meeting, self._recorder.facts, self._rehearsing = saved
         del statements.tickets[tickets:]
-        names, steering = self._flow.kernel.names, self._flow.steering
+        names, steering = self._flow.kernel.names, self._slice.steering
         carried = [
             Carried(
                 names.get(param.name, param.name),
@@ -273,7 +286,7 @@ class Executor:
         repeat.reached = any_of((first, went_on))
         repeat.definitions = list(forms.facts)
         for place, symbol in forms.opaque.items():
-            if (param := loop.head.params[place]) in self._flow.steering and not param.type.is_float:
+            if (param := loop.head.params[place]) in self._slice.steering and not param.type.is_float:
                 expected = ite(first, as_number(arrival.values[place]), previous(as_number(back.values[place])))
                 repeat.definitions.append((symbol, eq(mod(forms.values[place] - expected, 1 << param.type.bits), 0)))
 

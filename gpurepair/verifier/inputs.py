@@ -15,7 +15,7 @@ from gpurepair.symbolic.division import div, machine_range, mod, quot, rem, wrap
 from gpurepair.symbolic.logic import FALSE, all_of, as_number, eq, le, lt, ne
 from gpurepair.symbolic.narrowing import definitions, narrower_variables
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import ZERO, Op, Term, const, parts, variable
+from gpurepair.symbolic.terms import ZERO, Op, Term, const, parts, subterms, variable
 
 MOST_THREADS = 1024
 _CUDA_BLOCK, _CUDA_GRID = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
@@ -157,7 +157,9 @@ class Inputs:
     @property
     def unknowns(self) -> list[Term]:
         """The arguments, sizes and host variables that are still free."""
-        return [term for name in self._declared if (term := self.names[name]).op is Op.VAR and term.value.name == name]
+        return [
+            term for term in subterms(*reversed([self.names[name] for name in self._declared])) if term.op is Op.VAR
+        ]
 
     def replacing(self, changes: Mapping[Term, Term]) -> Inputs:
         replace = Substitution(changes)
@@ -182,6 +184,11 @@ def _narrowing(condition: Term, free: list[Term], sizes: tuple[Term, ...]) -> di
     for unknown, value in definitions(condition):
         if unknown in free and unknown not in sizes and _is_plain(value, free) and (value.lo >= 0 or unknown.lo < 0):
             return {unknown: value}
+    for test in conjuncts(condition):  # a multiple of a constant is that constant times a new unknown
+        if test.op is Op.EQ and (rest := test.args[0]).op in (Op.MOD, Op.REM) and (unknown := rest.args[0]) in free:
+            unit = rest.value if rest.op is Op.MOD else rest.args[1].value if rest.args[1].is_const else 0
+            if unit > 1 and (lo := -(-unknown.lo // unit)) <= unknown.hi // unit:
+                return {unknown: variable(f"({unknown.value.name} / {unit})", lo, unknown.hi // unit) * unit}
     return {}
 
 

@@ -38,7 +38,7 @@ def _power_of_two(name: str, most: int) -> Condition:
 
 def _candidates(inputs: Inputs, involved: frozenset[object]) -> Iterator[Condition]:
     """Over the unknowns that a finding involves, the weakest and most usual first."""
-    free = {term.value.name: term for term in inputs.unknowns if term.value in involved}
+    free = {name: term for name, term in inputs.names.items() if not term.symbols.isdisjoint(involved)}
     parameters = [p.name for p in inputs.kernel.parameters if p.name in free and p.value.type.kind == "i"]
     sizes = [f"{kind}.{axis}" for axis in reversed(AXES) for kind in ("blockDim", "gridDim")]
     yield from (_compare(size, "==", 1) for size in sizes[:4] if size in free)

@@ -8,7 +8,6 @@ from functools import cached_property
 
 from gpurepair.deadline import Deadline
 from gpurepair.ir import nodes as il
-from gpurepair.ir.flow import Region
 from gpurepair.ir.launch import Launch
 from gpurepair.options import CheckOptions
 from gpurepair.solvers.smt import Solver
@@ -61,10 +60,18 @@ def read_inputs(flow: Dataflow, launch: Launch, deadline: Deadline) -> tuple[Inp
 
 
 def _required(flow: Dataflow, inputs: Inputs, deadline: Deadline) -> Term:
-    if not (preamble := _up_to_last_requirement(flow.region)):
+    claims = [
+        (place, statement)
+        for place, item in enumerate(flow.region)
+        if isinstance(item, il.Block)
+        for statement in item.statements
+        if isinstance(statement, il.Claim) and statement.kind == "requires"
+    ]
+    if not claims:
         return inputs.conditions
     statements = Statements(flow, inputs, CheckOptions(strict_overflow=True))
-    Executor(statements, MODEST, deadline).run(preamble)
+    place, last = claims[-1]
+    Executor(statements, MODEST, deadline).run(flow.region[: place + 1], last)
     return all_of((inputs.conditions, *statements.requirements))
 
 
@@ -88,15 +95,6 @@ def _split(flow: Dataflow, inputs: Inputs, required: Term, solver: Solver, room:
         if (rest := Substitution({unknown: const(value)})(required)) is not FALSE:
             fixed = inputs.replacing({unknown: const(value)}).tightened(rest)
             yield from _split(flow, fixed, _required(flow, fixed, solver.deadline), solver, room // len(values))
-
-
-def _up_to_last_requirement(region: Region) -> Region:
-    for place, item in reversed(list(enumerate(region))):
-        if isinstance(item, il.Block):
-            for count, statement in reversed(list(enumerate(item.statements, 1))):
-                if isinstance(statement, il.Claim) and statement.kind == "requires":
-                    return (*region[:place], replace(item, statements=item.statements[:count], terminator=il.Return()))
-    return ()
 
 
 def is_possible(formula: Term, solver: Solver) -> bool | None:

@@ -116,6 +116,7 @@ class Timeline:
         else:
             yield from self._across_iterations(first.loops[shared], first, second, iterations, once_each)
         for loop in second.loops[parting:]:
+            yield from self._stretch(loop, -1, math.inf, ge(loop.counter, iterations + 1), {loop.counter: ZERO}, False)
             for step in range(iterations, 0, -1):
                 yield from self._stretch(
                     loop, -1, math.inf, ge(loop.counter, step), {loop.counter: loop.counter - step}, False

@@ -1,0 +1,99 @@
+"""The part of a kernel that can bear on a verdict. Arithmetic on a thread's own arrays, most of a big kernel, cannot."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from gpurepair.ir import nodes as il
+from gpurepair.ir.flow import Loop, blocks_in
+from gpurepair.ir.operands import operands_of, targets_of
+from gpurepair.verifier.dataflow import Dataflow
+
+
+class Slice:
+    def __init__(self, flow: Dataflow, keep_private: bool) -> None:
+        self._flow = flow
+        self._tracked = set(flow.private) if keep_private else set()
+        """The private arrays whose contents matter."""
+        self.steering = self._find_steering()
+        """The variables that an address, a branch or a claim may depend on."""
+        self.noisy = self._find_noise()
+        """Other variables, which may differ from thread to thread whatever is found out about them."""
+        stored = (value for s in flow.statements if isinstance(s, il.Store) and self._counts(s) for value in s.values)
+        self.needed = self.steering | flow.sources(value for value in stored if value not in self.noisy) - self.noisy
+        self.statements = {
+            label: tuple(filter(self._is_kept, block.statements)) for label, block in flow.blocks.items()
+        }
+        self._exits: dict[Loop, il.Block | None] = {}
+
+    def _counts(self, statement: il.Statement) -> bool:
+        """False for an access to private arrays alone, none of which matters."""
+        if not isinstance(statement, il.Load | il.Store | il.Fill | il.Copy):
+            return True
+        pointers = [operand for operand in operands_of(statement) if operand.type == il.PTR]
+        arrays = [self._flow.targets(pointer) for pointer in pointers[: 2 if isinstance(statement, il.Copy) else 1]]
+        return not all(names and names <= self._flow.private - self._tracked for names in arrays)
+
+    def _find_steering(self) -> set[il.Var]:
+        flow = self._flow
+        tests = [
+            block.terminator.condition for block in flow.blocks.values() if isinstance(block.terminator, il.Branch)
+        ]
+        read: set[str] = set()
+        while True:
+            roots = list(tests)
+            for statement in filter(self._counts, flow.statements):
+                if isinstance(statement, il.Store):
+                    roots += operands_of(statement) if flow.targets(statement.pointer) & read else [statement.pointer]
+                elif not isinstance(statement, il.Assign | il.Collective):
+                    roots += operands_of(statement)[
+                        : 1 if isinstance(statement, il.Atomic) and statement.target.type.is_float else None
+                    ]
+            found = flow.sources(roots)
+            loads = [(var, load) for var in found if isinstance(load := flow.definitions.get(var), il.Load)]
+            private = {name for _, load in loads for name in flow.targets(load.pointer)} & flow.private
+            integers = {name for var, load in loads if not var.type.is_float for name in flow.targets(load.pointer)}
+            if private <= self._tracked and integers <= read:
+                return found
+            self._tracked |= private
+            read |= integers
+
+    def _find_noise(self) -> set[il.Var]:
+        flow = self._flow
+        users: dict[il.Operand, list[il.Var]] = defaultdict(list)
+        pending: list[il.Var] = []
+        for statement in flow.statements:
+            is_shuffle = isinstance(statement, il.Collective) and statement.op in (
+                "shuffle.up",
+                "shuffle.down",
+                "shuffle.xor",
+            )
+            if is_shuffle or isinstance(statement, il.Havoc) or not self._counts(statement):
+                pending += targets_of(statement)
+            elif isinstance(statement, il.Assign):
+                for arg in statement.args:
+                    users[arg].append(statement.target)
+        for param, args in flow.incoming.items():
+            for arg in args:
+                users[arg].append(param)
+        noisy: set[il.Var] = set()
+        while pending:
+            if (var := pending.pop()) not in noisy and var not in self.steering:
+                noisy.add(var)
+                pending += users.get(var, ())
+        return noisy
+
+    def _is_kept(self, statement: il.Statement) -> bool:
+        if isinstance(statement, il.Assign | il.Havoc | il.Collective):
+            return statement.target in self.needed
+        return self._counts(statement)
+
+    def bypass(self, loop: Loop) -> il.Block | None:
+        """Where the loop leads, if it has no effect at all. That it may never end can only hide later events."""
+        if loop not in self._exits:
+            blocks = list(blocks_in(loop.body))
+            exits = {edge.target for block in blocks for edge in block.edges} - loop.labels
+            after = self._flow.blocks[exits.pop()] if len(exits) == 1 else None
+            pure = all(isinstance(s, il.Assign | il.Havoc) for block in blocks for s in self.statements[block.label])
+            self._exits[loop] = after if after and pure and self.needed.isdisjoint(after.params) else None
+        return self._exits[loop]
