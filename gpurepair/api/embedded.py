@@ -27,10 +27,8 @@ def load_embedded(source: Source, options: Options, load: Callable[[Source, Opti
     program = Program(())
     launches: tuple[tuple[Launch, ...], ...] = ()
     for piece, outcome in _each(file, source, options, load):
-        if isinstance(outcome, Unmodelled):
-            part, more = Program((outcome,)), ((Launch(),),)
-        else:
-            part, more = _moved(outcome, file, piece)
+        loaded: _Loaded = (Program((outcome,)), ((Launch(),),)) if isinstance(outcome, Unmodelled) else outcome
+        part, more = _moved(loaded, file, piece)
         dependencies = (*program.dependencies, *part.dependencies)
         program = Program((*program.kernels, *part.kernels), (*program.notes, *part.notes), dependencies)
         launches += more

@@ -49,8 +49,9 @@ def check_many(
     limits = Limits(file_timeout, memory_limit)
 
     def options_for(each: Input) -> Options:
-        base = keywords.get("options") or Options(compile=each.compile)
-        return for_many_files(options_from_keywords(**{**keywords, "options": base}))
+        own = keywords.copy()
+        own["options"] = keywords.get("options") or Options(compile=each.compile)
+        return for_many_files(options_from_keywords(**own))
 
     def tasks() -> Iterator[Task | Outcome]:
         for file in [files] if isinstance(files, str | os.PathLike) else files:

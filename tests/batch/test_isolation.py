@@ -30,6 +30,12 @@ def sources(*names):
     return [Source(f"{name}.cu", EMPTY, "cuda") for name in names]
 
 
+def files(*names):
+    for name in names:
+        Path(f"{name}.cu").write_bytes(EMPTY)
+    return [f"{name}.cu" for name in names]
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -44,15 +50,18 @@ def has_ended(pid):
 
 def test_a_crash_costs_one_record(project):
     clang = compiler(project, kills_compiler="kill -SEGV $$", kills_worker="kill -KILL $PPID")
-    outcomes = gpurepair.check_many(sources("kills_compiler", "kills_worker", "fine"), jobs=1, clang=clang)
+    outcomes = gpurepair.check_many(files("kills_compiler", "kills_worker", "fine"), jobs=1, clang=clang)
     assert [outcome.exit_code for outcome in outcomes] == [ExitCode.CLANG_ERROR, ExitCode.BOOGIE_INTERNAL_ERROR, 0]
 
 
 def test_a_hang_costs_one_record_and_leaves_no_process(project):
     clang = compiler(project, hangs="echo $$ > pid; exec sleep 600")
-    hung, refused = gpurepair.check_many([*sources("hangs"), "missing.cu"][::-1], jobs=1, clang=clang, file_timeout=4)
-    assert {hung.exit_code, refused.exit_code} == {ExitCode.TIMEOUT, ExitCode.COMMAND_LINE_ERROR}
-    if Path("pid").exists():
+    (hung,) = gpurepair.check_many(files("hangs"), clang=clang, file_timeout=4)
+    assert (hung.exit_code, hung.error) == (
+        ExitCode.TIMEOUT,
+        "hangs.cu: timed out after 4 s; --file-timeout sets the limit",
+    )
+    if Path("pid").exists():  # On a busy machine, the time may be up before the compiler starts.
         wait_until(lambda: has_ended(int(Path("pid").read_text())))
 
 

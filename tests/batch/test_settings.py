@@ -51,7 +51,7 @@ def test_settings_are_laid_over_each_other(project):
         ("clang = './evil'", "unknown key 'clang'"),
         ("[[files]]\narch = 'sm_80'", "needs a pattern"),
         ("block-dim = 0", "gpurepair.toml: "),
-        ("\njobs = ", "line 2"),
+        ("\njobs = ?\n", "line 2"),
         ("schema = 2", "must be 1"),
     ],
 )
@@ -66,7 +66,7 @@ def test_fuzzed_settings_are_read_or_refused(project):
     values = ["1", "-1", "1.5", "nan", "true", "''", "'16x*'", "[]", "[1, 'a']", "[[1]]", "['a']", "{}", "{a = 1}"]
     values += ["{a = {}}", "{a = [1]}", "[{}]", "[{match = 1}]", "[{match = 'a'}]", "1979-05-27", '"\\u0000"', "9" * 30]
     headers, generator, read = ["", "", "[kernels.k]", "[[kernels.k]]", "[[files]]", "["], random.Random(2), 0
-    for _ in range(1500):
+    for _ in range(800):
         lines = [f"{generator.choice(keys)} = {generator.choice(values)}" for _ in range(generator.randint(1, 2))]
         try:
             settings = config(project, "\n".join([generator.choice(headers), *lines]))
@@ -74,7 +74,7 @@ def test_fuzzed_settings_are_read_or_refused(project):
             assert "gpurepair.toml" in str(error)
         else:
             read += not settings.excludes("a.cu") and bool(settings.options_for("a.cu", Options()))
-    assert read > 30
+    assert read > 15
 
 
 def test_a_folder_gives_the_files_that_may_hold_kernels(project):

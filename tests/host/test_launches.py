@@ -69,6 +69,18 @@ READ = {
         "F { K<<<1, P::size>>>(a, b, n); }",
         "1 8",
     ),
+    "kernel_pointer": (
+        "F { void (*q)(float*, float*, int); if (n) q = K; else q = &K; q<<<1, 8>>>(a, b, n); }",
+        "1 8",
+    ),
+    "through_pointer": (
+        "struct S { int n; }; void f(S* s) { K<<<s->n, 8>>>(0, 0, s->n); }",
+        "* 8 a == 0; b == 0; gridDim.x == n",
+    ),
+    "float_ceiling": (
+        "F { K<<<ceil(n / 32.0), 32>>>(a, b, n); }",
+        "* 32 (gridDim.x - 1) * 32 < n; gridDim.x * 32 >= n",
+    ),
     "refused_size": ("F { K<<<1, 2048>>>(a, b, n); K<<<1, 8>>>(a, b, n); }", "1 8"),
     "never_launched": ("", "*x*x* *x*x*"),
 }
@@ -132,6 +144,10 @@ DISGUISED = {
     "mutable_closure": "F { int t = 32; auto go = [=]() mutable { K<<<1, t>>>(a, b, n); t = 64; }; go(); go(); }",
     "statement_expression": "F { int t = 32; int u = ({ t = 64; 1; }); K<<<1, t>>>(a, b, u); }",
     "default_argument": "static int go(int t) { K<<<1, t>>>(0, 0, 0); return 0; } void g(int = go(64)); F { go(32); }",
+    "pointer_in_loop": "F { void (*q)(float*, float*, int) = 0; K<<<1, 32>>>(a, b, n);"
+    "while (unknown()) { if (n) q<<<1, 64>>>(a, b, n); q = K; } }",
+    "field_changed": "struct S { int t; }; void f(S* s, int* p) {"
+    "if (s->t != 32) return; *p = 64; K<<<1, s->t>>>(0, 0, 0); }",
     "host_side_macro": "#ifdef __CUDA_ARCH__\n#define T 32\n#else\n#define T 64\n#endif\nF { K<<<1, T>>>(a, b, n); }",
 }
 

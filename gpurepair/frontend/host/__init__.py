@@ -96,7 +96,7 @@ def _with_given(
     return tuple(merged)
 
 
-def _subjects(condition: Condition, values: Collection[str]) -> set[str]:
+def _subjects(condition: Condition, values: Collection[str]) -> frozenset[str]:
     """An argument that a size is worked out from keeps that relation when it is given a value."""
     names = names_in(condition.expression)
     return names.difference(values) if any(name.startswith(("gridDim.", "blockDim.")) for name in names) else names

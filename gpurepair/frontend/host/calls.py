@@ -28,6 +28,7 @@ from gpurepair.frontend.host.values import (
     Address,
     ArrayType,
     Either,
+    FloatType,
     Function,
     Int,
     IntType,
@@ -36,11 +37,13 @@ from gpurepair.frontend.host.values import (
     Opaque,
     Operand,
     Pack,
+    Place,
     PointerType,
     RecordType,
     Scope,
     Type,
     Value,
+    may_hold_function,
     type_of,
 )  # fmt: skip
 from gpurepair.frontend.syntax import Node, children_of, descendants, text_of
@@ -60,14 +63,19 @@ class Calls(Library):
 
     def run_root(self, function: Definition) -> None:
         """Evaluates the function for any caller."""
+        self.epoch += 1
         with self.aside(State()):
-            self._run_function(function, (), None)
+            self._run_function(Frame(function, is_main=function.name == "main" and not function.home), (), None)
 
     def run_unseen(self, closure: Lambda) -> None:
         """Evaluates the lambda for any caller at any time, and gives up on the variables that it changes."""
         if closure.escaped:
             return
         closure.escaped = True
+        self.epoch += 1
+        for captured in closure.scope.names.values():
+            if isinstance(captured, Place) and may_hold_function(captured.cell):
+                self.escape(captured)
         with self.aside(State(facts=closure.facts)), self.watching_writes() as written:
             self._run_lambda(closure, None)
         for place in list(written):
@@ -151,7 +159,7 @@ class Calls(Library):
         start, outcomes = self.state, []
         for function in wanted:
             self.state = start.copy()
-            result = self._run_function(function, target.template_arguments, arguments)
+            result = self._call_defined(function, target.template_arguments, arguments)
             outcomes.append((self.state, result))
         if elsewhere or len(wanted) < len(defined):
             self.state = start
@@ -161,23 +169,32 @@ class Calls(Library):
         return self.rejoin_results(outcomes)
 
     def _worth_following(self, function: Definition, arguments: list[Operand]) -> bool:
+        """A helper is followed if it is short, and may compute a size or check one."""
         assert function.body is not None
         operands = [self.follow(argument) for argument in arguments]
         if function in self.survey.launching or any(isinstance(o, Function | Lambda | Either) for o in operands):
             return True
-        body = function.body.text or b""
-        if len(body) > MAX_HELPER_BYTES or _returns_pointer(function):
+        body, specifier = function.body.text or b"", function.node.child_by_field_name("type")
+        if len(body) > MAX_HELPER_BYTES or specifier is None or _returns_pointer(function):
             return False
-        if function.node.child_by_field_name("type") is None:
-            return False
-        returns = standard_type(text_of(part(function.node, "type")))
-        if not _LOOP.search(body):
-            return returns != VOID or any(_is_followed(operand) for operand in operands) or not arguments
-        return (
-            returns != VOID
-            and all(self.symbols.concrete(self.load(o)) is not None for o in operands if not isinstance(o, Address))
-            and not any(isinstance(o, Address) for o in operands)
-        )
+        returns = standard_type(text_of(specifier))
+        if loops := len(_LOOP.findall(body)):
+            return (
+                loops == 1
+                and not (returns == VOID or isinstance(returns, FloatType))
+                and self._constants(function, arguments) is not None
+            )
+        return returns != VOID or b"if" not in body or any(map(_may_be_checked, operands))
+
+    def _constants(self, function: Definition, arguments: list[Operand]) -> list[Operand] | None:
+        """The arguments as they are when `main` runs, if all are known numbers that are passed by value."""
+        constants: list[Operand] = []
+        for argument in arguments:
+            type_ = type_of(argument)
+            if not isinstance(type_, IntType) or (value := self.symbols.concrete(self.load(argument))) is None:
+                return None
+            constants.append(Int(value, type_))
+        return None if b"&" in function.header else constants
 
     def _call_blindly(self, candidates: Sequence[Definition], arguments: Sequence[Operand]) -> Value:
         """Goes by the declarations alone."""
@@ -204,44 +221,37 @@ class Calls(Library):
             return True
         return b"&" in text and (b"const" not in text or b"*" in text)
 
-    def _run_function(self, function: Definition, types: Sequence[Meaning], arguments: list[Operand] | None) -> Value:
+    def _call_defined(self, function: Definition, types: Sequence[Meaning], arguments: list[Operand]) -> Value:
+        """A helper with a loop is run on numbers, so what it makes of test values is another test value."""
         assert function.body is not None
+        has_loop = function not in self.survey.launching and _LOOP.search(function.body.text or b"")
+        constants = self._constants(function, arguments) if has_loop else None
+        if constants is None:
+            given = [self._as_test_value(argument) if self.frame.is_main else argument for argument in arguments]
+            return self._run_function(Frame(function), types, given)
+        tested = constants != [self.load(argument) for argument in arguments]
+        result = self._run_function(Frame(function, unrolls=True), types, constants)
+        return self.load(self._as_test_value(result)) if tested else result
+
+    def _run_function(self, frame: Frame, types: Sequence[Meaning], arguments: list[Operand] | None) -> Value:
+        function = frame.function
+        assert isinstance(function, Definition) and function.body is not None
         self.followed.add(function)
-        frame = Frame(function, is_main=function.name == "main" and not function.home)
-        values = [self.symbols.concrete(self.load(a)) for a in arguments or () if isinstance(type_of(a), IntType)]
-        frame.unrolls = function not in self.survey.launching and bool(_LOOP.search(function.body.text or b""))
-        tested = frame.unrolls and bool(arguments) and len(values) == len(arguments or ()) and None not in values
-        tested = tested and b"&" not in function.header
-        if tested and arguments:
-            constants: list[Operand] = [
-                Int(v or 0, t) for v, a in zip(values, arguments, strict=True) if isinstance(t := type_of(a), IntType)
-            ]
-            tested, arguments = constants != [self.load(a) for a in arguments], constants
-        elif arguments is not None and self.frame.is_main:
-            arguments = [self._as_test_value(argument) for argument in arguments]
 
         def prepare() -> None:
             if function.signature is None or function.signature.has_error:
                 raise NotUnderstood
-            deduced = None if arguments is None else _deduce(function, arguments)
-            self.bind_template(function.template, types, deduced)
+            self.bind_template(function.template, types, None if arguments is None else _deduce(function, arguments))
             self._bind_parameters(function.parameters, arguments)
-            frame.result_type = self._result_type(function.node, function.signature)
-            if _returns_pointer(function):
-                frame.result_type, frame.returns_reference = UNKNOWN, True
-            if any(child.type == "field_initializer_list" for child in function.node.children):
-                self.give_up(next(c for c in function.node.children if c.type == "field_initializer_list"))
+            frame.returns_reference = _returns_pointer(function)
+            declared = self._result_type(function.node, function.signature)
+            frame.result_type = UNKNOWN if frame.returns_reference else declared
+            for child in function.node.children:
+                if child.type == "field_initializer_list":
+                    self.give_up(child)
 
-        result = self._run(
-            frame,
-            self.home_of(function).child(),
-            function.body,
-            prepare,
-            [*(arguments or ()), Function("", tuple(types))],
-        )
-        if tested and isinstance(result, Int) and isinstance(result.expression, int):
-            return self.symbols.test_value(result.expression, result.type)
-        return result
+        given = [*(arguments or ()), Function("", tuple(types))]
+        return self._run(frame, self.home_of(function).child(), function.body, prepare, given)
 
     def _as_test_value(self, operand: Operand) -> Operand:
         if isinstance(operand, Int) and isinstance(operand.expression, int):
@@ -333,10 +343,11 @@ def _returns_pointer(function: Definition) -> bool:
     return declarator_chain(function.declarator)[0].type != "function_declarator"
 
 
-def _is_followed(operand: Operand) -> bool:
-    return (
-        isinstance(operand, Address) or isinstance(type_of(operand), IntType | RecordType) or type_of(operand) == TENSOR
-    )
+def _may_be_checked(operand: Operand) -> bool:
+    if isinstance(operand, Int):
+        return not isinstance(operand.expression, int)
+    type_ = type_of(operand)
+    return isinstance(operand, Address) or isinstance(type_, IntType | RecordType) or type_ == TENSOR
 
 
 def _deduce(function: Definition, arguments: list[Operand]) -> dict[str, Type]:

@@ -77,7 +77,8 @@ def _split_fully(whole: Case, symbols: Symbols) -> Iterator[Case]:
 
 def _without_strangers(case: Case, symbols: Symbols) -> Case:
     """Drops the guards that are about other things, as most on a path are."""
-    relevant = set().union(*map(names_in, replace(case, guards=()).expressions), symbols.test_values)
+    relevant = set().union(*map(names_in, replace(case, guards=()).expressions))
+    relevant.update(name for guard in case.guards for name in names_in(guard) if name in symbols.test_values)
     names = {guard: names_in(guard) for guard in case.guards}
     for guard, mentioned in names.items():
         if isinstance(guard, Formula) and guard.op == "==" and not mentioned.isdisjoint(relevant):

@@ -144,7 +144,7 @@ class Declarations(Expressions):
             declared.reference and isinstance(source, Place)
         ):
             cell.fixed = handle
-            self.handle_holders.add(cell)
+            self.handle_holders[cell] = handle
             return cell
         value = self.construct(type_, source)
         if type_ == AUTO or isinstance(type_, ArrayType):

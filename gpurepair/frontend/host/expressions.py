@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gpurepair.frontend.host.formulas import make
+from gpurepair.frontend.host.index import split_name
 from gpurepair.frontend.host.names import Names
 from gpurepair.frontend.host.standard import number, standard_type
 from gpurepair.frontend.host.symbols import is_number
@@ -41,6 +42,7 @@ from gpurepair.frontend.host.values import (
     Scope,
     Type,
     Value,
+    may_hold_function,
     part_type,
     size_in_bytes,
     type_at,
@@ -182,6 +184,9 @@ class Expressions(Names):
         return before if node.children[0].is_named else after
 
     def assign(self, target: Operand, source: Operand) -> Operand:
+        function = self.follow(source)
+        if isinstance(target, Place) and isinstance(function, Function) and self._add_function(target, function):
+            return target
         value = self.construct(type_of(target), source if isinstance(source, Pack) else self.load(source))
         if isinstance(target, Place):
             self.write(target, self.as_given(value, target))
@@ -189,6 +194,21 @@ class Expressions(Names):
         self.escape(target)
         self.clobber()
         return value
+
+    def _add_function(self, target: Place, function: Function) -> bool:
+        """A local pointer stands for any of the functions that it is ever given, or for one that has escaped."""
+        cell = target.cell
+        held = cell.fixed
+        if target.path or not may_hold_function(cell) or cell in self.escaped_cells:
+            return False
+        if not (held is None or isinstance(held, Function | Either)):
+            return False
+        while isinstance(held, Either) and held.then != function:
+            held = held.otherwise
+        if not isinstance(held, Either):
+            cell.fixed = Either(self.symbols.flag(), function, cell.fixed or Opaque())
+            self.handle_holders[cell] = cell.fixed
+        return True
 
     def as_given(self, value: Value, place: Place) -> Value:
         """A number that `main` puts in a variable, or in a field of one, becomes a test value."""
@@ -267,6 +287,10 @@ class Expressions(Names):
         return Pack(tuple(map(self.operand, values)), tuple(names))
 
     def _compound_literal(self, node: Node) -> Operand:
+        _, name, arguments = split_name(part(node, "type"))
+        if text_of(part(node, "type")).startswith("std::") and name.text in (b"integral_constant", b"bool_constant"):
+            *_, value = (Opaque(), *self.template_arguments(arguments))
+            return value if isinstance(value, Int) else Opaque()
         return self.construct(self.type_named(part(node, "type")), self.operand(part(node, "value")))
 
     def _cast(self, node: Node) -> Operand:
@@ -310,7 +334,8 @@ class Expressions(Names):
         value = self.load(pointer)
         if not isinstance(value, Opaque) or not isinstance(index, Int):
             return Opaque()
-        return Opaque(Element(value, index, self.epoch))
+        pointee = value.type.pointee if isinstance(value.type, PointerType) else UNKNOWN
+        return Opaque(Element(value, index, self.epoch), type=pointee)
 
     def _subscript(self, node: Node) -> Operand:
         array = self.operand(part(node, "argument"))
@@ -335,10 +360,12 @@ class Expressions(Names):
             return Place(whole.cell, (*whole.path, name))
         if isinstance(whole, Either):
             return Either(whole.test, self._member(whole.then, name), self._member(whole.otherwise, name))
-        value = self.load(whole)
+        value = whole if isinstance(whole, Opaque) else self.load(whole)
+        if isinstance(value, Int) and name == "value":  # of a std::integral_constant
+            return value
         if isinstance(value, Record):
             return value.parts.get(name) or Opaque()
-        return Opaque((value.identity, name, self.epoch)) if isinstance(value, Opaque) else Opaque()
+        return self.field_of(value, name) if isinstance(value, Opaque) else Opaque()
 
     def _sizeof(self, node: Node) -> Operand:
         inner = node.child_by_field_name("type") or part(node, "value")

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from gpurepair.ir.launch import Expression, Formula
 
@@ -117,8 +118,8 @@ def substitute(expression: Expression, replacements: Mapping[Expression, Express
     """Replaces names, or whole subformulas, outermost first."""
     if isinstance(expression, int):
         return expression
-    if expression in replacements:
-        return replacements[expression]
+    if (replaced := replacements.get(expression)) is not None:
+        return replaced
     if isinstance(expression, str):
         return expression
     args = tuple([substitute(arg, replacements) for arg in expression.args])
@@ -164,10 +165,11 @@ def evaluate(expression: Expression, values: Mapping[str, int]) -> int | None:
     return result if isinstance(result, int) else None
 
 
-def names_in(expression: Expression) -> set[str]:
+@lru_cache(maxsize=4096)
+def names_in(expression: Expression) -> frozenset[str]:
     if isinstance(expression, Formula):
-        return set().union(*map(names_in, expression.args))
-    return {expression} if isinstance(expression, str) else set()
+        return frozenset().union(*map(names_in, expression.args))
+    return frozenset((expression,) if isinstance(expression, str) else ())
 
 
 def size_of(expression: Expression) -> int:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from gpurepair.frontend.host.declarations import Declarations
-from gpurepair.frontend.host.formulas import join, make
+from gpurepair.frontend.host.formulas import contains, make
 from gpurepair.frontend.host.machine import Site
 from gpurepair.frontend.host.standard import LAUNCH_CONFIG, standard_type
 from gpurepair.frontend.host.symbols import real_constant
@@ -81,6 +81,7 @@ class Library(Declarations):
         elif isinstance(kernel, Function) and self.state.live:
             grid, block = sizes
             self.sites.append(Site(kernel, grid, block, tuple(arguments), self.state.facts, node, self.frame.is_main))
+            self.epoch += 1  # A kernel can write managed memory.
             for argument in kernel.template_arguments:
                 self.escape(argument)
 
@@ -198,23 +199,18 @@ class Library(Declarations):
         return self._ceiling(reals[0]) if name == "ceil" else Opaque()
 
     def _ceiling(self, value: Real) -> Value:
+        """The conversions and the division each round, which together move the dividend by under 4 parts in 2^24."""
         top, bottom = value.numerator, value.denominator
         assert not isinstance(top, float)
-        rounded_up = make("+", make("/", make("-", top, 1), bottom), 1)
-        limit = 1 << (24 if value.precision == 32 else 53)
-        positive = make("&&", make(">", top, 0), make(">", bottom, 0))
-        exact = join("&&", (positive, make("<=", top, limit), make("<=", bottom, limit)))
-        if self.symbols.bounds(top)[1] >> 32:
+        least, most = self.symbols.bounds(top)
+        if not contains((-(2**40), 2**40), (least, most)):
             return Opaque()
-        result = self.symbols.fresh(LONG, "", (-(1 << 33), 1 << 33)).expression
-        # Past `limit`, rounding moves the quotient by a few parts in 2^24 at most.
-        slack = make("+", make("/", rounded_up, limit >> 2), 1)
-        near = make(
-            "&&", make("<=", result, make("+", rounded_up, slack)), make(">=", result, make("-", rounded_up, slack))
-        )
-        self.assume(make("||", make("!", exact), make("==", result, rounded_up)))
-        self.assume(make("||", make("!", positive), near))
-        self.assume(make("||", make("||", make(">", top, 0), make("<=", bottom, 0)), make("<=", result, 0)))
+        result = self.symbols.fresh(LONG, "", (-(2**41), 2**41)).expression
+        size = top if least >= 0 else make("max", top, make("-", 0, top))
+        slack = 0 if self.symbols.is_exact(value) else make("/", size, 1 << 22)
+        unless = make("<=", bottom, 0) if self.symbols.bounds(bottom)[0] <= 0 else 0
+        self.assume(make("||", unless, make("<", make("*", make("-", result, 1), bottom), make("+", top, slack))))
+        self.assume(make("||", unless, make(">=", make("*", result, bottom), make("-", top, slack))))
         return Real(result, 1, value.type, 64)
 
     def call_method(

@@ -25,6 +25,7 @@ from gpurepair.frontend.host.values import (
     Either,
     Function,
     Int,
+    IntType,
     Lambda,
     NotUnderstood,
     Opaque,
@@ -104,7 +105,7 @@ class Machine(ABC):
         """Functions and kernels that may be called with anything."""
         self.escaped_cells: set[Cell] = set()
         """Variables that unknown code may change."""
-        self.handle_holders: set[Cell] = set()
+        self.handle_holders: dict[Cell, Operand] = {}
         self.seen: set[int] = set()
         """The offsets of the names that have been accounted for."""
         self.epoch = 0
@@ -242,10 +243,24 @@ class Machine(ABC):
             return self.read(operand)
         if isinstance(operand, Either):
             return self.symbols.conditional(operand.test, self.load(operand.then), self.load(operand.otherwise))
+        if isinstance(operand, Opaque):
+            return self._typed(operand)
         if isinstance(operand, Value):
             return operand
         self.escape(operand)
         return Opaque(operand.place) if isinstance(operand, Address) else Opaque()
+
+    def _typed(self, value: Opaque) -> Value:
+        """Memory that is not followed holds the same number until something may have changed it."""
+        type_ = value.type
+        if isinstance(type_, IntType):
+            return self.symbols.remembered(value.identity, type_, type_.range)
+        if isinstance(type_, RecordType):
+            return Record({name: self._typed(self.field_of(value, name)) for name in type_.fields}, type_)
+        return value
+
+    def field_of(self, whole: Opaque, name: str) -> Opaque:
+        return Opaque((whole.identity, name, self.epoch), type=part_type(whole.type, name))
 
     def read(self, place: Place) -> Value:
         cell = place.cell
@@ -281,7 +296,7 @@ class Machine(ABC):
             for other in self.escaped_cells:
                 if other is not cell and (cell.borrowed or other.borrowed):
                     self._drop(other)
-        self.epoch += bool(place.path)
+        self.epoch += bool(place.path) or cell in self.escaped_cells
         self.state.store[cell] = _with_part(self.state.store.get(cell), cell.type, place.path, value)
         if self._writes:
             self._writes[-1].add(place)
@@ -298,7 +313,7 @@ class Machine(ABC):
         if (handle := cell.fixed) is not None and is_handle(handle):
             if not cell.constant:
                 cell.fixed = None
-                self.handle_holders.discard(cell)
+                self.handle_holders.pop(cell, None)
             self.escape(handle)
 
     def clobber(self) -> None:

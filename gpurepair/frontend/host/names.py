@@ -70,6 +70,9 @@ class Names(Machine):
         local = None if scopes or rooted else self.scope.find(name)
         if local is not None:
             return local if argument_list is None else UNKNOWN
+        if name == "value" and len(scopes) == 1 and scopes[0].type == "decltype":  # of a std::integral_constant
+            constant = self.scope.find(text_of(scopes[0].named_children[0]))
+            return constant if isinstance(constant, Place) and isinstance(type_of(constant), IntType) else Opaque()
         near, definitions = self._find(name, scopes, rooted)
         if not definitions and scopes and plain_name(scopes[0]) in ("std", "thrust"):
             return None
@@ -94,7 +97,7 @@ class Names(Machine):
         if not scopes:
             return None, self.index.find(name, () if rooted else self.scope.home)
         last = scopes[-1]
-        outer = self.meaning(last) if len(scopes) == 1 else None
+        outer = self.meaning(last) if len(scopes) == 1 and last.type != "decltype" else None
         if isinstance(outer, RecordType | OtherType) and outer.members:
             found = self.index.find(name, (), outer.members.home)
             return outer.members, [
@@ -327,7 +330,9 @@ def _qualifiers(node: Node) -> list[bytes | None]:
 
 
 def _the_one(definitions: list[Definition]) -> Definition | None:
-    """`typedef struct S {...} S` defines one thing twice; any other pair is ambiguous to us."""
+    """A repeated typedef, or `typedef struct S {...} S`, defines one thing twice; any other pair is ambiguous to us."""
+    if len({(found.kind, found.home, found.header) for found in definitions}) == 1 and definitions[0].kind == "alias":
+        return definitions[0]
     classes = [found for found in definitions if found.kind in ("class", "enum")]
     if len(classes) == 1 and all(found.home == classes[0].home for found in definitions):
         definitions = classes if all(found.kind in ("class", "enum", "alias") for found in definitions) else definitions

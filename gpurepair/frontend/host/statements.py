@@ -17,6 +17,7 @@ from gpurepair.frontend.host.values import (
     NULL,
     UNKNOWN,
     ArrayType,
+    Cell,
     Int,
     IntType,
     NotUnderstood,
@@ -87,6 +88,8 @@ class Statements(Calls):
     def _condition(self, clause: Node) -> Operand:
         if clause.type != "condition_clause":
             return self.operand(clause)
+        if clause.has_error:
+            return self.give_up(clause)
         if initializer := clause.child_by_field_name("initializer"):
             self.execute(initializer.named_children[0])
         value = part(clause, "value")
@@ -282,18 +285,24 @@ class Statements(Calls):
         marks = len(self.sites), len(frame.returns), len(frame.breaks)
         while True:
             self._start_any_iteration(node, start, changed, counter)
-            escaped, holders = self.escaped_cells.intersection(start.store), set(self.handle_holders)
+            escaped, holders = self.escaped_cells.intersection(start.store), dict(self.handle_holders)
             with self.watching_writes() as written:
                 in_body = self._iterate(node, over)
             more = {place for place in written if place.cell in start.store} - changed
             miscounted = counter is not None and counter.cell in {*self.escaped_cells, *(p.cell for p in in_body)}
-            leaked = escaped != self.escaped_cells.intersection(start.store) or not holders <= self.handle_holders
+            leaked = escaped != self.escaped_cells.intersection(start.store) or self._changes_handles(holders)
             if not (self.state.live and (more or miscounted or leaked)):
                 break
             changed |= more
             counter = None if miscounted else counter
             del self.sites[marks[0] :], frame.returns[marks[1] :], frame.breaks[marks[2] :]
         self.leave()
+
+    def _changes_handles(self, before: dict[Cell, Operand]) -> bool:
+        """Whether a variable from outside the loop has lost its handle, or been given another."""
+        outer = {cell for scope in self.scope.chain() for cell in scope.cells}
+        now = self.handle_holders
+        return any(now.get(cell) is not before.get(cell) for cell in (*before, *outer.intersection(now)))
 
     def _start_any_iteration(self, node: Node, start: State, changed: set[Place], counter: Place | None) -> None:
         self.state = start.copy()
@@ -367,7 +376,9 @@ def _jumps_only_forwards(body: Node) -> bool:
 
 
 def _is_garbled(child: Node) -> bool:
-    """Statements answer for their own errors."""
+    """Statements answer for their own errors, and so does a condition that declares nothing."""
+    if child.type == "condition_clause" and re.fullmatch(rb"\((?:[^{};=]|[=!<>]=)*\)", child.text or b""):
+        return (child.text or b"").count(b"(") != (child.text or b"").count(b")")
     is_statement = child.type.endswith(("_statement", "_loop")) or child.type in ("declaration", "else_clause")
     return (
         child.is_missing

@@ -75,9 +75,9 @@ class Symbols:
         return truth(self.fresh(BOOL).expression)
 
     def remembered(self, key: Hashable, type_: IntType, range_: Range) -> Int:
-        if key not in self._remembered:
-            self._remembered[key] = self.fresh(type_, "", range_)
-        return self._remembered[key]
+        if (key, type_) not in self._remembered:
+            self._remembered[key, type_] = self.fresh(type_, "", range_)
+        return self._remembered[key, type_]
 
     def test_value(self, value: int, type_: IntType, label: str = "", *, narrow: bool = True) -> Int:
         """Other values are tried in its place, but with `narrow`, for one that fits an `int`, only those that do."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -206,6 +206,12 @@ class Scope:
     def child(self) -> Scope:
         return Scope(self, self.home)
 
+    def chain(self) -> Iterator[Scope]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.parent
+
     def find(self, name: str) -> Operand | Type | None:
         scope: Scope | None = self
         while scope and name not in scope.names:
@@ -217,6 +223,11 @@ def is_handle(operand: object) -> bool:
     if isinstance(operand, Either):
         return isinstance(operand.then, Function)
     return isinstance(operand, Address | Function | Lambda | Pack)
+
+
+def may_hold_function(cell: Cell) -> bool:
+    """Whether it may be a pointer to a function, whose type is never worked out."""
+    return not cell.constant and not cell.static and cell.type == UNKNOWN
 
 
 def size_in_bytes(type_: Type) -> int | None:
