@@ -12,7 +12,7 @@ from gpurepair.ir.operations import AXES
 from gpurepair.symbolic import logic
 from gpurepair.symbolic.bits import bitwise, power_of_two
 from gpurepair.symbolic.division import div, machine_range, mod, quot, rem, wrap
-from gpurepair.symbolic.logic import FALSE, all_of, as_number, eq, le, lt, ne
+from gpurepair.symbolic.logic import FALSE, all_of, as_number, conjuncts, eq, le, lt, ne
 from gpurepair.symbolic.narrowing import definitions, narrower_variables
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import ZERO, Op, Term, const, parts, subterms, variable
