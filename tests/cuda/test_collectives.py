@@ -121,6 +121,7 @@ using namespace nvcuda;
 """ + "".join(
     [
         *(kernel(f"value{number}", f"{body} out[rank] = value;") for number, body in enumerate(VALUES)),
+        kernel("one_warp", "s[rank] = 1; cub::BlockScan<int, 32>().InclusiveSum(value, out[rank]); s[rank ^ 1] = 2;"),
         *(kernel(f"racy{number}", body.replace("SYNC", "")) for number, (body, _) in enumerate(HAZARDS)),
         *(kernel(f"safe{number}", body.replace("SYNC", sync)) for number, (body, sync) in enumerate(HAZARDS)),
     ]
@@ -143,3 +144,9 @@ def test_values(launch, number):
 def test_hazards(launch, number):
     assert {defect.kind for defect in launch(f"racy{number}").defects} == {"race"}
     assert launch(f"safe{number}").defects == ()
+
+
+def test_a_scan_of_one_warp_lends_the_kernel_no_barrier(kernels, run):
+    result = run(kernels["one_warp"], 32, out=np.zeros(32, np.int32), data=DATA)
+    assert result.arrays["out"].tolist() == DATA[:32].cumsum().tolist()
+    assert {defect.array for defect in result.defects} == {"s"}

@@ -165,7 +165,8 @@ def test_what_only_nvcc_accepts_is_read(read, body):
         ("#ifdef FAST\n#define SKIP\n#endif", "#ifndef SKIP\n __syncthreads();\n#endif"),
         ("struct S {\n#ifdef FAST\n int pad;\n#endif\n int b; };", "a[sizeof(S)] = 1;"),
         (
-            "__global__ void k(int *);\nvoid run(int n) { k<<<1, n>>>(0); }\nint main() {\n#if FAST\n run(2);\n#endif\n}",
+            "__global__ void k(int *);\nvoid run(int n) { k<<<1, n>>>(0); }\n"
+            "int main() {\n#if FAST\n run(2);\n#endif\n}",
             "",
         ),
         ("#define MODE FAST", "#if MODE\n a[0] = 1;\n#endif"),

@@ -36,7 +36,14 @@ _LIBRARY_MACROS = (
 )  # fmt: skip
 
 # A folder that holds one of these belongs to a library that our own headers model.
-_MODELLED_LIBRARIES = ("crt/host_defines.h", "cub/cub.cuh", "ATen/ATen.h", "torch/all.h", "hip/hip_version.h")
+_MODELLED_LIBRARIES = (
+    "crt/host_defines.h",
+    "driver_types.h",
+    "cub/cub.cuh",
+    "ATen/ATen.h",
+    "torch/all.h",
+    "hip/hip_version.h",
+)
 
 # The architectures that this clang knows; any other is compiled as the one before it, with its own __CUDA_ARCH__.
 _ARCHITECTURES = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 120)

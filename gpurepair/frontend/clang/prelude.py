@@ -57,7 +57,7 @@ class Prelude:
         digest = hashlib.sha256(repr((self, command, CODE, compiler.st_size, compiler.st_mtime_ns)).encode())
         for pattern in (
             "common/*.h",
-            "cuda/gpurepair_*.h",
+            "cuda/*.h",
             "cuda/prelude/*.h",
             "cuda/detail/*.h",
             "legacy/*.h",

@@ -14,7 +14,8 @@ template <class _T, int _Width = warpSize, int = 0> struct WarpReduce : detail::
   _GR_DEVICE _T Min(_T value, int count = _Width) { return Reduce(value, cub::Min(), count); }
 };
 
-template <class _T, int _X, BlockReduceAlgorithm = BLOCK_REDUCE_WARP_REDUCTIONS, int _Y = 1, int _Z = 1, int = 0>
+template <class _T, int _X, BlockReduceAlgorithm _Algorithm = BLOCK_REDUCE_WARP_REDUCTIONS, int _Y = 1, int _Z = 1,
+          int = 0>
 struct BlockReduce
     : detail::block_collective<detail::cells<_T, (_X * _Y * _Z + warpSize - 1) / warpSize>, _X * _Y * _Z> {
   using BlockReduce::block_collective::block_collective;
@@ -22,6 +23,8 @@ struct BlockReduce
   template <class _Op> _GR_DEVICE _T Reduce(_T value, _Op op, int count = _X * _Y * _Z) {
     int warp = this->__rank / warpSize;
     value = __gpurepair::reduce_down<warpSize>(this->__lanes(), value, op, min(count - warp * warpSize, warpSize));
+    /* One warp that rakes needs no barrier, and has none. */
+    if (this->__warps == 1 && _Algorithm != BLOCK_REDUCE_WARP_REDUCTIONS) return value;
     if (this->__rank % warpSize == 0) this->__storage[warp] = value;
     __syncthreads();
     if (this->__rank == 0)

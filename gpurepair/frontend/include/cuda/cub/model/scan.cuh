@@ -29,9 +29,16 @@ template <class _T, int _Width = warpSize, int = 0> struct WarpScan : detail::wa
 };
 
 /* The last cell of the storage is for a prefix that a callback gives. */
-template <class _T, int _X, BlockScanAlgorithm = BLOCK_SCAN_RAKING, int _Y = 1, int _Z = 1, int = 0>
+template <class _T, int _X, BlockScanAlgorithm _Algorithm = BLOCK_SCAN_RAKING, int _Y = 1, int _Z = 1, int = 0>
 class BlockScan
     : public detail::block_collective<detail::cells<_T, (_X * _Y * _Z + warpSize - 1) / warpSize + 1>, _X * _Y * _Z> {
+  /* One warp that rakes needs neither storage nor a barrier, and has none. */
+  static constexpr bool __by_shuffles = _X * _Y * _Z <= warpSize && _Algorithm != BLOCK_SCAN_WARP_SCANS;
+
+  _GR_DEVICE _T __from_lane(_T value, int lane) {
+    return __gpurepair::shuffle<__gpurepair::shuffle_mode::index>(this->__lanes(), value, lane, warpSize);
+  }
+
   /* What comes before this thread's values. The first thread has nothing there unless it is given a prefix. */
   struct __prefix {
     _T value, total;
@@ -40,9 +47,10 @@ class BlockScan
 
   template <class _Op> _GR_DEVICE __prefix __before(_T value, _Op op) {
     int warp = this->__rank / warpSize, lane = this->__rank % warpSize;
-    value = __gpurepair::scan_tile<warpSize>(this->__lanes(), value, op);
-    if (lane == warpSize - 1 || this->__rank == _X * _Y * _Z - 1) this->__storage[warp] = value;
-    value = __gpurepair::shuffle<__gpurepair::shuffle_mode::up>(this->__lanes(), value, 1, warpSize);
+    _T inclusive = __gpurepair::scan_tile<warpSize>(this->__lanes(), value, op);
+    value = __gpurepair::shuffle<__gpurepair::shuffle_mode::up>(this->__lanes(), inclusive, 1, warpSize);
+    if (__by_shuffles) return {value, __from_lane(inclusive, _X * _Y * _Z - 1), lane != 0};
+    if (lane == warpSize - 1 || this->__rank == _X * _Y * _Z - 1) this->__storage[warp] = inclusive;
     __syncthreads();
     _T total = this->__storage[0];
     for (int other = 1; other < this->__warps; ++other) {
@@ -60,6 +68,7 @@ class BlockScan
   /* The last argument of a scan either takes the total or is a callback, which the first warp calls. */
   template <class _Op> _GR_DEVICE void __finish(__prefix &prefix, _Op, _T &total) { total = prefix.total; }
   template <class _Op, class _Callback> _GR_DEVICE void __finish(__prefix &prefix, _Op op, _Callback &callback) {
+    if (__by_shuffles) return __prepend(prefix, __from_lane(callback(prefix.total), 0), op);
     if (this->__rank < warpSize) {
       _T first = callback(prefix.total);
       if (this->__rank == 0) this->__storage[this->__warps] = first;
