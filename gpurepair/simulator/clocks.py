@@ -18,7 +18,7 @@ class Clocks:
         self._wave = wave
         self._width = wave.geometry.sync_width
         # A barrier passes on what a lane did before `told`, to the lanes that have `heard` one as late.
-        self._told_block, self._heard_block, self._told_warp = np.zeros((3, wave.size), np.int64)
+        self._told_block, self._heard_block, self._told_warp, self._told_group = np.zeros((4, wave.size), np.int64)
         self._told_grid, self._heard_grid = np.full((2, wave.size), WITHIN_BLOCK)
         self._all_warps = 0
         self._vectors: Vector | None = None
@@ -54,8 +54,10 @@ class Clocks:
             self._vectors = np.zeros((self._wave.size, self._width), np.int32)
         order = groups.argsort(kind="stable")
         lanes, first = lanes[order], np.diff(groups[order], prepend=-1) != 0
-        self._vectors[lanes, lanes % self._width] = self._told_warp[lanes] = time
-        self._vectors[lanes] = np.maximum.reduceat(self._vectors[lanes], np.flatnonzero(first))[first.cumsum() - 1]
+        self._vectors[lanes, lanes % self._width] = self._told_group[lanes] = time
+        members = first.cumsum() - 1
+        self._vectors[lanes] = np.maximum.reduceat(self._vectors[lanes], np.flatnonzero(first))[members]
+        self._told_warp[lanes[np.bincount(members)[members] == self._width]] = time
 
     def ordered(self, earlier: Vector, times: Vector, now: Vector) -> Vector:
         """Whether what the threads `earlier` did at `times` happens before what the threads `now` are doing."""
@@ -70,10 +72,11 @@ class Clocks:
         result: Vector = by_grid | (same_block & by_block) | ((them // self._width == us // self._width) & by_warp)
         return result
 
-    def ranks(self, threads: Vector, times: Vector) -> tuple[Vector, Vector]:
-        """Two orders of accesses, by block, warp and lane: upwards and downwards.
+    def ranks(self, threads: Vector, times: Vector) -> list[Vector]:
+        """Orders of accesses, by block, warp and lane: upwards and downwards.
 
-        In both, an access that no barrier has passed on outranks the others of its block or warp.
+        An access that no barrier has passed on outranks the others of its block or warp. Two orders count only the
+        barriers of whole warps, and two more, once they are needed, those of parts of a warp too.
         """
         lanes = np.maximum(threads - self._wave.first, 0)
         block, local = np.divmod(threads, self._wave.stride)
@@ -81,5 +84,8 @@ class Clocks:
         stride, width = self._wave.stride, self._width
         place = block * (4 * stride) + warp * (2 * width) + lane
         news = (times >= self._told_block[lanes]) * (2 * stride)
-        news += (times >= np.maximum(self._told_warp[lanes], self._all_warps)) * width
-        return news + place, news - place
+        orders = []
+        for told in (self._told_warp, self._told_group)[: 1 if self._vectors is None else 2]:
+            newest = news + (times >= np.maximum(told[lanes], self._all_warps)) * width
+            orders += [newest + place, newest - place]
+        return orders

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -82,9 +83,9 @@ class Record:
 
 
 class History:
-    """Keeps for each cell the access that is highest, and the one that is lowest, in the order of `Clocks.ranks`.
+    """Keeps for each cell the access that is first in each of the orders of `Clocks.ranks`.
 
-    If any access is outside a thread's block, warp or self, one of those two is. Batches are entered only when
+    If any access is outside a thread's block, warp or self, one of those is. Batches are entered only when
     somebody asks: most are ordered by a barrier, and forgotten, before that.
     """
 
@@ -122,13 +123,16 @@ class History:
         times = np.array([time for _, time in self._pending]).repeat([len(batch.cells) for batch in batches])
         written = [batch.values for batch in batches if batch.values is not None]
         values = np.concatenate(written) if written else None
-        for side, (record, ranks) in enumerate(zip(self._records, clocks.ranks(threads, times), strict=True)):
+        orders = clocks.ranks(threads, times)
+        if len(orders) > len(self._records):
+            self._records += deepcopy(self._records)
+        for side, (record, ranks) in enumerate(zip(self._records, orders, strict=False)):
             holders = record.threads[cells]
             held = np.where(holders < 0, _NOBODY, clocks.ranks(holders, record.times[cells])[side])
             best[cells] = held
             np.maximum.at(best, cells, ranks)
             wins = ranks == best[cells]
-            if side and values is not None:
+            if side == 1 and values is not None:
                 # One side keeps a thread's first value and the other its last: a third write differs from one.
                 wins &= ranks > held
             won = cells[wins]

@@ -67,6 +67,8 @@ FUNCTIONS: dict[str, Function] = {
     "erf": _elementwise(math.erf),
     "erfc": _erfc,
     "erfinv": lambda x: _quantile((x.astype(np.float64) + 1) / 2) / math.sqrt(2),
+    "erfcinv": lambda x: -_quantile(x.astype(np.float64) / 2) / math.sqrt(2),
+    "cyl_bessel_i0": np.i0,
     "normcdf": lambda x: _erfc(-x.astype(np.float64) / math.sqrt(2)) / 2,
     "normcdfinv": _quantile,
     "tgamma": _elementwise(math.gamma),
