@@ -20,14 +20,17 @@ Launches = tuple[tuple[Launch, ...], ...]
 """For each kernel of a program, the launches that it is checked for."""
 
 
-def load_kernels(source: Source, options: Options, deadline: Deadline) -> tuple[Program, Launches]:
+def load_kernels(
+    source: Source, options: Options, deadline: Deadline, imports: Sequence[str] = ()
+) -> tuple[Program, Launches]:
+    """`imports` are modules that the caller will need; they are loaded while the compiler runs."""
     if source.language == "python":
         from gpurepair.api.embedded import load_embedded
 
         return load_embedded(source, options, partial(load_kernels, deadline=deadline))
     from gpurepair.frontend import load
 
-    program = load(source, options.compile, deadline)
+    program = load(source, options.compile, deadline, imports=("gpurepair.frontend.host", *imports))
     from gpurepair.frontend.host import find_launches
 
     return program, find_launches(source, program, options, deadline)
@@ -38,7 +41,7 @@ def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
         from gpurepair.api.embedded import check_embedded
 
         return check_embedded(source, options, partial(verify_source, jobs=jobs))
-    program, launches = load_kernels(source, options, Deadline(options.timeout))
+    program, launches = load_kernels(source, options, Deadline(options.timeout), ["gpurepair.verifier"])
     kernels = _verify_all(program, launches, options, jobs)
     if options.explain_barriers:
         from gpurepair.repairer import explain_barriers
@@ -56,7 +59,7 @@ def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
         from gpurepair.api.embedded import check_embedded
 
         return check_embedded(source, options, partial(repair_source, jobs=jobs))
-    program, launches = load_kernels(source, options, Deadline(options.timeout))
+    program, launches = load_kernels(source, options, Deadline(options.timeout), ["gpurepair.verifier"])
     # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
     headers = _read_headers(source, program.dependencies)
     kernels = _verify_all(program, launches, options, jobs)
@@ -81,6 +84,8 @@ def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
 
 def describe_bug(error: BaseException) -> str:
     """One line that says where an unexpected exception came from, in place of a traceback."""
+    if isinstance(error, MemoryError):
+        return "out of memory"
     import traceback
 
     place = traceback.extract_tb(error.__traceback__)[-1]

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import gc
 import os
 import signal
 import sys
 from importlib import import_module
 
+from gpurepair.cli.commands import COMMANDS
 from gpurepair.cli.interrupts import watch_interrupts
 from gpurepair.errors import ExitCode, GpurepairError
 
 __all__ = ["main", "run_and_exit"]
 
-_MODULES = {
-    "test": "tester",
-    "run": "run",
-    "cost": "cost",
-    "accesses": "accesses",
-    "info": "info",
-    "resilience": "resilience",
-}
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
 
 
 def run_and_exit() -> None:
@@ -50,6 +46,8 @@ def main(argv: list[str]) -> int:
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+            return _fail(ExitCode.COMMAND_LINE_ERROR, f"{error.filename or 'cannot write'}: {error.strerror}", argv)
         from gpurepair.api.pipeline import describe_bug
 
         if "--debug" in argv:
@@ -60,13 +58,10 @@ def main(argv: list[str]) -> int:
 def _dispatch(argv: list[str]) -> int:
     command = argv[0] if argv else ""
     try:
-        if command in _MODULES:
-            return int(import_module(f"{__name__}.{_MODULES[command]}").main(argv[1:]))
-        from gpurepair.cli import check
-
-        if command in ("verify", "repair"):
-            return check.main(argv[1:], command)
-        return check.main(argv, None)
+        if command not in COMMANDS:
+            return int(import_module(f"{__name__}.check").main(argv, None))
+        module = import_module(f"{__name__}.{COMMANDS[command][0]}")
+        return int(module.main(argv[1:], command) if command in ("verify", "repair") else module.main(argv[1:]))
     except SystemExit as stop:  # argparse, after --help or --version
         return int(stop.code or 0)
 
@@ -80,5 +75,6 @@ def _fail(exit_code: ExitCode, message: str, argv: list[str]) -> int:
     print(printable(message if is_diagnostic else f"gpurepair: error: {message}"), file=sys.stderr)
     # The command line may be what failed to parse, so the flag is looked for as it was typed.
     if any(word in ("--js", "--jso", "--json") for word in argv):
-        print_json(failure_document(exit_code, message))
+        with contextlib.suppress(OSError):
+            print_json(failure_document(exit_code, message))
     return exit_code

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from gpurepair import __version__
 from gpurepair.cli import arguments, batch, legacy_flags
+from gpurepair.cli.commands import COMMANDS
 from gpurepair.errors import UsageError
 from gpurepair.options import Options
 
@@ -28,14 +29,8 @@ Prove CUDA and OpenCL kernels free of data races and barrier divergence, and rep
   gpurepair kernel.cu --blockDim=256 --gridDim=64
 
 commands (each takes --help):
-  repair FILE       verify, and repair where needed; the default
-  verify FILE       verify only
-  run FILE          run a kernel in the simulator
-  cost FILE         bound or count memory transactions, bank conflicts and divergence
-  accesses FILE     list or trace a kernel's memory accesses
-  info FILE         static properties of each kernel
-  resilience FILE   predict the effect of bit flips
-  test DIR          run a folder of regression tests""",
+"""
+    + "\n".join(f"  {name:12}{meaning}" for name, (_, meaning) in COMMANDS.items()),
 }
 _EXIT_CODES = """\
 exit codes: 0 verified or repaired, 1 bad arguments, 2 does not compile, 4 cannot be modelled,
@@ -45,6 +40,7 @@ exit codes: 0 verified or repaired, 1 bad arguments, 2 does not compile, 4 canno
 
 def main(argv: list[str], command: str | None) -> int:
     args = _parser(command).parse_intermixed_args(argv)
+    command = command or _take_command(args.files)
     repairing = command != "verify"
     if not args.files:
         raise UsageError("no kernel file given; see gpurepair --help")
@@ -94,6 +90,19 @@ def write_reports(results: Sequence[Result], args: argparse.Namespace) -> None:
         from gpurepair.report import html
 
         write_whole(args.html, html.document(results).encode())
+
+
+def _take_command(files: list[str]) -> str | None:
+    """`verify` or `repair` where it follows a flag, and so was read as the first file."""
+    if len(files) < 2 or Path(files[0]).exists():
+        return None
+    if files[0] in ("verify", "repair"):
+        return files.pop(0)
+    from difflib import get_close_matches
+
+    for command in get_close_matches(files[0], COMMANDS, 1):
+        raise UsageError(f"{files[0]}: no such file or command; did you mean `gpurepair {command} ...`?")
+    return None
 
 
 def _check_file(args: argparse.Namespace, options: Options, repairing: bool) -> int:
@@ -179,8 +188,13 @@ def _parser(command: str | None) -> arguments.Parser:
     arguments.add_compile_arguments(parser)
     _add_output_arguments(parser, hidden=command == "verify")
     add = arguments.add_report_arguments(parser).add_argument
-    add("--sarif", metavar="FILE", help="write SARIF 2.1.0, with repairs as fixes")
-    add("--html", metavar="FILE", help="write a page with the source, the defects and the repair")
+    add("--sarif", type=arguments.report_path, metavar="FILE", help="write SARIF 2.1.0, with repairs as fixes")
+    add(
+        "--html",
+        type=arguments.report_path,
+        metavar="FILE",
+        help="write a page with the source, the defects and the repair",
+    )
     add(
         "--explain-barriers",
         action="store_true",

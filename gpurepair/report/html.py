@@ -100,7 +100,9 @@ class _Report:
     def _repair(self) -> Iterator[str]:
         yield "<h2>Repair</h2>"
         changes = self._result.changes
-        summaries = [" ".join((change.summary, *wording.describe_change(change))) for change in changes]
+        summaries = [
+            " ".join((self._sources.shorten(change.summary), *wording.describe_change(change))) for change in changes
+        ]
         yield _bullets(wording.plural(len(changes), "change"), summaries)
         rows = []
         for line in self._result.diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):

@@ -42,6 +42,10 @@ class Sources:
             return self.source.path
         return file.removeprefix(os.path.join(os.getcwd(), ""))
 
+    def shorten(self, sentence: str) -> str:
+        """With the absolute paths in it made relative to the working directory."""
+        return sentence.replace(" " + os.path.join(os.getcwd(), ""), " ")
+
     def locate(self, position: Position) -> str:
         return str(position._replace(file=self.name(position.file)))
 

@@ -102,7 +102,7 @@ class TextReport:
     def changes(self, result: Result) -> Iterator[str]:
         yield self._paint(f"Number of changes required: {len(result.changes)}.", "strong")
         for change in result.changes:
-            yield printable(change.summary)
+            yield printable(self._sources.shorten(change.summary))
             yield from (printable(f"  {line}") for line in wording.describe_change(change))
 
     def _race(self, defect: Defect) -> Iterator[str]:

@@ -41,7 +41,7 @@ def _thread(x: int, y: int, occurrence: Occurrence, defect: Defect, opencl: bool
         member, group = ("work item", "work group") if opencl else ("thread", "block")
         shapes.append(_text(x, 16, f"{member} {wording.describe_index(thread.thread, rank)}"))
         shapes.append(_text(x, 32, f"in {group} {wording.describe_index(thread.block, rank)}", "caption"))
-    when = f", iteration {occurrence.iterations[-1][1]}" if occurrence.iterations else ""
+    when = f", iteration {occurrence.iterations[0][1]}" if occurrence.iterations else ""
     shapes += _box(x, y, "access", occurrence.action, f"line {occurrence.position.line}{when}")
     inwards = 1 if x < _WIDTH // 2 else -1
     ends = [complex(x + inwards * _HALF_BOX, y), complex(_WIDTH // 2 - inwards * _HALF_BOX, _CELL_ROW)]

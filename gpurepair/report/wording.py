@@ -64,7 +64,7 @@ def describe_thread(thread: Thread, defect: Defect, opencl: bool) -> str:
     overall = describe_index((x, y, z), rank)
     if opencl:
         return f"work item {overall} with local id {local} in work group {block}"
-    return f"thread {local} in thread block {block} (global id {overall})"
+    return f"thread {local} in thread block {block}" + ("" if witness.grid == (1, 1, 1) else f" (global id {overall})")
 
 
 def describe_occurrence(occurrence: Occurrence, defect: Defect, opencl: bool) -> str:

@@ -36,7 +36,7 @@ UNKNOWN_ASSEMBLY = b'__global__ void k(int* A)\n{\n  asm volatile("frobnicate.gl
         (SHIFT, [*LAUNCH, "--timeout=-1"], 1, "timeout"),
         (SHIFT, [*LAUNCH, "--timeout=0.000001"], 7, "timed out"),
         (SHIFT, [*LAUNCH, "--in-place", "--diff"], 1, "not allowed with"),
-        (SHIFT, [*LAUNCH, "--html=kernel.cu"], 1, "is the input"),
+        (SHIFT, [*LAUNCH, "--html", "kernel.cu"], 1, "looks like a source file"),
         (SHIFT, [*LAUNCH, "--output-dir=kernel.cu/out"], 1, "cannot write"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -49,7 +49,14 @@ def test_bad_input(shift, command, content, flags, code, message):
     assert (os.listdir(), shift.read_bytes()) == (["kernel.cu"], content)
 
 
-@pytest.mark.parametrize(("words", "message"), [(["absent.cu"], "absent.cu: No such file"), ([], "no kernel file")])
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["absent.cu"], "absent.cu: No such file"),
+        ([], "no kernel file"),
+        (["verfy", "kernel.cu"], "did you mean `gpurepair verify ...`"),
+    ],
+)
 def test_no_file(shift, command, words, message):
     run = command(*words)
     assert (run.code, run.out, run.err.count("\n")) == (1, "", 1)
@@ -61,6 +68,14 @@ def test_a_failed_run_leaves_no_earlier_result(shift, command):
     shift.write_text("__global__ void broken(")
     assert command(shift, *LAUNCH, "--sarif=report.sarif").code == 2
     assert os.listdir() == ["kernel.cu"]
+
+
+def test_a_full_disk_under_stdout_is_not_taken_for_a_bug(shift):
+    words = [sys.executable, "-m", "gpurepair", "verify", shift, *LAUNCH, "--json"]
+    with open("/dev/full", "w") as full:
+        run = subprocess.run(words, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert run.returncode == 1
+    assert run.stderr.endswith("gpurepair: error: cannot write: No space left on device\n")
 
 
 def test_a_bug_of_ours_gives_a_traceback_only_on_request(shift, command, monkeypatch):

@@ -26,7 +26,7 @@ def test_a_repair_writes_files_that_verify(shift, command):
 
 
 def test_verify_writes_nothing_and_its_replay_command_shows_the_race(shift, command):
-    run = command("verify", "--blockDim", "32", shift, "--gridDim", "1", "--json")
+    run = command("--blockDim", "32", "verify", shift, "--gridDim", "1", "--json")
     assert run.code == run.json["exit_code"] == 6
     assert "race on A[" in run.err
     assert os.listdir() == ["kernel.cu"]

@@ -12,10 +12,10 @@ from gpurepair.results import Defect, Occurrence, Thread, Witness
 def test_a_race_shows_both_accesses_and_their_threads():
     assert render(defective(race())).startswith(
         "kernel.cu: error: possible read-write race on A[1]:\n"
-        "Read by thread 0 in thread block 0 (global id 0), at kernel.cu:5:14:\n"
+        "Read by thread 0 in thread block 0, at kernel.cu:5:14:\n"
         "    int next = A[i + 1];\n"
         "               ^\n"
-        "Write by thread 1 in thread block 0 (global id 1), at kernel.cu:6:8:\n"
+        "Write by thread 1 in thread block 0, at kernel.cu:6:8:\n"
         "    A[i] = next;\n"
         "         ^\n"
         "With blockDim = 32, gridDim = 1.\n"
