@@ -51,6 +51,8 @@ class Conflict:
     """False where the solver gave no answer, so that `cures` is only a guess."""
     loses_update: bool
     """Whether threads write one cell with a value computed from that cell, which no barrier cures."""
+    approximate: bool = False
+    """Whether it depends on a value that is not modelled exactly, so that it may be a false alarm."""
 
 
 class PlacementOracle:
@@ -163,7 +165,8 @@ class _View:
         cures = frozenset(Placement(site, wide, space) for site in sites for wide in scopes)
         writes = [event for event in (case.first, case.second) if isinstance(event, Access) and event.kind == "write"]
         lost = any(self._is_update(write) and self._races.collides_with_itself(write) for write in writes)
-        return Conflict(finding.defect(self.summary), cures, scope, finding.answer.found, lost)
+        approximate = bool(self.summary.unknowns.approximation_in(finding.formula))
+        return Conflict(finding.defect(self.summary), cures, scope, finding.answer.found, lost, approximate)
 
     def _tolerates(self, write: Access) -> bool:
         return self.summary.options.tolerate_same_value and not self._is_update(write)
