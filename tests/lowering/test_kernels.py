@@ -26,6 +26,7 @@ __device__ float at(View v, int i) { return v.data[v.strides[i % 3]]; }
 __global__ void by_value(View v) { v.size.x += 1; v.data[v.size.x] = at(v, threadIdx.x); }
 
 __global__ void unused_load(int* a) { int ignored = a[1]; }
+__global__ void unread_local(int i) { int own[4]; own[i] = 1; }
 __global__ void unset_flag(int* a, int n) { int flag; if (n) flag = 0; if (flag) a[0] = 1; }
 __global__ void undefined_shift(int* a) { int by = 40; if (1 << by) a[0] = 1; else a[1] = 1; }
 __global__ void vectors(float4* a) { float4 v = a[1]; v.x += 1; a[2] = v; }
@@ -116,6 +117,10 @@ def test_a_pointer_is_followed_through_a_struct_that_stays_in_memory(kernels):
 
 def test_an_unused_load_stays(kernels):
     assert len(statements(kernels["unused_load"], nodes.Load)) == 1
+
+
+def test_a_write_that_may_be_out_of_bounds_stays_though_nothing_reads_it(kernels):
+    assert len(statements(kernels["unread_local"], nodes.Store)) == 1
 
 
 def test_an_unset_variable_decides_no_branch(kernels):

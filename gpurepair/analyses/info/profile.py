@@ -56,7 +56,7 @@ class _Profiler:
             name: [line for lines in function.blocks.values() for line in lines if not line.startswith("    #")]
             for name, function in self._defined.items()
         }
-        self._code = {name: list(map(module.instruction, lines)) for name, lines in self._lines.items()}
+        self._code = {name: [module.instruction(line)[0] for line in lines] for name, lines in self._lines.items()}
         self._targets = Targets(module, self._code)
         self._callees = {
             name: {step.callee.text for step in code if step.callee and step.callee.text in self._defined}
@@ -137,17 +137,18 @@ class _Profiler:
     def _remark_on(self, function: Function) -> Iterator[Remark]:
         counts = self._counts[function.name]
         declared = {name: rest for name, *rest in reversed(_DECLARED.findall(function.body or ""))}
-        for line, step in zip(self._lines[function.name], self._code[function.name], strict=True):
+        for line in self._lines[function.name]:
+            step, location = self._module.instruction(line)
             if step.opcode == "alloca":
                 yield self._alloca(step, counts, *declared.get(step.result, ("", "")))
             elif step.callee or step.assembly:
-                yield Remark("call", self._position(step.location), self._call(step, line, counts))
+                yield Remark("call", self._position(location), self._call(step, line, counts))
             if flat := [pointer for pointer in _accessed(step) if pointer.type.address_space == 0]:
                 counts["FlatAddrspaceAccesses"] += 1
                 what = f"'{step.callee.text[1:]}' call" if step.callee else f"'{step.opcode}' instruction"
                 result = f" ('{step.result}')" if step.result else ""
                 text = f"{what}{result} accesses memory in flat address space"
-                yield Remark("access", self._position(step.location), text, self._targets.spaces(function.name, flat))
+                yield Remark("access", self._position(location), text, self._targets.spaces(function.name, flat))
 
     def _alloca(self, step: Instruction, counts: Counter[str], variable: str, location: str) -> Remark:
         length = step.operands[0].text if step.operands else "1"

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache, reduce
+from itertools import takewhile
 from operator import or_
 
 from gpurepair.deadline import Deadline
@@ -17,11 +19,13 @@ from gpurepair.frontend.llvm.instructions import PURE
 from gpurepair.frontend.llvm.intrinsics import mark
 from gpurepair.frontend.llvm.limits import MAX_LOOP_DEPTH
 from gpurepair.frontend.llvm.module import Function
+from gpurepair.frontend.llvm.passes import UNSET
 from gpurepair.frontend.llvm.syntax import NAME, Instruction, plain_name
 from gpurepair.ir.nodes import BOOL, Branch, Const, Edge, Jump, Operand, Return, Var
 
 _SUCCESSOR = re.compile(rf"label (%{NAME})")
 _NAMED_VALUE = re.compile(rf"    #dbg_value\(.* (%{NAME}), (!\d+), !DIExpression\(\)")
+_LOCAL = re.compile(rf"#dbg_.*|(%{NAME})")
 _PHI = re.compile(rf"  %{NAME} = phi ")
 _HINT = re.compile(r'%"?([A-Za-z_]\w*)')
 
@@ -44,6 +48,7 @@ def evaluate(context: Context, instruction: Instruction) -> Values:
     return _RULES[instruction.opcode](context, instruction)
 
 
+@lru_cache(maxsize=4096)
 def _hint(result: str) -> str:
     match = _HINT.match(result)
     return match[1] if match else "t"
@@ -59,6 +64,7 @@ class Body:
         self._rank = {label: rank for rank, label in enumerate(self._reverse_postorder())}
         self._place = {label: place for place, label in enumerate(self._lines)}
         self._reach = self._find_reach()
+        self._mentions = Counter(_LOCAL.findall(function.body or ""))
         self._phis: dict[str, list[Instruction]] = {}
         self._arrivals: dict[str, list[Values]] = {}
         self._labels: dict[str, str] = {}
@@ -126,17 +132,21 @@ class Body:
         for line in lines[len(self._phis.get(label, ())) : -1]:
             if line[4] == "#":
                 self._record_name(line)
-            elif "@llvm.lifetime." not in line:
+            elif "@llvm.lifetime." not in line and not self._is_unused_unset(line):
                 instruction = self._read(line)
                 context.values[instruction.result] = evaluate(context, instruction)
                 if build.ended:
                     return
         self._terminate(label, self._read(lines[-1]))
 
+    def _is_unused_unset(self, line: str) -> bool:
+        """Most variables are set before they are read, so a quarter of all lines are of this kind."""
+        return UNSET in line and " = load " in line and self._mentions[line[2 : line.index(" = load ")]] == 1
+
     def _read(self, line: str) -> Instruction:
         self._deadline.check()
-        build, instruction = self._build, self._context.module.instruction(line)
-        build.position = self._context.debug.position(instruction.location) or build.position
+        build, (instruction, location) = self._build, self._context.module.instruction(line)
+        build.position = self._context.debug.position(location) or build.position
         build.hint = _hint(instruction.result)
         return instruction
 
@@ -154,7 +164,9 @@ class Body:
             if self._rank[target] <= self._rank[source]:
                 raise UnsupportedError("a jump into the middle of a loop")
             self._labels[target] = self._build.labels.fresh(re.sub(r"(\.i\d*)+$", "", plain_name(target)))
-            self._phis[target] = [context.module.instruction(line) for line in self._lines[target] if _PHI.match(line)]
+            self._phis[target] = [
+                context.module.instruction(line)[0] for line in takewhile(_PHI.match, self._lines[target])
+            ]
         phis = self._phis[target]
         arguments = tuple(scalar for phi in phis for scalar in context.lower(phi.operands[phi.labels.index(source)]))
         self._arrivals.setdefault(target, []).append(arguments)
@@ -167,7 +179,7 @@ class Body:
                 mark(build, "return", BOOL, context.lower(instruction.operands[0]))
             build.end(Return(False, build.position))
         elif instruction.opcode == "unreachable":
-            build.fail("this point is unreachable")
+            build.fail("code that is marked unreachable is reached")
         elif instruction.opcode == "br":
             cases = [(context.scalar(condition), instruction.labels[0]) for condition in instruction.operands]
             self._choose(label, cases, instruction.labels[-1])

@@ -16,7 +16,6 @@ from gpurepair.frontend.llvm.limits import REFUSALS
 from gpurepair.frontend.llvm.module import source_name, without_casts
 from gpurepair.frontend.llvm.nvvm import lower_nvvm
 from gpurepair.frontend.llvm.passes import ANNOTATION
-from gpurepair.frontend.llvm.ptx import lower_assembly
 from gpurepair.frontend.llvm.syntax import Instruction
 from gpurepair.ir.nodes import PTR, Address, Const, Operand, Scope, Space, Touch
 from gpurepair.ir.operations import MATH_PREFIX
@@ -31,6 +30,8 @@ _MATH_FUNCTIONS = {name + suffix: name for name in _C_MATH.split() for suffix in
 
 def lower_call(context: Context, instruction: Instruction) -> Values:
     if instruction.assembly:
+        from gpurepair.frontend.llvm.ptx import lower_assembly
+
         return lower_assembly(Call(context, instruction, "asm"))
     function = context.module.functions.get(without_casts(instruction.callee).text) if instruction.callee else None
     if function is None and instruction.callee and not instruction.callee.text.startswith(("%", "@")):
@@ -59,7 +60,7 @@ def lower_call(context: Context, instruction: Instruction) -> Values:
     if symbol.startswith("__nv_") and all(arg.type != PTR for arg in call.args):
         return call.opaque(symbol)
     if function.never_returns:
-        context.build.fail(f"'{name}', which never returns, is not called")
+        context.build.fail(f"'{name}' is called, and never returns")
         return ()
     return _without_body(call)
 
@@ -99,7 +100,7 @@ def _failed_assertion(call: Call) -> Values:
 
 
 def _unknown_target(call: Call) -> Values:
-    call.build.fail("the pointer that is called is a known function")
+    call.build.fail("possible null pointer access: the pointer that is called may be no known function")
     return ()
 
 

@@ -14,6 +14,7 @@ from gpurepair.frontend.llvm.syntax import unescape
 from gpurepair.ir.nodes import BF16, F16, F32, F64, PTR, Position, Type
 
 _FIELD = re.compile(r'(\w+): ("[^"]*"|[^,)]*)')
+_LOCATION = re.compile(r"!DILocation\(line: (\d+)(?:, column: (\d+))?, scope: (!\d+)(?:, inlinedAt: (!\d+))?")
 _REFERENCE = re.compile(r"!\d+|null")
 _OUR_HEADERS = str(Path(__file__).resolve().parents[1] / "include") + os.sep
 _TOOLCHAIN = re.compile(r"[\\/](?:ziglang[\\/]lib|(?:site|dist)-packages[\\/]nvidia|lib[\\/]clang[\\/][\d.]+)[\\/]")
@@ -41,6 +42,7 @@ class DebugInfo:
         self._module = module
         self._nodes: dict[str, Node] = {}
         self._positions: dict[str, Position | None] = {}
+        self._scopes: dict[str, tuple[str | None, str, bool]] = {}
         self._files: dict[str, str | None] = {}
 
     def node(self, reference: str | None) -> Node:
@@ -77,22 +79,29 @@ class DebugInfo:
 
     def position(self, location: str) -> Position | None:
         if location not in self._positions:
-            self._positions[location] = self._position(self.node(location)) if location else None
+            self._positions[location] = self._position(location)
         return self._positions[location]
 
-    def _position(self, location: Node) -> Position | None:
-        caller = self.position(location.get("inlinedAt", ""))
-        scope = self.node(location.get("scope"))
-        file, line = self._user_file(scope), int(location.get("line", 0))
+    def _position(self, location: str) -> Position | None:
+        match = _LOCATION.match(self._module.metadata.get(location, ""))
+        if match is None:
+            return None
+        line, column, scope, inlined_at = match.groups("")
+        caller = self.position(inlined_at)
+        if scope not in self._scopes:
+            self._scopes[scope] = self._scope(self.node(scope))
+        file, function, is_opencl_body = self._scopes[scope]
         if file is None:
             return caller
-        if not line:
-            return None
+        if is_opencl_body and caller and caller.function == function:
+            caller = None
+        return Position(file, int(line), int(column or 0), function, caller) if line != "0" else None
+
+    def _scope(self, scope: Node) -> tuple[str | None, str, bool]:
         subprogram = self.subprogram(scope)
         name = self.text(subprogram)
-        if caller and OPENCL_BODY in name + subprogram.get("linkageName", "") and caller.caller is None:
-            caller = caller if caller.function != name.removeprefix(OPENCL_BODY) else None
-        return Position(file, line, int(location.get("column", 0)), name.removeprefix(OPENCL_BODY), caller)
+        is_opencl_body = OPENCL_BODY in name + subprogram.get("linkageName", "")
+        return self._user_file(scope), name.removeprefix(OPENCL_BODY), is_opencl_body
 
     def declared_at(self, node: Node) -> Position | None:
         file = self._user_file(node) if node else None

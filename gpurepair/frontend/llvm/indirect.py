@@ -21,7 +21,7 @@ def split_indirect_calls(module: Module) -> str | None:
     dispatchers: list[str] = []
 
     def redirect(match: re.Match[str]) -> str:
-        call = module.instruction(match[0])
+        call, _ = module.instruction(match[0])
         name = f"{_DISPATCH}{len(module.text)}.{len(dispatchers)}"
         dispatchers.append(_dispatcher(name, call, _targets(module, call)))
         result = f"{call.result} = " if call.result else ""

@@ -94,8 +94,7 @@ def _lower(outline: Kernel, function: Function, context: Context, deadline: Dead
         return Unmodelled(outline.name, outline.position, located)
     try:
         blocks = tidy(build.blocks())
-        blocks = recover_pointers(forward_private(blocks, context.arrays), build)
-        blocks = tidy(merge_accesses(blocks))
+        blocks = merge_accesses(recover_pointers(forward_private(blocks, context.arrays), build))
         blocks = close_loops(replace(outline, blocks=tuple(blocks)), build, body.names)
     except UnsupportedError as error:
         return Unmodelled(outline.name, outline.position, error)

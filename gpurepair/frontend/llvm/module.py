@@ -107,13 +107,18 @@ class Module:
         for match in _FUNCTION.finditer(text):
             body = text[match.end() : text.index("\n}", match.end())] if match[1].startswith("define") else None
             self.functions[match[2]] = Function(match[2], match[1], body, self)
+        self._instructions: dict[str, Instruction] = {}
         self._variables: dict[str, Global] = {}
 
     def line(self, text: str) -> Line:
         return Line(text, self.types)
 
-    def instruction(self, text: str) -> Instruction:
-        return Line(text, self.types).instruction()
+    def instruction(self, line: str) -> tuple[Instruction, str]:
+        """With its debug location. The instances of a template share most of their lines, which are read once."""
+        text, _, attachments = line.partition(", !dbg ")
+        if text not in self._instructions:
+            self._instructions[text] = Line(text, self.types).instruction()
+        return self._instructions[text], attachments.partition(",")[0]
 
     @cached_property
     def global_lines(self) -> dict[str, str]:

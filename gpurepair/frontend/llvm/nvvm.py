@@ -36,7 +36,7 @@ _OUT_OF_REACH = {
     r"bulk|tensormap": "a bulk (TMA) copy",
     r"wgmma|tcgen05": "an asynchronous warpgroup matrix operation",
 }
-_PURE = re.compile(
+_PURE = (
     r"(add|sub|mul|div|rcp|sqrt|rsqrt|fma|fmin|fmax|fabs|abs|neg|ex2|lg2|sin|cos|tanh|floor|ceil|round|trunc|saturate"
     r"|prmt|sad|fns|bmsk|idp[24]a|lohi|u?(ll|[dfi]|ff|bf16|f16|e\dm\d)(x2)?(2\w+|\.to))\b"
 )
@@ -243,16 +243,15 @@ _RULES: dict[str, Callable[[Call, re.Match[str]], Values]] = {
     r"exit": _exit,
     r"trap": lambda c, m: trap(c),
 }
-_COMPILED_RULES = [(re.compile(pattern), rule) for pattern, rule in _RULES.items()]
 
 
 def lower_nvvm(call: Call) -> Values:
     """The call's name comes without `llvm.nvvm.`."""
     if not call.name.startswith("read."):
         refuse_out_of_reach(call.name)
-    for pattern, rule in _COMPILED_RULES:
-        if found := pattern.match(call.name):
+    for pattern, rule in _RULES.items():
+        if found := re.match(pattern, call.name):
             return rule(call, found)
-    if _PURE.match(call.name):
+    if re.match(_PURE, call.name):
         return call.opaque(call.name)
     raise UnsupportedError(f"the intrinsic 'llvm.nvvm.{call.name}'")

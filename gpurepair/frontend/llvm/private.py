@@ -18,6 +18,7 @@ from gpurepair.ir.nodes import (
     Array,
     Assign,
     Block,
+    Const,
     Fill,
     Kernel,
     Load,
@@ -49,7 +50,7 @@ def forward_private(blocks: list[Block], arrays: Mapping[str, Array]) -> list[Bl
         if not tracked:
             break
         blocks = _Forwarder(tracked, definitions).run(blocks)
-        blocks = tidy(_drop_unread(tidy(blocks), tracked))
+        blocks = tidy(_drop_unread(tidy(blocks), tracked, arrays))
         candidates -= tracked
     return blocks
 
@@ -162,13 +163,25 @@ class _Forwarder:
         memory[array] = cells
 
 
-def _drop_unread(blocks: list[Block], tracked: set[Operand]) -> list[Block]:
-    """Drops every access to a tracked array from which no value is used."""
+def _is_within(node: Statement | Terminator, arrays: Mapping[str, Array], definitions: Mapping[Var, Assign]) -> bool:
+    if isinstance(node, (Load, Store)):
+        length = sum(value.type.size for value in (node.targets if isinstance(node, Load) else node.values))
+    elif isinstance(node, Fill) and isinstance(node.length, Const):
+        length = node.length.bits
+    else:
+        return False
+    base, start = split_offset(node.destination if isinstance(node, Fill) else node.pointer, definitions)
+    return isinstance(base, Address) and 0 <= start <= (arrays[base.array].size or 0) - length
+
+
+def _drop_unread(blocks: list[Block], tracked: set[Operand], arrays: Mapping[str, Array]) -> list[Block]:
+    """Drops the accesses to each tracked array from which no value is used, unless one may be out of bounds."""
     definitions = _definitions(blocks)
     nodes = [node for block in blocks for node in (*block.statements, block.terminator)]
     used = {operand for node in nodes for operand in operands_of(node)}
     loads = [node for node in nodes if isinstance(node, Load) and not used.isdisjoint(node.targets)]
-    unread = tracked - {root_of(load.pointer, definitions) for load in loads}
+    doubtful = [node for node in nodes if _accessed(node) and not _is_within(node, arrays, definitions)]
+    unread = tracked - {root_of(pointer, definitions) for node in (*loads, *doubtful) if (pointer := _accessed(node))}
 
     def is_needed(statement: Statement) -> bool:
         pointer = _accessed(statement)

@@ -68,7 +68,6 @@ class Instruction:
     scope: str = ""
     ordered: bool = False
     """Whether an atomic operation acquires or releases."""
-    location: str = ""
 
 
 class TypeTable:
@@ -233,7 +232,7 @@ class Line:
         if self.tokens[1] == "=":
             result, self.at = self.tokens[0], 2
         self.at += self.peek() in ("tail", "musttail", "notail")
-        return self._rest(Instruction(self.next(), result, location=self.location))
+        return self._rest(Instruction(self.next(), result))
 
     def _rest(self, instruction: Instruction) -> Instruction:
         opcode = instruction.opcode

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gpurepair.frontend.llvm.folding import Definitions, split_offset
+from gpurepair.frontend.llvm.tidy import tidy
 from gpurepair.ir.nodes import Assign, Block, Havoc, Load, Statement, Store
 
 _MAX_VECTOR_BYTES = 32
@@ -12,7 +13,10 @@ _MAX_VECTOR_BYTES = 32
 
 def merge_accesses(blocks: list[Block]) -> list[Block]:
     definitions = {s.target: s for block in blocks for s in block.statements if isinstance(s, Assign)}
-    return [replace(block, statements=_merge(block.statements, definitions)) for block in blocks]
+    merged = [_merge(block.statements, definitions) for block in blocks]
+    if all(len(statements) == len(block.statements) for statements, block in zip(merged, blocks, strict=True)):
+        return blocks
+    return tidy([replace(block, statements=statements) for statements, block in zip(merged, blocks, strict=True)])
 
 
 def _merge(statements: tuple[Statement, ...], definitions: Definitions) -> tuple[Statement, ...]:
