@@ -53,6 +53,9 @@ class Convergence:
             return self.divergence(event, event.statement.scope) is not None
         return self._summary.options.allow_early_exit
 
+    def all_reach(self, event: Event, scope: Scope) -> bool:
+        return self.divergence(event, scope) is None
+
     def divergence(self, event: Event, scope: Scope, may_exit: bool = False) -> Finding | None:
         if (key := (event, scope, may_exit)) not in self._found:
             converges = may_exit and self.divergence(event, scope) is None

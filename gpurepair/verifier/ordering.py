@@ -30,13 +30,21 @@ class Order(Protocol):
     def separated(self, case: Case, pairing: Pairing) -> Term: ...
 
 
+class Attendance(Protocol):
+    def deserted(self, event: Sync) -> bool:
+        """Whether some thread may not get to the barrier."""
+
+    def all_reach(self, event: Event, scope: Scope) -> bool:
+        """Whether all threads of the scope get there if one does."""
+
+
 class BarrierOrder:
     """Rests on there being no divergence, but for the barriers that are `deserted` by threads that have exited."""
 
     def __init__(
-        self, summary: Summary, space: Space, relation: Relation, scope_of: ScopeOf, deserted: Callable[[Sync], bool]
+        self, summary: Summary, space: Space, relation: Relation, scope_of: ScopeOf, attendance: Attendance
     ) -> None:
-        self._summary, self._deserted = summary, deserted
+        self._summary, self._attendance = summary, attendance
         useful = (Scope.GRID,) if relation is Relation.OTHER_BLOCK else tuple(Scope)
         self._scopes = {
             event: scope
@@ -60,7 +68,7 @@ class BarrierOrder:
 
     def orders(self, passage: Passage, case: Case, pairing: Pairing) -> Term:
         event = passage.event
-        if not isinstance(event, Sync) or (not passage.by_first and self._deserted(event)):
+        if not isinstance(event, Sync) or (not passage.by_first and self._attendance.deserted(event)):
             return FALSE
         happens = _happens(passage, case, pairing)
         if self._scopes[event] is not Scope.WARP:
@@ -74,12 +82,13 @@ class BarrierOrder:
     def _after_copy(self, copy: Access, case: Case, pairing: Pairing) -> Term:
         """The copy must be waited for first. After that, another thread still needs a barrier."""
         alone = pairing.relation is Relation.SAME_THREAD
+        scope = Scope.GRID if pairing.relation is Relation.OTHER_BLOCK else Scope.BLOCK
         commits, done, separated = ZERO, FALSE, FALSE
         for passage in self.timeline.between(case, _PIPELINE_STAGES, once_each=True):
             event = passage.event
             if not isinstance(event, Signal):
                 separated = any_of((separated, all_of((done, self.orders(passage, case, pairing)))))
-            elif passage.by_first or alone or copy.mode == "group" or self._is_uniform(passage, pairing):
+            elif passage.by_first or alone or copy.mode == "group" or self._attendance.all_reach(event, scope):
                 happens, statement = _happens(passage, case, pairing), event.statement
                 if isinstance(statement, Commit):
                     commits += as_number(happens)
@@ -87,13 +96,6 @@ class BarrierOrder:
                     done = any_of((done, all_of((happens, _covers(statement, event, passage, copy, commits, pairing)))))
         sees_result = copy.mode == "group" and copy.kind == "write" and pairing.relation is not Relation.OTHER_BLOCK
         return done if alone or sees_result else separated
-
-    def _is_uniform(self, passage: Passage, pairing: Pairing) -> bool:
-        """Whether the first thread surely does what the second is known to."""
-        inputs = self._summary.inputs
-        indices = inputs.identity if pairing.relation is Relation.OTHER_BLOCK else inputs.thread
-        tests = (passage.condition, *(term for loop in passage.event.loops for term in (loop.guard, loop.again)))
-        return all(index.value not in test.symbols for test in tests for index in indices)
 
 
 def _covers(wait: Wait, event: Signal, passage: Passage, copy: Access, commits: Term, pairing: Pairing) -> Term:

@@ -31,7 +31,7 @@ def barrier_orders(
 
     def order(space: Space, relation: Relation) -> BarrierOrder:
         if (key := (space, relation is Relation.OTHER_BLOCK)) not in made:
-            made[key] = BarrierOrder(summary, space, relation, scope_of, convergence.deserted)
+            made[key] = BarrierOrder(summary, space, relation, scope_of, convergence)
         return made[key]
 
     return order

@@ -14,11 +14,13 @@ from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic.logic import TRUE, all_of, ge, le, within
 from gpurepair.symbolic.rewrite import Model
 from gpurepair.symbolic.terms import Op, Term, subterms
+from gpurepair.verifier.events import Access
 from gpurepair.verifier.findings import Finding, index_in
 from gpurepair.verifier.summary import Summary
 
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
-_STEPS, _STEPS_AFTER_DEFECT, _MOST_BYTES = 100_000, 1500, 1 << 23
+_STEPS, _STEPS_AFTER_DEFECT, _MOST_BYTES = 50_000, 1000, 1 << 23
+_MOST_WISHES = 16
 _MOST_THREADS = 1 << 16  # in a replay of the whole grid
 
 
@@ -64,15 +66,31 @@ class Witnesses:
             return
         formula = all_of((finding.formula, self._summary.requirements))
         unknowns = [term for term in subterms(formula) if term.op in (Op.VAR, Op.APPLY)]
+        unknowns.sort(key=lambda term: term not in self._inputs.unknowns)
         wishes = [wish for term in unknowns if (wish := self._small(term))]
         modest = self._granting(formula, wishes) if finding.answer.found else None
-        witness = self._witness(modest or finding.answer.model, formula, finding)
+        witness = self._witness(model := modest or finding.answer.model, formula, finding)
         yield witness
+        # Branches on floating-point data mostly test for zero; what is written must still differ from it.
+        yield replace(witness, fill="zero", cells=self._with_ones_written(witness, model, finding))
         # Small sizes can make values coincide, and a loop before the defect may need to run.
         roomy = [[ge(term, 3), ge(term, 1)] for term in unknowns if term in self._inputs.unknowns]
         other = self._granting(formula, roomy + wishes) if modest and roomy else None
         yield replace(self._witness(other, formula, finding) if other else witness, seed=1)
-        yield replace(witness, fill="zero")
+
+    def _with_ones_written(self, witness: Witness, model: Model, finding: Finding) -> dict[str, dict[int, bytes]]:
+        cells = defaultdict(dict, {name: dict(held) for name, held in witness.cells.items()})
+        for event, action, view in finding.parties:
+            written = (
+                (view(value) for value, _ in event.values or ())
+                if isinstance(event, Access) and action == "write"
+                else ()
+            )
+            for term in subterms(*written):
+                cell = self._summary.cells.get(term.value) if term.op is Op.APPLY else None
+                if cell and cell.array.element and cell.array.element.is_float and 8 * cell.size in _FLOAT_FORMATS:
+                    cells[cell.array.name][model(term.args[-1])] = struct.pack(_FLOAT_FORMATS[8 * cell.size], 1.0)
+        return dict(cells)
 
     def _small(self, term: Term) -> list[Term]:
         """Constraints that make it easy to read and to run, the best first."""
@@ -86,9 +104,9 @@ class Witnesses:
         if term.op is Op.APPLY and term.value in self._summary.unknowns.pointers:
             return []
         is_index = term.op is Op.VAR and term.value.name.startswith("threadIdx")
-        ranges = ((0, 64), (0, 4096), (-64, 64), (-1 << 16, 1 << 20))
+        ranges = ((0, 4), (0, 64), (0, 4096), (-64, 64), (-1 << 16, 1 << 20))
         wishes = [within(term, lo, hi) for lo, hi in ranges if term.lo <= hi and not is_index]
-        return [] if not wishes or wishes[0] is TRUE else wishes
+        return [wish for wish in wishes if wish is not TRUE]
 
     def _granting(self, formula: Term, wishes: list[list[Term]]) -> Model | None:
         """A model with the first choice of every wish, or else with as much of each in turn as can be had."""
@@ -96,7 +114,7 @@ class Witnesses:
         if (answer := solve(all_of((formula, *(wish[0] for wish in wishes))))).found:
             return answer.model
         model = answer.model if (answer := solve(formula)).found else None
-        for wish in wishes[:12] if model else ():
+        for wish in wishes[:_MOST_WISHES] if model else ():
             for choice in wish:
                 if model is not None and model(choice):
                     formula = all_of((formula, choice))
