@@ -59,7 +59,7 @@ class _Builder:
         definitions = self._name_unknowns()
         aliases, overlaps, distances = self._shared_allocations()
         facts = self._pruned(definitions, [*self._case.guards, *distances])
-        facts += self._range_facts()
+        facts += self._range_facts(definitions)
         hidden = sorted(
             {name for fact in facts for name in names_in(fact)} - self._natural.keys(), key=lambda n: int(n[1:])
         )
@@ -237,12 +237,14 @@ class _Builder:
         self._ranges[name] = max(low, least), min(high, most)
         return True
 
-    def _range_facts(self) -> list[Expression]:
+    def _range_facts(self, definitions: dict[str, Expression]) -> list[Expression]:
         facts: list[Expression] = []
-        for name, (least, most) in self._natural.items():
+        as_sizes = {value: _LEGAL[name] for name, value in definitions.items() if name in _LEGAL}
+        for name, natural in self._natural.items():
+            least, most = as_sizes.get(name, natural)
             low, high = self._ranges[name]
-            facts += [Formula(">=", (name, low))] if low > least else []
-            facts += [Formula("<=", (name, high))] if high < most else []
+            facts += [Formula(">=", (name, low))] if low > max(least, natural[0]) else []
+            facts += [Formula("<=", (name, high))] if high < min(most, natural[1]) else []
         return facts
 
     def _labels(self, unknowns: list[str]) -> dict[str, str]:

@@ -208,6 +208,8 @@ class Symbols:
             return then if test else otherwise
         if isinstance(then, Int) and isinstance(otherwise, Int):
             type_ = then.type if then.type == otherwise.type else _common(then.type, otherwise.type)
+            if any(self._overrides(*pair, test) for pair in ((then, otherwise), (otherwise, then))):
+                return self.fresh(type_)
             sides = (self.to_int(side, type_).expression for side in (then, otherwise))
             return self.limited(make("?:", test, *sides), type_)
         if isinstance(then, Record) and isinstance(otherwise, Record) and then.type == otherwise.type:
@@ -218,6 +220,13 @@ class Symbols:
                 return Either(test, then, otherwise)
             return Opaque(type=then.type if then.type == otherwise.type else UNKNOWN)
         return Opaque()
+
+    def _overrides(self, given: Int, default: Int, test: Expression) -> bool:
+        """Whether any number at all may replace a default of `main`'s, as when it reads its command line."""
+        names = names_in(given.expression)
+        unrelated = len(names) == 1 and names.isdisjoint(names_in(test)) and self.concrete(given) is None
+        is_default = not isinstance(default.expression, int) and self.concrete(default) is not None
+        return unrelated and is_default and self.bounds(given.expression) == given.type.range
 
     def conditional(self, test: Expression, then: Value, otherwise: Value) -> Value:
         """As `choose`, but the side that is not taken has its say in the type, as in `?:`."""

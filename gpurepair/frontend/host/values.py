@@ -227,7 +227,7 @@ def is_handle(operand: object) -> bool:
 
 def may_hold_function(cell: Cell) -> bool:
     """Whether it may be a pointer to a function, whose type is never worked out."""
-    return not cell.constant and not cell.static and cell.type == UNKNOWN
+    return not cell.constant and not cell.static and cell.type in (UNKNOWN, PointerType(UNKNOWN))
 
 
 def size_in_bytes(type_: Type) -> int | None:

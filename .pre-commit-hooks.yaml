@@ -1,0 +1,16 @@
+# A change to a header bears on the files that include it, so the check looks at the whole project. The cache spares
+# the files that it does not bear on.
+- id: gpurepair
+  name: gpurepair
+  description: Check GPU kernels for data races and barrier divergence
+  entry: gpurepair verify .
+  language: python
+  files: '\.(cu|cuh|hip|cl|h|hpp|py)$|(gpurepair|pyproject)\.toml$'
+  pass_filenames: false
+- id: gpurepair-repair
+  name: gpurepair (repair)
+  description: Repair data races and barrier divergence in the files being committed
+  entry: gpurepair repair --in-place --undecided=warn
+  language: python
+  files: '\.(cu|hip|cl)$'
+  require_serial: true
