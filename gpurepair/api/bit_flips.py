@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Unpack
 
 from gpurepair.analyses.resilience import Resilience, Settings, analyse
@@ -10,9 +11,9 @@ from gpurepair.api.inputs import InputKeywords, prepare, split_keywords
 from gpurepair.api.keywords import PathLike, source_from
 from gpurepair.api.running import only_scenario
 from gpurepair.deadline import Deadline
-from gpurepair.options import Language
+from gpurepair.options import Language, Options
 
-__all__ = ["resilience"]
+__all__ = ["as_shipped", "resilience"]
 
 
 def resilience(
@@ -36,4 +37,10 @@ def resilience(
     settings = Settings(inject, tolerance, budget, jobs)
     options, inputs = split_keywords(**keywords)
     read = source_from(path, source, language)
-    return analyse(only_scenario(read, prepare(read, options, inputs)), settings, Deadline(options.timeout), progress)
+    scenario = only_scenario(read, prepare(read, as_shipped(options), inputs))
+    return analyse(scenario, settings, Deadline(options.timeout), progress)
+
+
+def as_shipped(options: Options) -> Options:
+    """Contracts and invariants are not run on a GPU, so no fault can hit them."""
+    return replace(options, compile=replace(options.compile, annotations="none"))

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from gpurepair.api.interrupts import insistent_interrupts
 from gpurepair.api.result import Result
 from gpurepair.deadline import Deadline
 from gpurepair.errors import ExitCode, GpurepairError
@@ -36,6 +37,7 @@ def load_kernels(
     return program, find_launches(source, program, options, deadline)
 
 
+@insistent_interrupts()
 def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
     if source.language == "python":
         from gpurepair.api.embedded import check_embedded
@@ -54,6 +56,7 @@ def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
     return _result(source, options, program, kernels)
 
 
+@insistent_interrupts()
 def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
     if source.language == "python":
         from gpurepair.api.embedded import check_embedded

@@ -1,6 +1,7 @@
 import os
 import pickle
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -77,6 +78,23 @@ def test_one_kernels_failure_leaves_the_others_checked(monkeypatch, error, code)
     result = gpurepair.verify(source=THREE_KERNELS, **LAUNCH)
     assert [each.verdict for each in result.kernels] == ["verified", "unknown", "defective"]
     assert (result.kernels[1].exit_code, result.exit_code) == (code, ExitCode.NOT_ALL_VERIFIED)
+
+
+def test_an_interrupt_that_lands_in_a_finaliser_still_ends_the_call(monkeypatch):
+    class SolverObject:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    def free_it_and_work_on():
+        SolverObject()
+        for _ in range(3000):
+            time.sleep(0.01)
+        pytest.fail("the interrupt was lost")
+
+    sabotage_second_kernel(monkeypatch, free_it_and_work_on)
+    with pytest.raises(KeyboardInterrupt):
+        gpurepair.verify(source=THREE_KERNELS, **LAUNCH)
+    assert gpurepair.verify(source=FIXED_SHIFT, **LAUNCH).verdict == "verified"
 
 
 def test_a_bug_in_the_repair_loses_no_verdict(monkeypatch):
