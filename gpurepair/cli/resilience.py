@@ -25,6 +25,7 @@ def main(argv: list[str]) -> int:
     args = _parser().parse_intermixed_args(argv)
     from gpurepair.analyses.resilience import Settings
     from gpurepair.api import files
+    from gpurepair.api.bit_flips import as_shipped
     from gpurepair.api.inputs import prepare
     from gpurepair.api.keywords import source_from
     from gpurepair.report import resilience as report
@@ -32,7 +33,7 @@ def main(argv: list[str]) -> int:
     settings = Settings(args.inject, args.tolerance, args.budget / 100, args.jobs)
     source, options = source_from(args.file, language=args.language), inputs.options_of(args)
     files.clear_reports([args.html] if args.html else [], source.path)
-    scenarios = prepare(source, options, inputs.inputs_of(args))
+    scenarios = prepare(source, as_shipped(options), inputs.inputs_of(args))
     results = [_analyse(scenario, settings, Deadline(options.timeout)) for scenario in scenarios]
     stream = sys.stderr if args.json else sys.stdout
     print(report.render(results, source, options, args.instructions, arguments.use_color(args, stream)), file=stream)

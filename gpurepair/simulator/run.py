@@ -102,6 +102,8 @@ class Run:
     guesses: tuple[Interruption, ...] = ()
     """The values that the simulator had to make up."""
     steps: int = 0
+    stopped: bool = False
+    """Whether a limit on steps or memory ended the run for all threads."""
 
 
 class _Simulation:
@@ -121,6 +123,7 @@ class _Simulation:
         self.layout = Layout(plan, launch, arrays, limits.array_bytes)
         self.memory = Memory(self.state, self.layout)
         self.steps = 0
+        self.stopped = False
         self._deadline = deadline
 
     def run(self, copies: int = 1) -> None:
@@ -144,7 +147,7 @@ class _Simulation:
                     if scheduler.endless:
                         break
             except StoppedError:
-                pass
+                self.stopped = True
 
     def defects(self, witness: Witness) -> tuple[Defect, ...]:
         state = self.state
@@ -205,6 +208,7 @@ def simulate(
         tuple(filter(None, (findings.broken_assumption, *findings.interruptions))),
         tuple(dict.fromkeys(Interruption(s.position, what) for s, what in findings.guesses.values())),
         simulation.steps,
+        simulation.stopped,
     )
 
 

@@ -15,14 +15,19 @@ from gpurepair.simulator.storage import OutOfRoomError
 from gpurepair.simulator.values import Vector
 
 _LONGEST_WHOLE = 64
-_MOST_PIECES = 1 << 24
+_LONGEST = 1 << 20
+_MOST_PIECES = 1 << 23
 
 
 class _Pieces:
     """The bytes that the active lanes move, as accesses of one width."""
 
-    def __init__(self, state: State, lengths: Vector) -> None:
+    def __init__(self, state: State, statement: Statement, lengths: Vector) -> None:
         self._state = state
+        if (wild := lengths > _LONGEST).any():
+            state.findings.interrupt(statement.position, f"a thread moves {lengths.max():,} bytes at once")
+            state.fail(state.lanes[wild])
+            lengths = lengths * ~wild
         longest = int(lengths.max())
         if longest <= _LONGEST_WHOLE and ((lengths == longest) | (lengths == 0)).all():
             self.width = max(longest, 1)
@@ -54,20 +59,20 @@ class Transfers:
         lengths = state.read(statement.length)
         if statement.mode == "group":
             lengths = lengths * self._leaders(statement)
-        pieces = _Pieces(state, lengths)
+        pieces = _Pieces(state, statement, lengths)
         if len(pieces.owners):
             recorder = self._recorder(statement)
             rows = self._memory.read(pieces.request(statement, READ, statement.source, recorder))
             self._memory.write(pieces.request(statement, WRITE, statement.destination, recorder), rows)
 
     def fill(self, statement: nodes.Fill) -> None:
-        pieces = _Pieces(self._state, self._state.read(statement.length))
+        pieces = _Pieces(self._state, statement, self._state.read(statement.length))
         if len(pieces.owners):
             rows = self._state.read(statement.byte).astype(np.uint8)[pieces.owners, None].repeat(pieces.width, axis=1)
             self._memory.write(pieces.request(statement, WRITE, statement.destination), rows)
 
     def touch(self, statement: nodes.Touch) -> None:
-        pieces = _Pieces(self._state, self._state.read(statement.length))
+        pieces = _Pieces(self._state, statement, self._state.read(statement.length))
         if not len(pieces.owners):
             return
         request = pieces.request(statement, WRITE if statement.writes else READ, statement.pointer)

@@ -38,6 +38,7 @@ __global__ void clamped(const int* a, int* out) {
   out[i] = a[left] < a[right] ? a[left] : a[right];
 }
 __global__ void hashed(const unsigned* a, unsigned char* out) { out[G] = (a[G] * 2654435761u) >> 26; }
+__global__ void cleared(char* out) { memset(out + 8 * G, 1, T % 8 + 1); }
 struct Point { float x, y, z; };
 __global__ void moved(const Point* points, Point* out) { out[G] = points[63 - G]; }
 """
@@ -89,6 +90,12 @@ def test_a_hang_is_a_crash(scenarios):
     counter = [part for part in result.instructions if part.operation == "add i32" and part.executions > 64][-1]
     assert counter.injected.crash > 0
     assert counter.predicted.crash > 0
+
+
+def test_a_wild_length_crashes_only_its_own_run(scenarios):
+    result = analysed(scenarios["cleared"], inject=200)
+    assert result.injected.sdc > 0
+    assert instruction(result, "urem i32").injected.fractions.crash > 0.5
 
 
 def test_injection_is_seeded_whatever_the_number_of_jobs(scenarios):

@@ -84,6 +84,11 @@ def inject(
 def _run_batch(scenario: Scenario, census: Census, faults: Faults, tolerance: float, deadline: Deadline) -> Vector:
     injector = _Injector(census, faults)
     run = scenario.run(deadline, [injector], copies=len(faults.sites) + 1)
+    if run.stopped:
+        # Some fault has used up the memory of all the copies: find out which.
+        half = len(faults.sites) // 2
+        parts = (faults[:half], faults[half:]) if half else ()
+        return np.concatenate([_run_batch(scenario, census, part, tolerance, deadline) for part in parts] or [[CRASH]])
     corrupted = np.zeros(len(faults.sites), bool)
     for name in run.arrays.written:
         corrupted |= _differs(run.arrays, name, tolerance)

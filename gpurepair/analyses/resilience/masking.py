@@ -136,7 +136,8 @@ class Operation:
             slope = other if op == "fmul" else -numbers(self.result, self._type) / other if index else 1 / other
         rounding = effects.steps(self.result, np.ones(1, np.uint64), self._type) / 2
         least = np.maximum(rows, np.maximum(rounding, _TINY)) / np.abs(slope)
-        least = np.where(np.isnan(least), np.inf, least)
+        # A result that has overflowed, or is not a number, stays so.
+        least = np.where(np.isnan(least) | ~np.isfinite(rounding), np.inf, least)
         return np.where(slope < 0, least[:, ::-1], least) if (slope < 0).any() else least
 
     def _bit_by_bit(self, rows: Vector, index: int) -> Vector:
