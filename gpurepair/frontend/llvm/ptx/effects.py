@@ -135,6 +135,8 @@ def _matrix_access(step: Step) -> None:
     _mode(step, "m8n8")
     pointer, rows = step.address(0 if writes else 1), _MATRIX_ROWS * int(_mode(step, "x1", "x2", "x4")[1])
 
+    step.context.assumptions[f"{step.opcode} accesses each row on behalf of the lane that gives its address"] = None
+
     def touch() -> Values:
         build.emit(Touch(writes, pointer, bytes_constant(_MATRIX_ROW_BYTES), build.position))
         return ()
