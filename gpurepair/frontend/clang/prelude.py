@@ -55,14 +55,7 @@ class Prelude:
     def _path(self, command: Sequence[str], suffix: str) -> Path:
         compiler = os.stat(command[0])
         digest = hashlib.sha256(repr((self, command, CODE, compiler.st_size, compiler.st_mtime_ns)).encode())
-        for pattern in (
-            "common/*.h",
-            "cuda/*.h",
-            "cuda/prelude/*.h",
-            "cuda/detail/*.h",
-            "legacy/*.h",
-            self.header,
-        ):
+        for pattern in ("common/*.h", "cuda/*.h", "cuda/prelude/*.h", "cuda/detail/*.h", "legacy/*.h"):
             for header in sorted(HEADERS.glob(pattern)):
                 digest.update(header.read_bytes())
         return platformdirs.user_cache_path("gpurepair") / "preludes" / (digest.hexdigest()[:32] + suffix)
