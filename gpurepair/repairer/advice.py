@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from gpurepair.errors import ExitCode
 from gpurepair.ir.nodes import Scope
+from gpurepair.repairer.files import Place
 from gpurepair.repairer.job import Job
 from gpurepair.repairer.trial import Trial
 from gpurepair.repairer.verdicts import Failure
@@ -22,14 +23,22 @@ def is_beyond_barriers(job: Job, conflict: Conflict) -> bool:
     return conflict.loses_update or (conflict.scope is Scope.GRID and Scope.GRID not in job.scopes)
 
 
-def failure_of(job: Job, trial: Trial, conflict: Conflict, obstacle: str = "") -> Failure:
+def _is_confirmed(job: Job, kernel: int, chains: list[list[Place]]) -> bool:
+    """Whether the simulator has shown a race between the same two places."""
+    places = {chain[-1] for chain in chains if chain}
+    confirmed = (defect for defect in job.results[kernel].defects if defect.confirmed)
+    return any(set(map(job.files.place, defect.locations)) == places for defect in confirmed)
+
+
+def failure_of(job: Job, trial: Trial, kernel: int, conflict: Conflict, obstacle: str = "") -> Failure:
     """`obstacle` is why the code could not be restructured."""
     chains = [trial.places(position) for position in conflict.defect.locations]
     lines = list(dict.fromkeys(job.files.position(chain[-1]).line for chain in chains if chain))
     where = f" at line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}" if lines else ""
     race = f"the {conflict.defect.message}{where}"
-    if not conflict.decided:
-        return Failure(ExitCode.NOT_ALL_VERIFIED, f"the solver could not rule out {race}, and no barrier avoids it")
+    if (conflict.approximate or not conflict.decided) and not _is_confirmed(job, kernel, chains):
+        reason = f"no barrier avoids {race}, which may be a false alarm: {conflict.defect.approximation}"
+        return Failure(ExitCode.NOT_ALL_VERIFIED, reason)
     is_opencl = job.files.source.language == "opencl"
     atomic = "atomic_add" if is_opencl else "atomicAdd"
     actions = {occurrence.action for occurrence in conflict.defect.occurrences}

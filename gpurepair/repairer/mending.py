@@ -127,16 +127,18 @@ def _search(
 def _proposals(job: Job, trial: Trial, stuck: list[tuple[Subject, Conflict]]) -> set[Site]:
     sites: set[Site] = set()
     failures: dict[int, Failure] = {}
-    for subject, conflict in sorted(stuck, key=lambda pair: (not pair[1].decided, not pair[1].loses_update)):
+    for subject, conflict in sorted(
+        stuck, key=lambda pair: (not pair[1].decided, pair[1].approximate, not pair[1].loses_update)
+    ):
         if subject.kernel in failures:
             continue
         if is_beyond_barriers(job, conflict):
-            failures[subject.kernel] = failure_of(job, trial, conflict)
+            failures[subject.kernel] = failure_of(job, trial, subject.kernel, conflict)
             continue
         try:
             sites.add(site_for(job, trial, conflict))
         except RewriteError as refusal:
-            failures[subject.kernel] = failure_of(job, trial, conflict, str(refusal))
+            failures[subject.kernel] = failure_of(job, trial, subject.kernel, conflict, str(refusal))
     if failures:
         raise UnrepairableError(failures)
     return sites

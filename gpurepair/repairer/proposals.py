@@ -43,17 +43,15 @@ def where_threads_meet(job: Job, trial: Trial, site: Site, scope: Scope) -> Site
 
     statement = job.files.statement(site)
     if site.side != "within" or not meet_before(statement):
-        for obstacle in obstacles(statement):
-            if obstacle.type in (*LOOPS, "switch_statement"):
-                if obstacle.type != "for_statement" or scope is Scope.GRID or not meet_before(obstacle):
-                    raise RewriteError("it is in a loop or `switch` that threads take differently")
-                site = replace(site, lifted=(part(obstacle, "body").start_byte,), levelled=(obstacle.start_byte,))
-                break
-            if meet_before(obstacle):
-                site = replace(site, lifted=(obstacle.start_byte,))
-                break
+        obstacle = next(filter(meet_before, obstacles(statement)), None)
+        if obstacle is None:
+            raise RewriteError("not all threads are shown to call its function")
+        if obstacle.type not in LOOPS:
+            site = replace(site, lifted=(obstacle.start_byte,))
+        elif scope is Scope.GRID:
+            raise RewriteError("not all blocks take its loop equally often")
         else:
-            raise RewriteError("not all threads are shown to reach that place, however its function is arranged")
+            site = replace(site, lifted=(part(obstacle, "body").start_byte,), levelled=(obstacle.start_byte,))
     marked(job.files[site.file], {site: 0})
     return site
 

@@ -273,6 +273,50 @@ def test_other_loops_are_not_levelled(header, extra):
         edit(kernel(f"for ({header}) {{ {extra}\n  use(a);\n}}"), "use", past="{ " + extra + "\n", loop="for")
 
 
+def test_early_exit_is_taken_into_a_loop_that_holds_barriers():
+    text = kernel(
+        """
+        if (t >= n) return;
+        const int tiles = (n + 15) / TILE;
+        #pragma unroll
+        for (int i = 0; i < tiles; ++i) {
+          a[t] = i;
+          __syncthreads();
+          use(a);
+          __syncthreads( );
+        }
+        a[t] = 0;""",
+        "#define TILE 16\n" + HEAD,
+    )
+    plan = {site(text, barrier, "instead", past="if (t"): None for barrier in ("__syncthreads()", "__syncthreads( )")}
+    assert render(text, plan) == kernel(
+        """
+        const int tiles = (n + 15) / TILE;
+        #pragma unroll
+        for (int i = 0; i < tiles; ++i) {
+          if (t < n) {
+            a[t] = i;
+          }
+          __syncthreads();
+          if (t < n) {
+            use(a);
+          }
+          __syncthreads( );
+        }
+        if (t >= n) return;
+        a[t] = 0;""",
+        "#define TILE 16\n" + HEAD,
+    )
+
+
+@pytest.mark.parametrize(
+    "header", ["i = 0; i < 9; i += n", "i = a[t]; i < 9; i++", "i = 0; i < 9 / n; i++", "i = n; i < 9; i *= 2"]
+)
+def test_guard_stays_outside_a_loop_whose_header_it_may_protect(header):
+    with pytest.raises(RewriteError, match="safely"):
+        edit(kernel(f"if (t < n) {{\n  for (int {header}) {{ use(a); }}\n}}"), "use", past="if")
+
+
 def test_removal_takes_the_line_and_an_idle_if_but_no_comment():
     text = kernel("__syncthreads();  // why\nif (t == 0) {\n  __syncthreads( );\n}\nwhile (n--) __syncthreads(  );")
     plan = {site(text, f"__syncthreads({' ' * n})", "instead"): None for n in range(3)}

@@ -60,7 +60,7 @@ class Writer:
         return "{" + self.random.choice(["\n", " "]).join(["", *statements, "}"])
 
     def statement(self, names, depth, exits):
-        kind = self.random.randrange(11 if depth < 3 else 5)
+        kind = self.random.randrange(13 if depth < 3 else 5)
         if kind < 3:
             return f"a[t] {self.random.choice(['=', '+=', '= x =', '^='])} {self.value(names)};"
         if kind == 3:
@@ -68,8 +68,9 @@ class Writer:
         if kind == 4:
             jump = self.random.choice(exits)
             return f"if ({self.condition(names)}) " + self.random.choice([jump, f"{{ a[t] += x; {jump} }}"])
-        if kind == 10:
-            return "for (int i = t; i < n; i += blockDim.x) " + self.block([*names, "i"], depth + 1, ["continue;"])
+        if kind >= 10:
+            header = self.random.choice(["i = t; i < n; i += blockDim.x", "i = 0; i < 3; i++", "i = n; i > 0; i /= 2"])
+            return f"for (int {header}) " + self.block([*names, "i"], depth + 1, ["continue;"])
         text = f"if ({self.condition(names)}) {self.block(names, depth + 1, exits)}"
         if kind < 7:
             return text
@@ -92,7 +93,7 @@ def restructured_sites(document, chance):
             operand = operand_to_read_first(document, statement, read, write)
             site = replace(site, side="within", operand=(operand.start_byte, operand.end_byte))
         for obstacle in obstacles(statement):
-            if obstacle.type in LOOPS:
+            if obstacle.type in LOOPS and "i = t" in document.read(obstacle)[:16]:
                 start = obstacle.child_by_field_name("body").start_byte
                 site = replace(site, lifted=(start,), levelled=(obstacle.start_byte,))
                 break

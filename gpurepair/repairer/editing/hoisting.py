@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from gpurepair.frontend.syntax import Node, children_of, descendants
 from gpurepair.repairer.editing.document import Document
 from gpurepair.repairer.editing.layout import delete
+from gpurepair.repairer.editing.loops import may_trap
 from gpurepair.repairer.editing.names import (
     Variable,
     element_type,
-    expanded,
     fresh_name,
     is_stable,
     resolve,
@@ -65,9 +65,8 @@ def _moves_whole(document: Document, statement: Node, start: int) -> bool:
     for variable in variables:
         if variable.value is None:
             continue
-        code = document.code(variable.value)
-        words = words_in(document, code)
-        if re.search(r"[/%](?!\s*[1-9])", expanded(document, code)) or variable.value.type == "argument_list":
+        words = words_in(document, document.code(variable.value))
+        if may_trap(document, variable.value) or variable.value.type == "argument_list":
             return False  # the branch may be what keeps a divisor from zero; a constructor may do anything
         if not is_stable(document, variable.value, start, statement.start_byte):
             return False

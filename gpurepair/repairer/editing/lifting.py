@@ -1,6 +1,7 @@
 """Takes a barrier one step out of the way of divergence: out of a branch, or past an early exit.
 
-Each step keeps the order in which a block's threads run the statements in lock-step.
+Each step keeps the order in which a block's threads run the statements in lock-step. A loop that holds a barrier is
+moved as the barrier would be, and takes the condition into its body.
 """
 
 from __future__ import annotations
@@ -13,11 +14,14 @@ from gpurepair.frontend.syntax import Node, children_of, descendants
 from gpurepair.repairer.editing.conditions import Test, is_idle, repeatable_test
 from gpurepair.repairer.editing.document import Document
 from gpurepair.repairer.editing.hoisting import hoist, outliving, renaming
-from gpurepair.repairer.editing.layout import add_braces, may_be_several
+from gpurepair.repairer.editing.layout import add_braces, may_be_several, start_with_comments
+from gpurepair.repairer.editing.loops import guarded
 from gpurepair.repairer.editing.text import Edit, Text
 from gpurepair.repairer.editing.tree import (
     CONDITIONALS,
+    LOOPS,
     RewriteError,
+    bodies_of,
     contents,
     else_branch,
     function_of,
@@ -59,8 +63,10 @@ def lift(document: Document, barrier: Node, obstacle: Node, twins: Sequence[Node
         raise RewriteError("the preprocessor's directives are in the way")
     if obstacle.type not in ("if_statement", "compound_statement") or obstacle.has_error:
         raise RewriteError("the statement around it cannot be cut in two")
-    if is_bare_body(obstacle):
-        return document.edited(add_braces(document, obstacle))
+    for node in filter(is_bare_body, (obstacle, barrier, *bodies_of(barrier))):
+        if may_be_several(document, node):
+            raise RewriteError("a macro there stands for several statements")
+        return document.edited(add_braces(document, node))
     try:
         if not holds(obstacle, barrier.start_byte):
             edit = _pass_guard(document, barrier, obstacle)
@@ -83,19 +89,20 @@ def _leave_branch(document: Document, barrier: Node, statement: Node, twins: Seq
         other = _cut(document, twin, statement) if twin else _Halves(_NOTHING, _whole(document, otherwise, indent))
         if twin and {text.chars for text in taken.hoisted} & {text.chars for text in other.hoisted}:
             raise RewriteError("both branches declare a variable of one name")
-        until = (twin or barrier).start_byte
+        until = (twin or barrier).end_byte
     else:
         taken = _Halves(_whole(document, then, indent), _NOTHING)
-        other, until = _cut(document, barrier, statement), barrier.start_byte
+        other, until = _cut(document, barrier, statement), barrier.end_byte
     test = repeatable_test(document, statement, until)
     first = _branch(document, test, taken.first, other.first, indent)
     second = _branch(document, test, taken.second, other.second, indent)
     setup = test.setup
-    if not len(second) and len(setup):  # it is tested once after all
+    if not len(second) and len(setup) and barrier.type not in LOOPS:  # it is tested once after all
         first = _branch(document, repeatable_test(document, statement, None), taken.first, other.first, indent)
         setup = _NOTHING if len(first) or is_idle(document, statement) else setup
     comments = _loose_comments(document, statement)
-    parts = [*comments, setup, *taken.hoisted, *other.hoisted, first, _with_comment(document, barrier), second]
+    moved = _moved(document, barrier, test.holds if holds(then, barrier.start_byte) else test.fails, indent)
+    parts = [*comments, setup, *taken.hoisted, *other.hoisted, first, moved, second]
     return Edit(statement.start_byte, statement.end_byte, document.lines(parts, indent))
 
 
@@ -103,7 +110,7 @@ def _leave_block(document: Document, barrier: Node, block: Node) -> Edit:
     indent = document.indent_at(block.start_byte)
     halves = _cut(document, barrier, block)
     first, second = (document.braced(half, indent).stripped() if len(half) else half for half in halves[:2])
-    parts = [*halves.hoisted, first, _with_comment(document, barrier), second]
+    parts = [*halves.hoisted, first, _moved(document, barrier, None, indent), second]
     return Edit(block.start_byte, block.end_byte, document.lines(parts, indent))
 
 
@@ -117,11 +124,11 @@ def _pass_guard(document: Document, barrier: Node, guard: Node) -> Edit:
     guard_end, barrier_end = (document.line_end(node.end_byte) or node.end_byte for node in (guard, barrier))
     between = [node for node in statements_in(block) if guard.end_byte <= node.start_byte < barrier.start_byte]
     hoisted, edits = _hoist(document, between, barrier, guard)
-    rest = _piece(document, guard_end, barrier.start_byte, indent, edits)
+    rest = _piece(document, guard_end, _start(document, barrier), indent, edits)
     farewell = _NOTHING
     if len(contents(body)) > 1:
         farewell = _piece(document, body.start_byte + 1, jump.start_byte, indent)
-    test = repeatable_test(document, guard, barrier.start_byte)
+    test = repeatable_test(document, guard, barrier.end_byte)
     if len(farewell):
         leave = document.braced(_piece(document, jump.start_byte, body.end_byte - 1, indent), indent)
     else:
@@ -129,7 +136,7 @@ def _pass_guard(document: Document, barrier: Node, guard: Node) -> Edit:
     again = Text.join(test.holds, leave, document.text[guard.end_byte : guard_end])
     first = _branch(document, test, farewell, rest, indent)
     comments = _loose_comments(document, guard) if len(farewell) else []
-    parts = [*comments, test.setup, *hoisted, first, _with_comment(document, barrier), again]
+    parts = [*comments, test.setup, *hoisted, first, _moved(document, barrier, test.fails, indent), again]
     return Edit(guard.start_byte, barrier_end, document.lines(parts, indent))
 
 
@@ -137,7 +144,7 @@ def _cut(document: Document, barrier: Node, destination: Node) -> _Halves:
     block, indent = parent_of(barrier), document.indent_at(destination.start_byte)
     earlier = [node for node in statements_in(block) if node.start_byte < barrier.start_byte]
     hoisted, edits = _hoist(document, earlier, barrier, destination)
-    first = _piece(document, block.start_byte + 1, barrier.start_byte, indent, edits)
+    first = _piece(document, block.start_byte + 1, _start(document, barrier), indent, edits)
     second = _piece(document, document.line_end(barrier.end_byte) or barrier.end_byte, block.end_byte - 1, indent)
     return _Halves(first, second, hoisted)
 
@@ -145,7 +152,7 @@ def _cut(document: Document, barrier: Node, destination: Node) -> _Halves:
 def _hoist(
     document: Document, first_half: Sequence[Node], barrier: Node, destination: Node
 ) -> tuple[list[Text], list[Edit]]:
-    later = [node for node in statements_in(parent_of(barrier)) if node.start_byte > barrier.start_byte]
+    later = [node for node in statements_in(parent_of(barrier)) if node.start_byte >= barrier.start_byte]
     declarations = outliving(document, first_half, " ".join(map(document.code, later)), destination.start_byte)
     if edits := renaming(document, declarations, destination):
         raise _PrepareError(edits)
@@ -180,8 +187,18 @@ def _branch(document: Document, test: Test, then: Text, otherwise: Text, indent:
     return Text.join(text, document.before_brace(indent), "else", document.braced(otherwise, indent))
 
 
-def _with_comment(document: Document, statement: Node) -> Text:
-    return document.text[statement.start_byte : document.line_end(statement.end_byte) or statement.end_byte]
+def _start(document: Document, barrier: Node) -> int:
+    return start_with_comments(document, barrier) if barrier.type in LOOPS else barrier.start_byte
+
+
+def _moved(document: Document, barrier: Node, test: Text | None, indent: str) -> Text:
+    """Its text in its new place. `test` picks the threads that used to reach it."""
+    if barrier.type in LOOPS and test is not None:
+        text = guarded(document, barrier, test, indent)
+    else:
+        text = document.text[_start(document, barrier) : barrier.end_byte]
+        text = text.reindented(document.indent_at(barrier.start_byte), indent)
+    return Text.join(text, document.text[barrier.end_byte : document.line_end(barrier.end_byte) or barrier.end_byte])
 
 
 def _loose_comments(document: Document, statement: Node) -> list[Text]:

@@ -14,14 +14,23 @@ from gpurepair.frontend.syntax import Node
 from gpurepair.repairer.editing import layout
 from gpurepair.repairer.editing.conditions import is_idle
 from gpurepair.repairer.editing.document import Document
-from gpurepair.repairer.editing.levelling import level
 from gpurepair.repairer.editing.lifting import lift
+from gpurepair.repairer.editing.loops import level
 from gpurepair.repairer.editing.names import fresh_name
 from gpurepair.repairer.editing.sites import Site
 from gpurepair.repairer.editing.spelling import Fencing, include, spell, with_flags
 from gpurepair.repairer.editing.splitting import split
 from gpurepair.repairer.editing.text import Edit, Text
-from gpurepair.repairer.editing.tree import ancestors, contents, else_branch, is_bare_body, obstacles, parent_of, part
+from gpurepair.repairer.editing.tree import (
+    LOOPS,
+    ancestors,
+    contents,
+    else_branch,
+    is_bare_body,
+    obstacles,
+    parent_of,
+    part,
+)
 
 _MARKER = re.compile(r"__gpurepair_site\((\d+)\);")
 
@@ -110,19 +119,32 @@ def _gap_markers(document: Document, numbers: Mapping[Site, int]) -> Iterator[Ed
 def _lift_markers(document: Document, sites: Mapping[int, Site]) -> Document:
     """Deepest first, so that barriers in the arms of an `if` meet at the same level and merge."""
     while sites:
-        steps = []
-        for number, marker in _markers(document):
-            obstacle = next(obstacles(marker), None) if number in sites else None
-            if obstacle is not None and document.text.origin(obstacle.start_byte) >= sites[number].lifted[0]:
-                is_guard = obstacle.end_byte <= marker.start_byte
-                depth = sum(outer.type == "compound_statement" or is_bare_body(outer) for outer in ancestors(marker))
-                steps.append(((depth, is_guard, -marker.start_byte), number, marker, obstacle))
+        markers = [(sites[number], marker) for number, marker in _markers(document) if number in sites]
+        steps = [step for site, marker in markers if (step := _next_step(document, marker, site.lifted[0]))]
         if not steps:
             break
-        _, number, marker, obstacle = max(steps, key=lambda step: step[0])
-        old = [node for other, node in _markers(document) if other in sites and sites[other].side == "instead"]
-        document = lift(document, marker, obstacle, old if marker in old else [])
+        moving, obstacle = max(steps, key=_urgency)
+        old = [marker for site, marker in markers if site.side == "instead"]
+        document = lift(document, moving, obstacle, old if moving in old else [])
     return document
+
+
+def _next_step(document: Document, marker: Node, anchor: int) -> tuple[Node, Node] | None:
+    """The marker or a loop around it, and the obstacle that it must pass next."""
+    moving = marker
+    for obstacle in obstacles(marker):
+        if document.text.origin(obstacle.start_byte) < anchor:
+            break
+        if obstacle.type not in LOOPS:
+            return moving, obstacle
+        moving = obstacle
+    return None
+
+
+def _urgency(step: tuple[Node, Node]) -> tuple[int, bool, int]:
+    moving, obstacle = step
+    depth = sum(outer.type == "compound_statement" or is_bare_body(outer) for outer in ancestors(moving))
+    return depth, obstacle.end_byte <= moving.start_byte, -moving.start_byte
 
 
 def _removal(document: Document, marker: Node) -> Edit:
