@@ -45,7 +45,7 @@ from gpurepair.frontend.host.values import (
 from gpurepair.frontend.syntax import Node
 from gpurepair.ir.launch import Expression
 
-MAX_STEPS = 400_000
+MAX_STEPS = 150_000
 
 
 class TooLong(Exception):
@@ -313,6 +313,8 @@ class Machine(ABC):
         if (handle := cell.fixed) is not None and is_handle(handle):
             if not cell.constant:
                 cell.fixed = None
+                if isinstance(handle, Function | Either):
+                    self.escaped_cells.add(cell)  # so that it does not start to collect functions anew
                 self.handle_holders.pop(cell, None)
             self.escape(handle)
 

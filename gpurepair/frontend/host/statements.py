@@ -26,6 +26,7 @@ from gpurepair.frontend.host.values import (
     Pack,
     Place,
     PointerType,
+    may_hold_function,
     type_at,
 )  # fmt: skip
 from gpurepair.frontend.syntax import Node, children_of, descendants, text_of
@@ -281,6 +282,7 @@ class Statements(Calls):
         frame, start = self.frame, self.state
         found = (self.scope.find(a or b) for a, b in _ASSIGNED.findall(text_of(node)))
         changed = {place for place in found if isinstance(place, Place) and place.cell in start.store}
+        changed -= {place for place in changed if may_hold_function(place.cell)}
         counter = self._counter(node)
         marks = len(self.sites), len(frame.returns), len(frame.breaks)
         while True:
