@@ -46,6 +46,20 @@ class IntegerScript:
             self._name(part)
         self._assert(self._name(term))
 
+    def relate(self, left: Term, right: Term) -> None:
+        """State that a product is zero with either factor, and is otherwise at least as far from zero as each."""
+        whole, names = self._name(left * right), (self._name(left), self._name(right))
+        for (one, other), (a, b) in (((left, right), names), ((right, left), names[::-1])):
+            if other.lo <= 0 <= other.hi:
+                self._assert(f"(=> (= {b} 0) (= {whole} 0))")
+            if other is right:
+                self._assert(f"(=> (= {b} 1) (= {whole} {a}))")
+            for a_sign, a_test, a_can in ((1, f"(>= {a} 0)", one.hi > 0), (-1, f"(<= {a} 0)", one.lo < 0)):
+                for b_sign, b_test, b_can in ((1, f"(>= {b} 1)", other.hi > 0), (-1, f"(<= {b} (- 1))", other.lo < 0)):
+                    if a_can and b_can:
+                        beyond = f"({'>=' if a_sign == b_sign else '<='} {whole} {a if b_sign > 0 else f'(- {a})'})"
+                        self._assert(f"(=> (and {a_test} {b_test}) {beyond})")
+
     def _assert(self, text: str) -> None:
         self.lines.append(f"(assert {text})")
 

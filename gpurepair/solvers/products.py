@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections import Counter
 from itertools import combinations
+from typing import NamedTuple
 
 from gpurepair.symbolic.division import div, quot
-from gpurepair.symbolic.logic import all_of, eq, ge, implies, is_table
+from gpurepair.symbolic.logic import eq, is_table
 from gpurepair.symbolic.terms import (
     ZERO,
     Op,
@@ -35,19 +36,15 @@ def is_nonlinear(term: Term) -> bool:
     return (term.op is Op.QUOT or term.op is Op.REM) and not term.args[1].is_const
 
 
-def sign_lemma(factor: Term, other: Term) -> Term:
-    product = factor * other
-    lemmas = [implies(eq(other, 0), eq(product, 0)), implies(eq(factor, 0), eq(product, 0))]
-    for a, b in ((factor, other), (other, factor)):
-        lemmas.append(implies(eq(a, 1), eq(product, b)))
-        for s in (1, -1):
-            lemmas += [implies(all_of((ge(a * s, 0), ge(b * t, 1))), ge(product * (s * t), a * s)) for t in (1, -1)]
-    return all_of(lemmas)
+class Lemmas(NamedTuple):
+    products: list[tuple[Term, Term]]
+    """Pairs of factors whose product is worth knowing the sign and the least size of."""
+    identities: list[Term]
 
 
-class _Lemmas:
+class _Search:
     def __init__(self) -> None:
-        self.found: list[Term] = []
+        self.found = Lemmas([], [])
         self.monomials: set[Term] = set()
         self._pairs: set[tuple[Term, Term]] = set()
         self._seen: set[Term] = set()
@@ -56,9 +53,10 @@ class _Lemmas:
         if other.is_const or len(self._pairs) >= _MOST_PRODUCTS:
             return
         other = exact_quotient(other, content(other))
-        if (factor, other) not in self._pairs and (factor, -other) not in self._pairs:
+        other = other if next(iter(parts(other)[0].values())) > 0 else -other
+        if (factor, other) not in self._pairs:
             self._pairs.add((factor, other))
-            self.found.append(sign_lemma(factor, other))
+            self.found.products.append((factor, other))
 
     def decompose(self, term: Term) -> None:
         """Read the polynomial as a number in mixed radix, trying each likely factor as the lowest radix."""
@@ -95,14 +93,14 @@ def _opened(term: Term) -> Term:
     return total(scaled, constant)
 
 
-def product_lemmas(formula: Term) -> list[Term]:
+def product_lemmas(formula: Term) -> Lemmas:
     everything = list(subterms(formula))
-    lemmas = _Lemmas()
+    lemmas = _Search()
     compared = [term.args[0] for term in sorted(everything, key=lambda t: t.op is Op.LE) if term.op in (Op.EQ, Op.LE)]
     for term in compared:
         lemmas.decompose(term)
         if (opened := _opened(term)) is not term:
-            lemmas.found.append(eq(term, opened))
+            lemmas.found.identities.append(eq(term, opened))
             lemmas.decompose(opened)
     divisions = [term for term in everything if term.op in (Op.QUOT, Op.REM) and is_nonlinear(term)]
     quotients = [q for q in dict.fromkeys(quot(*term.args) for term in divisions) if q.op is Op.QUOT]

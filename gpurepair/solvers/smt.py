@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ _BIT_VECTOR_EFFORT = 8_000_000
 _BACKSTOP_SECONDS = 20  # some of z3's nonlinear procedures do not count their work
 _WIDEST_SELECTOR = 33
 _DEEPEST_SPLIT = 2
+_THRIFTY_ALLOWANCE, _COST_OF_ASKING, _COST_OF_GIVING_UP = 8000, 30, 1500
 
 
 class Outcome(Enum):
@@ -63,7 +65,8 @@ class Solver:
 
     def __init__(self, deadline: Deadline) -> None:
         self.deadline = deadline
-        self._thrifty = False
+        self._allowance = math.inf
+        """How much more it may ask of z3, in lines of text."""
         self._answers: dict[Term, Answer] = {TRUE: Answer(Outcome.SATISFIABLE, Model({})), FALSE: IMPOSSIBLE}
         self._splits = 0
         self._quick_answers = dict(self._answers)
@@ -71,13 +74,14 @@ class Solver:
     def thrifty(self) -> Solver:
         """One that gives up sooner, for a caller that has something else to try."""
         other = copy.copy(self)
-        other._thrifty, other._answers = True, dict(self._answers)
+        other._allowance = _THRIFTY_ALLOWANCE
+        other._answers, other._quick_answers = dict(self._answers), dict(self._quick_answers)
         return other
 
     def solve(self, formula: Term) -> Answer:
         if formula not in self._answers:
             answer = self.solve_modestly(formula)
-            if answer.outcome is Outcome.UNDECIDED and not self._thrifty:
+            if answer.outcome is Outcome.UNDECIDED and self._allowance == math.inf:
                 answer = _in_simpler_form(formula, self._persist).or_else(answer)
             self._answers[formula] = answer
         return self._answers[formula]
@@ -154,17 +158,23 @@ class Solver:
         return _UNDECIDED
 
     def _over_integers(self, formula: Term, effort: int, exact: bool = False, tidied: bool = False) -> Answer:
+        if self._allowance <= 0:
+            return _UNDECIDED
         script = IntegerScript(exact)
         script.require(formula)
         if exact or script.loosened:
-            for lemma in product_lemmas(formula):
-                script.require(lemma)
+            lemmas = product_lemmas(formula)
+            script.require(all_of(lemmas.identities))
+            for pair in lemmas.products:
+                script.relate(*pair)
         z3, context = self._z3, self._context
         steps = ("simplify", "propagate-values", "solve-eqs", "smt")
         solver = z3.Then(*steps, ctx=context).solver() if tidied else z3.SimpleSolver(ctx=context)
         return self._run(solver, script, formula, effort)
 
     def _over_bit_vectors(self, formula: Term, effort: int) -> Answer:
+        if self._allowance <= 0:
+            return _UNDECIDED
         script = BitVectorScript()
         script.require(formula)
         return self._run(self._z3.SolverFor("QF_BV", ctx=self._context), script, formula, effort)
@@ -185,6 +195,7 @@ class Solver:
         solver.set("rlimit", effort, "timeout", int(1000 * seconds) + 1, "ctrl_c", False)
         solver.from_string("\n".join(script.lines))
         verdict = solver.check()
+        self._allowance -= len(script.lines) + (_COST_OF_GIVING_UP if verdict == self._z3.unknown else _COST_OF_ASKING)
         if verdict == self._z3.unsat:
             return IMPOSSIBLE
         if verdict != self._z3.sat:

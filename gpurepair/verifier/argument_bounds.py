@@ -32,8 +32,16 @@ class ArgumentBounds:
         for names, scale in polynomial.items():
             known[names] = max(known.get(names, 0), scale)
 
+    def _follows_from_a_smaller(self, limit: int) -> bool:
+        return any(
+            all(scale * other <= smaller.get(names, 0) * limit for names, scale in self._below[limit].items())
+            for other, smaller in self._below.items()
+            if other < limit
+        )
+
     def texts(self) -> list[str]:
-        bounds = (f"{_joined(self._below[limit])} < 2^{limit.bit_length() - 1}" for limit in sorted(self._below))
+        limits = [limit for limit in sorted(self._below) if not self._follows_from_a_smaller(limit)]
+        bounds = (f"{_joined(self._below[limit])} < 2^{limit.bit_length() - 1}" for limit in limits)
         return [*(f"no index overflows: {bound}" for bound in bounds), *self._signs]
 
 

@@ -69,6 +69,8 @@ class Convergence:
                 if may_exit and link is not None:
                     formula = all_of((formula, link, pairing.second(any_of(later_events(self._summary.events, place)))))
                 if formula is not FALSE:
+                    if self._solver.solve_quickly(pairing.with_facts(formula, event, place, lean=True)).impossible:
+                        continue
                     formula = pairing.with_facts(formula, event, place)
                     if not (answer := self._solver.solve(formula)).impossible:
                         parties = Party(event, "barrier", pairing.first), Party(event, "absent", pairing.second)

@@ -47,6 +47,8 @@ class _KernelCheck:
         self._kernel, self._asked = kernel, options
         self._options = replace(options, races=False, array_bounds=False) if kernel.contract_only else options
         self._flow, self._solver = Dataflow(kernel), Solver(deadline)
+        self._needs_test_values = False
+        """Whether some launch could not be proved without them; the others are then not tried so."""
 
     def run(self, launches: Sequence[Launch]) -> KernelResult:
         kernel = self._kernel
@@ -55,8 +57,8 @@ class _KernelCheck:
         for launch, variants in self._possible(launches):
             checked = self._check(launch, variants)
             whole.include(checked)
-            culprit = launch if whole.defects is checked.defects else culprit
-            if checked.confirmed:
+            if checked.defects:
+                culprit = launch
                 break
         assumptions = tuple(dict.fromkeys((*whole.assumptions, *whole.bounds.texts())))
         result = KernelResult(
@@ -103,15 +105,20 @@ class _KernelCheck:
         narrow = self._variants(tested) if launch.test_values else []
         if not narrow:
             return _described(self._check_each(variants), self._kernel, launch)
-        general, whole = self._solver.thrifty(), Checked()
-        for inputs in variants:
-            if (proved := try_proof(flow, inputs, options, general)) is None:
-                checked = self._check_each(narrow)
-                if not checked.defects:
-                    checked.warnings.append(_other_values(first_defect(flow, inputs, options, general), launch))
-                return _described(checked, self._kernel, tested)
-            whole.include(proved)
-        return _described(whole, self._kernel, launch)
+        general, unproved = self._solver.thrifty(), None
+        if not self._needs_test_values:
+            whole = Checked()
+            for inputs in variants:
+                if (proved := try_proof(flow, inputs, options, general)) is None:
+                    self._needs_test_values, unproved = True, inputs
+                    break
+                whole.include(proved)
+            else:
+                return _described(whole, self._kernel, launch)
+        checked = self._check_each(narrow)
+        if unproved is not None and not checked.defects:
+            checked.warnings.append(_other_values(first_defect(flow, unproved, options, general), launch))
+        return _described(checked, self._kernel, tested)
 
     def _check_each(self, variants: list[Inputs]) -> Checked:
         whole = Checked()

@@ -33,12 +33,10 @@ class Checked:
     bounds: ArgumentBounds = field(default_factory=ArgumentBounds)
 
     def include(self, other: Checked) -> None:
-        """The defects kept are those of one launch: the first that has a confirmed one, or else any."""
         self.assumptions += other.assumptions
         self.warnings += other.warnings
         self.bounds.include(other.bounds)
-        if not self.defects or (other.confirmed and not self.confirmed):
-            self.defects = other.defects
+        self.defects += other.defects
 
     @property
     def confirmed(self) -> bool:
@@ -85,7 +83,8 @@ def _conclude(proof: Proof, solver: Solver, most_doubts: int, most_defects: int 
     try:
         for finding in proof.findings():
             if (finding.kind, finding.positions) not in defects:
-                doubts += not _replay(finding, Witnesses(proof.summary, solver), proof.summary, defects)
+                if not _replay(finding, Witnesses(proof.summary, solver), proof.summary, defects):
+                    doubts += 1 if finding.answer.found else most_doubts  # its neighbours would be as hard
                 proof.races.settled.update(positions for kind, positions in defects if kind == "race")
             confirmed = any(defect.confirmed for defect in defects.values())
             if doubts >= (1 if confirmed else most_doubts) or len(defects) >= limit:

@@ -7,7 +7,7 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, le, ne
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, conjuncts, eq, le, ne
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Term, variable
 from gpurepair.verifier.events import Event, Repeat, relevant_facts, shared_loops
@@ -87,21 +87,26 @@ class Pairing:
         """Indices of which at least one differs between the two, if they must be two."""
 
     @cached_property
-    def setting(self) -> Term:
-        """That these are two such threads of a permitted launch."""
-        inputs = self.summary.inputs
-        distinct = any_of(ne(index, twin(index)) for index in self.differing)
+    def _distinct(self) -> Term:
         if self.relation in (Relation.SAME_THREAD, Relation.ANY_IN_BLOCK):
-            distinct = TRUE
-        return all_of((distinct, self._in_range, inputs.conditions, inputs.in_range, self.second(inputs.in_range)))
+            return TRUE
+        return any_of(ne(index, twin(index)) for index in self.differing)
+
+    @cached_property
+    def _setting(self) -> tuple[Term, ...]:
+        """That both threads belong to a permitted launch."""
+        inputs = self.summary.inputs
+        return conjuncts(all_of((self._in_range, inputs.conditions, inputs.in_range, self.second(inputs.in_range))))
 
     def same_warp(self, size: int | None = None) -> Term:
         warp = self.summary.inputs.warp(size)
         return FALSE if self.relation is Relation.OTHER_BLOCK else eq(warp, self.second(warp))
 
-    def with_facts(self, formula: Term, first: Event, second: Event) -> Term:
+    def with_facts(self, formula: Term, first: Event, second: Event, lean: bool = False) -> Term:
+        """If `lean`, without the launch's conditions that speak of anything else, which may only distract."""
         mine, theirs = (relevant_facts(event, formula.symbols) for event in (first, second))
-        return all_of((self.setting, self.first(formula), self.first(mine), self.second(theirs)))
+        whole = all_of((self.first(formula), self.first(mine), self.second(theirs), self._distinct))
+        return all_of((whole, *(term for term in self._setting if not lean or term.symbols <= whole.symbols)))
 
 
 class Pairings:

@@ -130,7 +130,8 @@ class Races:
         collision, unordered = self._question(case, pairing, arena)
         if collision is FALSE:
             return True
-        return self._solver.solve_quickly(self._complete(all_of((collision, unordered)), case, pairing)).impossible
+        question = all_of((self._without_data(collision, case), unordered))
+        return self._solver.solve_quickly(self._complete(question, case, pairing, lean=True)).impossible
 
     def _question(self, case: Case, pairing: Pairing, arena: _Arena) -> tuple[Term, Term]:
         """That both accesses happen and overlap, and that nothing orders them. The first is false if either is."""
@@ -175,8 +176,8 @@ class Races:
             return any_of((separated, in_lock_step(first, second, pairing, warp)))
         return separated
 
-    def _complete(self, formula: Term, case: Case, pairing: Pairing) -> Term:
-        formula = pairing.with_facts(formula, case.first, case.second)
+    def _complete(self, formula: Term, case: Case, pairing: Pairing, lean: bool = False) -> Term:
+        formula = pairing.with_facts(formula, case.first, case.second, lean)
         if (unique := self._tickets.facts(formula)) is not TRUE:
             self.assumptions[tickets.ASSUMPTION] = None
         return all_of((formula, unique))
@@ -189,23 +190,19 @@ class Races:
         first, second = _accesses(case)
         array = first.array or second.array
         label = array.label if array else "memory reached through an unknown pointer"
-        harmless = self._harmless(first, second, pairing)
+        concurrent = all_of((collision, unordered))
         formula, answer = FALSE, IMPOSSIBLE
         # Each step only narrows the question, and the earlier ones recur from pair to pair and from round to round.
-        concurrent = all_of((collision, unordered))
-        core = self._without_data(collision, case)
-        steps = list(dict.fromkeys((core, collision, concurrent, all_of((concurrent, negate(harmless))))))
-        for step in steps:
-            formula = self._complete(step, case, pairing)
-            answer = self._answer(formula, answer, last=step is steps[-1])
-            if answer.impossible:
-                if (
-                    step is steps[-1]
-                    and harmless is not FALSE
-                    and self._solver.solve_quickly(self._complete(steps[-2], case, pairing)).found
-                ):
-                    self.tolerated.setdefault(label, first.position)
+        for step, lean in ((self._without_data(collision, case), True), (concurrent, True), (concurrent, False)):
+            formula = self._complete(step, case, pairing, lean)
+            if (answer := self._answer(formula, answer, self._solver.solve_quickly)).impossible:
                 return
+        collides = answer.found
+        formula = self._complete(all_of((concurrent, negate(self._harmless(first, second, pairing)))), case, pairing)
+        if (answer := self._answer(formula, answer, self._solver.solve)).impossible:
+            if collides:
+                self.tolerated.setdefault(label, first.position)
+            return
         parties = Party(first, first.kind, pairing.first), Party(second, second.kind, pairing.second)
         offset = first.offset if first.array else pairing.second(second.offset)
         finding = Finding(
@@ -219,10 +216,9 @@ class Races:
         data = (collision.symbols - first.offset.symbols - second.offset.symbols) & self._data
         return all_of(term for term in conjuncts(collision) if data.isdisjoint(term.symbols))
 
-    def _answer(self, formula: Term, earlier: Answer, last: bool) -> Answer:
-        if earlier.found and earlier.model is not None and earlier.model(formula):
-            return earlier
-        return self._solver.solve(formula) if last else self._solver.solve_quickly(formula)
+    @staticmethod
+    def _answer(formula: Term, earlier: Answer, solve: Callable[[Term], Answer]) -> Answer:
+        return earlier if earlier.found and earlier.model is not None and earlier.model(formula) else solve(formula)
 
     def _harmless(self, first: Access, second: Access, pairing: Pairing) -> Term:
         """That the order of the two makes no difference: both write one value, or the write changes nothing."""

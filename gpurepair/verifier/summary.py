@@ -12,7 +12,7 @@ from gpurepair.ir.launch import Launch
 from gpurepair.options import CheckOptions
 from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of
-from gpurepair.symbolic.narrowing import choices
+from gpurepair.symbolic.narrowing import choices, definitions
 from gpurepair.symbolic.rewrite import Model, Substitution
 from gpurepair.symbolic.terms import Op, Term, const, subterms
 from gpurepair.verifier.dataflow import Dataflow
@@ -97,10 +97,18 @@ def _split(flow: Dataflow, inputs: Inputs, required: Term, solver: Solver, room:
             yield from _split(flow, fixed, _required(flow, fixed, solver.deadline), solver, room // len(values))
 
 
+def _guess(formula: Term, size: int) -> Model:
+    """Give the variables one size, but for those that an equation then fixes."""
+    values = {term: min(max(size, term.lo), term.hi) for term in subterms(formula) if term.op is Op.VAR}
+    equations = sorted(definitions(formula), key=lambda equation: equation[1].op is Op.VAR)
+    for unknown, value in equations * 2:
+        values[unknown] = min(max(Model(values)(value), unknown.lo), unknown.hi)
+    return Model(values)
+
+
 def is_possible(formula: Term, solver: Solver) -> bool | None:
     """None where that is not known."""
-    guess = Model({term: min(max(1, term.lo), term.hi) for term in subterms(formula) if term.op is Op.VAR})
-    if guess(formula):
+    if any(_guess(formula, size)(formula) for size in (1, 64)):
         return True
     answer = solver.solve(formula)
     return True if answer.found else False if answer.impossible else None
