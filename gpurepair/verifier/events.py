@@ -87,7 +87,7 @@ class Access(Event):
     values: tuple[tuple[Term, int], ...] | None = None
     """What is read or written, each with its width in bits."""
     unchanged: Term = FALSE
-    """For a write, that the cell already held the value. For a read, that this thread wrote what it reads."""
+    """For a write, that the cell already held the value."""
     scope: Scope = Scope.GRID
     mode: Literal["now", "async", "group"] = "now"
     token: Term | None = None

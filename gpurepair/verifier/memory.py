@@ -82,13 +82,13 @@ class Memory:
         version = Version(self._recorder.counters, stored, self.versions[array.name])
         self.versions[array.name] = self.epochs[array.name] = version
 
-    def load(self, array: Array, offset: Term, type: Type, matters: bool) -> tuple[Term, bool]:
-        """The value, and whether it is surely this thread's own. More is found out about one that `matters`."""
+    def load(self, array: Array, offset: Term, type: Type, matters: bool) -> Term:
+        """More is found out about a value that `matters`."""
         if array.immutable and array.initial is not None and (entry := _entry(array.initial, offset, type, matters)):
-            return entry, False
+            return entry
         if self._is_arbitrary(array):
             args = self._inputs.identity + self._recorder.counters
-            return self._unknowns.value(array.label, type, args, f"a value read from '{array.label}'"), False
+            return self._unknowns.value(array.label, type, args, f"a value read from '{array.label}'")
         version = self.versions[array.name]
         for _ in range(_FURTHEST_STORE):
             if not (version.store and version.previous and _apart(version.store, offset, type)):
@@ -96,7 +96,7 @@ class Memory:
             version = version.previous
         own = self._own_stores(array, version, offset, type)
         if own and own[0][0] is TRUE:
-            return own[0][1], True
+            return own[0][1]
         value = self._unknown_value(array, version, offset, type)
         if array.space is Space.PRIVATE:
             for condition, stored in reversed(own):
@@ -104,10 +104,10 @@ class Memory:
         elif matters and value.op is Op.APPLY:
             neighbour = self._neighbours_store(version.store, offset, type) if version.store else None
             if neighbour and neighbour[0] is TRUE:
-                return neighbour[1], False
+                return neighbour[1]
             self._describe(value, own, type)
             self._describe(value, [neighbour] if neighbour else [], type)
-        return value, False
+        return value
 
     def whole(self, array: Array, offset: Term) -> tuple[Term, ...] | None:
         """What the bytes from an offset on are a function of, at this point of the program."""

@@ -163,25 +163,24 @@ class Statements:
         size = const(sum(var.type.size for var in statement.targets))
         results: list[Term] = []
         for target in self._targets(statement.pointer):
-            values, own = self._read(target, statement.targets)
+            values = self._read(target, statement.targets)
             access = self._access("read", statement, target, size)
             access.values = tuple(
                 (value, 8 * var.type.size) for value, var in zip(values, statement.targets, strict=True)
             )
-            access.unchanged = truth(own)
             results = [ite(target.condition, new, old) for new, old in zip(values, results or values, strict=True)]
         for place, var in enumerate(statement.targets):
             self.bind(var, typed(results[place] if results else ZERO, var.type))
 
-    def _read(self, target: Target, variables: tuple[il.Var, ...]) -> tuple[list[Term], bool]:
+    def _read(self, target: Target, variables: tuple[il.Var, ...]) -> list[Term]:
         if target.array is None or not target.certain:
-            return [self._arbitrary(var, "a value read through an unknown pointer") for var in variables], False
+            return [self._arbitrary(var, "a value read through an unknown pointer") for var in variables]
         loaded, offset = [], target.offset
         for var in variables:
             matters = var in self.slice.steering and not var.type.is_float
             loaded.append(self.memory.load(target.array, offset, var.type, matters))
             offset += var.type.size
-        return [value for value, _ in loaded], all(own for _, own in loaded)
+        return loaded
 
     def _store(self, statement: il.Store) -> None:
         values = [(as_number(self.value(operand)), operand.type) for operand in statement.values]
@@ -194,7 +193,7 @@ class Statements:
             offset, same = target.offset, []
             for value, type in values:
                 if target.array.space in il.ALL_SPACES:
-                    old = self.memory.load(target.array, offset, type, matters=False)[0]
+                    old = self.memory.load(target.array, offset, type, matters=False)
                     same.append(eq(mod(old - value, 1 << 8 * type.size), 0) if old.symbols <= value.symbols else FALSE)
                 self.memory.store(
                     target.array,
