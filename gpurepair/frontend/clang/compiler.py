@@ -132,12 +132,20 @@ def _compile(
         return _completed(compiled, workspace, prelude, outcome, standins)
 
 
-def preprocess(source: Source, options: CompileOptions, deadline: Deadline, *, host: bool = False) -> str:
+def preprocess(
+    source: Source,
+    options: CompileOptions,
+    deadline: Deadline,
+    *,
+    host: bool = False,
+    meanwhile: Callable[[], object] | None = None,
+) -> str:
     """The text with its macros expanded, line markers, and nothing of system headers.
 
     With `host`, it is as the host's compiler sees it, with no `__CUDA_ARCH__`.
     """
     with open_workspace(source, options, deadline) as workspace:
+        workspace.meanwhile = meanwhile
         outcome = workspace.preprocess(preludes_for(source)[0], host=host)
         if not outcome.output:
             raise compile_error(outcome.messages, source.path, workspace.missing)

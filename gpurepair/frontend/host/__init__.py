@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from importlib import import_module
 from itertools import zip_longest
 
 from gpurepair.deadline import Deadline
@@ -51,9 +52,14 @@ def _made_by_host(source: Source, program: Program, options: Options, deadline: 
     if set(program.dependencies) <= {source.path} and not re.search(rb"<<<|<\s+<|<<\s+<|Launch", source.content):
         return []
     from gpurepair.frontend.clang import preprocess
+
+    # Importing the reader takes longer than clang does, so the two overlap.
+    expanded = preprocess(
+        source, options.compile, deadline, host=True, meanwhile=lambda: import_module(f"{__name__}.reader")
+    )
     from gpurepair.frontend.host.reader import read_launches
 
-    return read_launches(source, preprocess(source, options.compile, deadline, host=True), program, options, deadline)
+    return read_launches(source, expanded, program, options, deadline)
 
 
 def _required(

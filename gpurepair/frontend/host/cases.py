@@ -6,10 +6,10 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
+from gpurepair.frontend.host.evaluator.machine import Site
+from gpurepair.frontend.host.evaluator.symbols import Symbols
+from gpurepair.frontend.host.evaluator.values import BOOL, NULL, Either, Int, IntType, Opaque, Record, Value
 from gpurepair.frontend.host.formulas import conjuncts, evaluate, join, make, names_in, subformulas, substitute
-from gpurepair.frontend.host.machine import Site
-from gpurepair.frontend.host.symbols import Symbols
-from gpurepair.frontend.host.values import BOOL, NULL, Either, Int, IntType, Opaque, Record, Value
 from gpurepair.ir.launch import Expression, Formula
 from gpurepair.ir.nodes import PTR, Kernel, Parameter
 

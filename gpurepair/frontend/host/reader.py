@@ -8,16 +8,14 @@ from dataclasses import replace
 
 from gpurepair.deadline import Deadline
 from gpurepair.frontend.host.cases import cases_of
-from gpurepair.frontend.host.formulas import conjuncts, join, make
-from gpurepair.frontend.host.index import Definition
-from gpurepair.frontend.host.machine import Site, State, TooLong
-from gpurepair.frontend.host.names import Meaning, template_parameter_name
-from gpurepair.frontend.host.relations import launch_of
-from gpurepair.frontend.host.standard import standard_type
-from gpurepair.frontend.host.statements import Statements
-from gpurepair.frontend.host.survey import LAUNCH_TOKEN, Survey
-from gpurepair.frontend.host.text import HostText
-from gpurepair.frontend.host.values import (
+from gpurepair.frontend.host.evaluator.index import Definition
+from gpurepair.frontend.host.evaluator.machine import Site, State, TooLong
+from gpurepair.frontend.host.evaluator.names import Meaning, template_parameter_name
+from gpurepair.frontend.host.evaluator.standard import standard_type
+from gpurepair.frontend.host.evaluator.statements import Statements
+from gpurepair.frontend.host.evaluator.survey import LAUNCH_TOKEN, Survey
+from gpurepair.frontend.host.evaluator.text import HostText
+from gpurepair.frontend.host.evaluator.values import (
     UNKNOWN,
     FloatType,
     Int,
@@ -27,6 +25,8 @@ from gpurepair.frontend.host.values import (
     RecordType,
     Type,
 )  # fmt: skip
+from gpurepair.frontend.host.formulas import conjuncts, join, make
+from gpurepair.frontend.host.relations import launch_of
 from gpurepair.frontend.syntax import children_of, text_of
 from gpurepair.ir.launch import Expression, Launch
 from gpurepair.ir.nodes import Kernel, Program

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from gpurepair.frontend.host.cases import BLOCK, GRID, Case
+from gpurepair.frontend.host.evaluator.symbols import Symbols
 from gpurepair.frontend.host.formulas import (
     Range,
     bounds,
@@ -22,7 +23,6 @@ from gpurepair.frontend.host.formulas import (
     without_wraps,
     wrap_range,
 )  # fmt: skip
-from gpurepair.frontend.host.symbols import Symbols
 from gpurepair.frontend.scalars import range_of
 from gpurepair.ir.launch import Condition, Expression, Formula, Launch, Size
 from gpurepair.ir.nodes import Kernel

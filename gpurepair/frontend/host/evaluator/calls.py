@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from gpurepair.deadline import Deadline
-from gpurepair.frontend.host.expressions import part
-from gpurepair.frontend.host.index import (
+from gpurepair.frontend.host.evaluator.expressions import part
+from gpurepair.frontend.host.evaluator.index import (
     Definition,
     declarator_chain,
     declared_name,
@@ -15,12 +15,12 @@ from gpurepair.frontend.host.index import (
     plain_name,
     split_name,
 )  # fmt: skip
-from gpurepair.frontend.host.library import OVERLOADED_BY_THE_SYSTEM, Library
-from gpurepair.frontend.host.machine import Frame, State
-from gpurepair.frontend.host.names import Declared, Meaning, template_parameter_name
-from gpurepair.frontend.host.standard import SYSTEM, standard_type
-from gpurepair.frontend.host.survey import Survey
-from gpurepair.frontend.host.values import (
+from gpurepair.frontend.host.evaluator.library import OVERLOADED_BY_THE_SYSTEM, Library
+from gpurepair.frontend.host.evaluator.machine import Frame, State
+from gpurepair.frontend.host.evaluator.names import Declared, Meaning, template_parameter_name
+from gpurepair.frontend.host.evaluator.standard import SYSTEM, standard_type
+from gpurepair.frontend.host.evaluator.survey import Survey
+from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     TENSOR,
     UNKNOWN,

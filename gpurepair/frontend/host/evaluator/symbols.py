@@ -7,19 +7,7 @@ import struct
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
-from gpurepair.frontend.host.formulas import (
-    COMPARISONS,
-    Range,
-    bounds,
-    contains,
-    evaluate,
-    make,
-    names_in,
-    size_of,
-    truth,
-    wrap_range,
-)  # fmt: skip
-from gpurepair.frontend.host.values import (
+from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     BOOL,
     DIM3,
@@ -42,6 +30,18 @@ from gpurepair.frontend.host.values import (
     Value,
     size_in_bytes,
     type_of,
+)  # fmt: skip
+from gpurepair.frontend.host.formulas import (
+    COMPARISONS,
+    Range,
+    bounds,
+    contains,
+    evaluate,
+    make,
+    names_in,
+    size_of,
+    truth,
+    wrap_range,
 )  # fmt: skip
 from gpurepair.ir.launch import Expression, Formula
 

@@ -10,8 +10,8 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection
 
-from gpurepair.frontend.host.index import Definition, Index, declared_name, split_name
-from gpurepair.frontend.host.text import HostText
+from gpurepair.frontend.host.evaluator.index import Definition, Index, declared_name, split_name
+from gpurepair.frontend.host.evaluator.text import HostText
 from gpurepair.frontend.syntax import Node
 
 LAUNCH_TOKEN = re.compile(rb"<<<|Launch\w*Kernel")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
-from gpurepair.frontend.host.expressions import Expressions, borrows
-from gpurepair.frontend.host.index import CLASSES, declarator_chain, declared_name, plain_name
-from gpurepair.frontend.host.names import Declared
-from gpurepair.frontend.host.text import as_expression
-from gpurepair.frontend.host.values import (
+from gpurepair.frontend.host.evaluator.expressions import Expressions
+from gpurepair.frontend.host.evaluator.index import CLASSES, declarator_chain, declared_name, plain_name
+from gpurepair.frontend.host.evaluator.names import Declared
+from gpurepair.frontend.host.evaluator.storing import borrows
+from gpurepair.frontend.host.evaluator.text import as_expression
+from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     TENSOR,
     UNKNOWN,

@@ -1,8 +1,4 @@
-"""The state of the symbolic evaluator: variables, the path taken, and what has escaped its sight.
-
-The evaluator is a stack of classes, each in its own module and built on the one before: Machine, Names, Expressions,
-Declarations, Library, Calls, Statements. The abstract methods here are those through which the lower call the upper.
-"""
+"""The state of the evaluator: variables, the path taken, and what has escaped its sight."""
 
 from __future__ import annotations
 
@@ -13,11 +9,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from gpurepair.deadline import Deadline
-from gpurepair.frontend.host.formulas import conjuncts, join, make, size_of
-from gpurepair.frontend.host.index import Definition
-from gpurepair.frontend.host.survey import Survey
-from gpurepair.frontend.host.symbols import MAX_FORMULA, Symbols
-from gpurepair.frontend.host.values import (
+from gpurepair.frontend.host.evaluator.index import Definition
+from gpurepair.frontend.host.evaluator.survey import Survey
+from gpurepair.frontend.host.evaluator.symbols import MAX_FORMULA, Symbols
+from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     Address,
     ArrayType,
@@ -42,6 +37,7 @@ from gpurepair.frontend.host.values import (
     part_type,
     type_at,
 )  # fmt: skip
+from gpurepair.frontend.host.formulas import conjuncts, join, make, size_of
 from gpurepair.frontend.syntax import Node
 from gpurepair.ir.launch import Expression
 

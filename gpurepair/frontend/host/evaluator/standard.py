@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from gpurepair.frontend.host.symbols import real_constant
-from gpurepair.frontend.host.values import (
+from gpurepair.frontend.host.evaluator.symbols import real_constant
+from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     BOOL,
     DIM3,

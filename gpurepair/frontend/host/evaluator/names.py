@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpurepair.deadline import Deadline
-from gpurepair.frontend.host.index import (
+from gpurepair.frontend.host.evaluator.index import (
     CLASSES,
     Definition,
     declarator_chain,
@@ -17,11 +17,11 @@ from gpurepair.frontend.host.index import (
     plain_name,
     split_name,
 )  # fmt: skip
-from gpurepair.frontend.host.machine import Frame, Machine, State
-from gpurepair.frontend.host.standard import standard_type
-from gpurepair.frontend.host.survey import Survey
-from gpurepair.frontend.host.text import as_expression
-from gpurepair.frontend.host.values import (
+from gpurepair.frontend.host.evaluator.machine import Frame, Machine, State
+from gpurepair.frontend.host.evaluator.standard import standard_type
+from gpurepair.frontend.host.evaluator.survey import Survey
+from gpurepair.frontend.host.evaluator.text import as_expression
+from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     INT,
     UNKNOWN,

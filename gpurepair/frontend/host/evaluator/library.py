@@ -6,12 +6,11 @@ import math
 import re
 from collections.abc import Callable, Sequence
 
-from gpurepair.frontend.host.declarations import Declarations
-from gpurepair.frontend.host.formulas import contains, make
-from gpurepair.frontend.host.machine import Site
-from gpurepair.frontend.host.standard import LAUNCH_CONFIG, standard_type
-from gpurepair.frontend.host.symbols import real_constant
-from gpurepair.frontend.host.values import (
+from gpurepair.frontend.host.evaluator.declarations import Declarations
+from gpurepair.frontend.host.evaluator.machine import Site
+from gpurepair.frontend.host.evaluator.standard import LAUNCH_CONFIG, standard_type
+from gpurepair.frontend.host.evaluator.symbols import real_constant
+from gpurepair.frontend.host.evaluator.values import (
     DIM3,
     INT,
     LONG,
@@ -36,6 +35,7 @@ from gpurepair.frontend.host.values import (
     Value,
     type_of,
 )  # fmt: skip
+from gpurepair.frontend.host.formulas import contains, make
 from gpurepair.frontend.syntax import Node
 
 _EXITS = re.compile(r"exit|_Exit|quick_exit|abort|terminate|__builtin_(trap|unreachable)|AT_ERROR|__assert_fail")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 
-from gpurepair.frontend.host.values import NotUnderstood
+from gpurepair.frontend.host.evaluator.values import NotUnderstood
 from gpurepair.frontend.syntax import Node, parse
 from gpurepair.ir.nodes import Position
 
