@@ -213,6 +213,7 @@ int main() {
   Shape shape{n, {2, 3}};
   shaped<<<1, 8>>>(shape);
   if (n < 10) spare<<<1, 4>>>(n);
+  if (threads == 16) sum<char, 16><<<1, threads>>>((char*)a);
   run_sum<64>(a);
   run_sum<256>(a);
   sum<float, 64, 2><<<1, 32>>>(a);
@@ -228,6 +229,7 @@ def test_a_program_with_a_main():
         "shaped": "1 8 if shape.rows == 1000; shape.tile.x == 2; shape.tile.y == 3",
         "spare": "1 4 n <= 9",
         "wide": "* 32 gridDim.x == (n + 31) / 32; n + 31 <= 18446744073709551615",
+        "sum<char, 16, 1>": "1 16",
         "sum<float, 64, 1>": "1 64",
         "sum<float, 256, 1>": "1 256",
         "sum<float, 64, 2>": "1 32",

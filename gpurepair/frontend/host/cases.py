@@ -161,16 +161,15 @@ def _converted(value: Int, parameter: Parameter, symbols: Symbols) -> Expression
 
 
 def _with_sizes_fixed(case: Case, symbols: Symbols) -> Case:
-    """Of the values in `main`, only those that reach an argument are varied."""
+    """Of the values in `main`, only those are varied that reach an argument, or that lead away from this launch."""
     tests = symbols.test_values
     arguments = [value for name, value in case.equations.items() if name not in (*BLOCK, *GRID)]
     varied = set().union(*map(names_in, arguments))
     mentioned = set().union(*map(names_in, case.expressions)).intersection(tests)
-    real = case.replacing({name: tests[name] for name in mentioned})
-    fixed = case.replacing({name: tests[name] for name in mentioned - varied})
-    if 0 not in real.guards:
-        return fixed
-    return replace(fixed, guards=tuple(guard for guard in fixed.guards if guard != 0), reached=False)
+    real: dict[Expression, Expression] = {name: tests[name] for name in mentioned}
+    failing = [guard for guard in case.guards if substitute(guard, real) == 0]
+    varied.update(*map(names_in, failing))
+    return replace(case.replacing({name: tests[name] for name in mentioned - varied}), reached=not failing)
 
 
 def _simplified(case: Case, symbols: Symbols) -> Case:

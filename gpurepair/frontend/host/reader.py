@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from gpurepair.deadline import Deadline
 from gpurepair.frontend.host.cases import cases_of
@@ -25,7 +26,7 @@ from gpurepair.frontend.host.evaluator.values import (
     RecordType,
     Type,
 )  # fmt: skip
-from gpurepair.frontend.host.formulas import conjuncts, join, make
+from gpurepair.frontend.host.formulas import conjuncts, make
 from gpurepair.frontend.host.relations import launch_of
 from gpurepair.frontend.syntax import children_of, text_of
 from gpurepair.ir.launch import Expression, Launch
@@ -55,7 +56,8 @@ def read_launches(
     machine = Statements(survey, deadline)
     try:
         _run_all(machine)
-        return [_launches(machine, kernel, kernels, options, deadline) for kernel in kernels]
+        sites = [_with_template_arguments(machine, site) for site in machine.sites]
+        return [_launches(machine, sites, kernel, program, options, deadline) for kernel in kernels]
     except (TooLong, NotUnderstood, RecursionError):
         return anything
 
@@ -92,16 +94,24 @@ def _is_exported(function: Definition) -> bool:
 
 
 def _launches(
-    machine: Statements, kernel: Kernel, kernels: Sequence[Kernel], options: Options, deadline: Deadline
+    machine: Statements,
+    sites: Sequence[Site],
+    kernel: Kernel,
+    program: Program,
+    options: Options,
+    deadline: Deadline,
 ) -> tuple[Launch, ...]:
     name = _base_name(kernel.name)
     if name in machine.escaped_names:
         return (Launch(),)
-    siblings = [other for other in kernels if _base_name(other.name) == name]
+    siblings = [other for other in program.kernels if _base_name(other.name) == name]
     made: list[Launch] = []
     unreached: list[Launch] = []
-    sites = _sites_of(machine, kernel, siblings, complete=options.compile.kernel is None)
-    for site, case in cases_of(sites, kernel, machine.symbols):
+    named = [site for site in sites if site.kernel.name == name]
+    counts = _telling_counts(machine, name, [other for other in siblings if isinstance(other, Kernel)])
+    fitting = [site for site in named if len(site.arguments) not in counts or len(site.arguments) == _count(kernel)]
+    own = _sites_of(fitting, kernel, [other.name for other in siblings], complete=options.compile.kernel is None)
+    for site, case in cases_of(own, kernel, machine.symbols):
         deadline.check()
         launch = launch_of(case, kernel, machine.symbols, options.check.strict_overflow)
         if launch is not None:
@@ -110,31 +120,28 @@ def _launches(
     return _merged(made or unreached) or (Launch(),)
 
 
-def _sites_of(machine: Statements, kernel: Kernel, siblings: Sequence[Kernel], complete: bool) -> Iterator[Site]:
-    for site in machine.sites:
-        if site.kernel.name == _base_name(kernel.name) and _may_take(machine, kernel, siblings, site):
-            arguments = _template_arguments(machine, site)
-            match = _instantiates(arguments, kernel.name)
-            if match != 0:
-                yield replace(site, facts=(*site.facts, *conjuncts(match)))
-            elif complete and all(_instantiates(arguments, other.name) == 0 for other in siblings):
-                yield site  # we have misread it, and it may be a launch of any of them
+def _sites_of(sites: Sequence[Site], kernel: Kernel, siblings: Sequence[str], complete: bool) -> Iterator[Site]:
+    for site in sites:
+        arguments = site.kernel.template_arguments
+        if (match := _instantiates(arguments, kernel.name)) != 0:
+            yield replace(site, facts=(*site.facts, *conjuncts(match)))
+        elif complete and all(_instantiates(arguments, other) == 0 for other in siblings):
+            yield site  # we have misread it, and it may be a launch of any of them
 
 
-def _may_take(machine: Statements, kernel: Kernel, siblings: Sequence[Kernel], site: Site) -> bool:
-    """Tells overloads apart by the number of arguments, where that is safe."""
+def _count(kernel: Kernel) -> int:
+    return max((parameter.index + 1 for parameter in kernel.parameters), default=0)
 
-    def count(candidate: Kernel) -> int:
-        return max((parameter.index + 1 for parameter in candidate.parameters), default=0)
 
-    declarations = [found for found in machine.index.definitions.get(site.kernel.name, ()) if found.is_kernel]
-    declared = {len(found.parameters) for found in declarations}
+def _telling_counts(machine: Statements, name: str, overloads: Sequence[Kernel]) -> set[int]:
+    """The numbers of arguments that tell the overloads apart; none, where defaults or packs make that unsafe."""
+    declarations = [found for found in machine.index.definitions.get(name, ()) if found.is_kernel]
     plain = all(p.type == "parameter_declaration" for found in declarations for p in found.parameters)
-    counts = set(map(count, siblings))
-    return not (plain and counts == declared and len(site.arguments) in counts) or count(kernel) == len(site.arguments)
+    counts = set(map(_count, overloads))
+    return counts if plain and counts == {len(found.parameters) for found in declarations} else set()
 
 
-def _template_arguments(machine: Statements, site: Site) -> Sequence[Meaning]:
+def _with_template_arguments(machine: Statements, site: Site) -> Site:
     """Converted to the types of the parameters, and with the defaults."""
     given = site.kernel.template_arguments
     definitions = machine.index.definitions.get(site.kernel.name, ())
@@ -142,24 +149,32 @@ def _template_arguments(machine: Statements, site: Site) -> Sequence[Meaning]:
         found for found in definitions if found.is_kernel and found.template and found.template.named_child_count
     ]
     if len(templates) != 1 or not (parameters := templates[0].template) or b"..." in (parameters.text or b""):
-        return given
+        return site
     names = [template_parameter_name(parameter) for parameter in children_of(parameters)]
     deducible = {word for parameter in templates[0].parameters for word in re.findall(r"\w+", text_of(parameter))}
     with machine.aside(State()), machine.inside(machine.home_of(templates[0]).child()) as scope:
         machine.bind_template(parameters, given, dict.fromkeys(deducible, UNKNOWN))
-    return [scope.names[name] if name else UNKNOWN for name in names]
+    arguments = tuple(scope.names[name] if name else UNKNOWN for name in names)
+    return replace(site, kernel=replace(site.kernel, template_arguments=arguments))
 
 
 def _instantiates(arguments: Sequence[Meaning], name: str) -> Expression:
     """The condition under which the arguments are those in the instantiation's name."""
-    tests: list[Expression] = []
-    for argument, spelling in zip(arguments, _spelled_arguments(name), strict=False):
-        number = _INTEGER_ARGUMENT.fullmatch({"true": "1", "false": "0"}.get(spelling, spelling))
-        if isinstance(argument, Int) and number:
-            tests.append(make("==", argument.expression, int(number[1])))
-        elif _is_definite(argument) and _is_definite(type_ := standard_type(spelling)):
-            tests.append(int(argument == type_))
-    return join("&&", tests)
+    result: Expression = 1
+    for argument, actual in zip(arguments, _arguments_in(name), strict=False):
+        if isinstance(argument, Int) and isinstance(actual, int):
+            result = make("&&", result, make("==", argument.expression, actual))
+        elif not isinstance(actual, int) and _is_definite(argument) and _is_definite(actual) and argument != actual:
+            result = 0
+        if result == 0:
+            break
+    return result
+
+
+@lru_cache(maxsize=1024)
+def _arguments_in(name: str) -> tuple[int | Type, ...]:
+    spellings = [{"true": "1", "false": "0"}.get(spelling, spelling) for spelling in _spelled_arguments(name)]
+    return tuple(int(number[1]) if (number := _INTEGER_ARGUMENT.fullmatch(s)) else standard_type(s) for s in spellings)
 
 
 def _is_definite(meaning: Meaning | Type) -> bool:

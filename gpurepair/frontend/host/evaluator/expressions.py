@@ -38,6 +38,7 @@ from gpurepair.frontend.host.evaluator.values import (
     Scope,
     Type,
     Value,
+    is_handle,
     size_in_bytes,
     type_at,
     type_of,
@@ -118,6 +119,9 @@ class Expressions(Storing):
         if op in ("&&", "||"):
             return self._short_circuit(op, left_node, right_node)
         first = self.operand(left_node)
+        if op in ("==", "!=") and is_handle(self.follow(first)):  # Comparing a pointer lets nothing escape.
+            self.operand(right_node)
+            return Int(self.symbols.flag(), BOOL)
         left, right = self.load(first), self.operand(right_node)
         self._overloaded(op, first, right)
         if not isinstance(left, Int | Real):
