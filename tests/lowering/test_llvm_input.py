@@ -66,6 +66,16 @@ def test_opencl_ir_of_another_compiler_has_its_ids_and_barriers(lower):
     assert not kernel.assumptions
 
 
+def test_the_handle_of_a_texture_reference_is_a_plain_value(lower):
+    text = """@image = addrspace(1) global i64 undef
+    define ptx_kernel void @k(ptr %out) {
+      %handle = call i64 @llvm.nvvm.texsurf.handle.internal.p1(ptr addrspace(1) @image)
+      store i64 %handle, ptr %out
+      ret void
+    }"""
+    assert kinds(lower(text, "llvm")["k"]) == [nodes.Store]
+
+
 def test_a_syntax_error_has_its_file_and_line(lower):
     with pytest.raises(CompileError, match=r"^kernel\.ll:9:"):
         lower(OLD_STYLE.replace("add <2", "ad <2"), "llvm")

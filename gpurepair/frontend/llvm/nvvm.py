@@ -236,7 +236,7 @@ _RULES: dict[str, Callable[[Call, re.Match[str]], Values]] = {
     r"cp\.async\.(commit\.group|wait\.group|wait\.all)": _batch,
     r"mulhi\.(u?)": lambda c, m: c.each("umulhi" if m[1] else "smulhi"),
     r"mul24\.(u?)": _multiply_24,
-    r"isspacep|reflect": lambda c, m: c.opaque(c.name),
+    r"isspacep|reflect|texsurf\.handle": lambda c, m: c.opaque(c.name),
     r"mma\.|wmma\..*\.mma\.|movmatrix": lambda c, m: c.havoc("a matrix product"),
     r"tex\.|tld4\.|txq\.": lambda c, m: c.havoc("a texture fetch"),
     r"nanosleep|griddepcontrol|prefetch|setmaxnreg|pm\.event": lambda c, m: (),
