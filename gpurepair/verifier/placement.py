@@ -112,12 +112,20 @@ class PlacementOracle:
                 )
         return depths
 
-    def conflicts(self, placed: Collection[Placement]) -> list[Conflict]:
+    def conflicts(self, placed: Collection[Placement], most: int = _MOST_CONFLICTS) -> list[Conflict]:
         """The races left with these barriers and the kernel's own; none is a proof. All must converge.
 
-        Unless it is `exacting`, a long list is cut short after the pairs that lie nearest each other.
+        Unless it is `exacting`, the list is cut short: it has the `most` pairs of places that lie nearest each
+        other, each once, and ends at the first that the solver cannot decide.
         """
-        return list(islice(self._view.conflicts(set(placed)), None if self._exacting else _MOST_CONFLICTS))
+        if self._exacting:
+            return list(self._view.conflicts(set(placed), each_once=False))
+        found = []
+        for conflict in islice(self._view.conflicts(set(placed), each_once=True), most):
+            found.append(conflict)
+            if not conflict.decided:
+                break
+        return found
 
 
 class _View:
@@ -135,7 +143,7 @@ class _View:
         self._races = Races(self._pairings, solver, Strictness(self._tolerates, atomics_conflict=exacting))
         self._everywhere = barrier_orders(summary, self.convergence, lambda event, space: Scope.GRID)
 
-    def conflicts(self, placed: set[Placement]) -> Iterator[Conflict]:
+    def conflicts(self, placed: set[Placement], each_once: bool) -> Iterator[Conflict]:
         def scope_of(event: Sync, space: Space) -> Scope | None:
             if isinstance(site := event.statement, Site):
                 return next(
@@ -143,9 +151,12 @@ class _View:
                 )
             return own_scope(event, space)
 
+        self._races.settled.clear()
         if self.summary.options.races:
             for race in self._races.search(barrier_orders(self.summary, self.convergence, scope_of), self._everywhere):
                 conflict = self._conflict(race)
+                if each_once:
+                    self._races.settled.add(race.finding.positions)
                 yield replace(conflict, cures=conflict.cures - placed)
 
     def _conflict(self, race: Race) -> Conflict:
