@@ -60,6 +60,10 @@ IMPOSSIBLE = Answer(Outcome.UNSATISFIABLE)
 _UNDECIDED = Answer(Outcome.UNDECIDED)
 
 
+def _obvious_answers() -> dict[Term, Answer]:
+    return {TRUE: Answer(Outcome.SATISFIABLE, Model({})), FALSE: IMPOSSIBLE}
+
+
 class Solver:
     """For one thread's use. It never asks z3 the same thing twice."""
 
@@ -67,7 +71,7 @@ class Solver:
         self.deadline = deadline
         self._allowance = math.inf
         """How much more it may ask of z3, in lines of text."""
-        self._answers: dict[Term, Answer] = {TRUE: Answer(Outcome.SATISFIABLE, Model({})), FALSE: IMPOSSIBLE}
+        self._answers = _obvious_answers()
         self._splits = 0
         self._quick_answers = dict(self._answers)
 
@@ -98,16 +102,14 @@ class Solver:
     def solve_quickly(self, formula: Term) -> Answer:
         """By linear reasoning alone."""
         if formula not in self._quick_answers:
-            answer = self._over_integers(formula, _FIRST_EFFORT)
-            if answer.outcome is Outcome.UNDECIDED:
-                retry = answer.model is None or simplified(formula)[0] is not formula
-                answer = _in_simpler_form(formula, self._second_try).or_else(answer) if retry else answer
-            self._quick_answers[formula] = answer
+            self._quick_answers[formula] = _in_simpler_form(formula, self._linearly)
         return self._quick_answers[formula]
 
-    def _second_try(self, formula: Term) -> Answer:
+    def _linearly(self, formula: Term) -> Answer:
         """z3's search over the integers is erratic: another form of a question often does better than more time."""
-        answer = self._over_integers(formula, 2 * _FIRST_EFFORT, tidied=True)
+        answer = self._over_integers(formula, _FIRST_EFFORT)
+        if answer.outcome is Outcome.UNDECIDED and answer.model is None:
+            answer = self._over_integers(formula, 2 * _FIRST_EFFORT, tidied=True)
         if answer.outcome is Outcome.UNDECIDED and not any(map(is_nonlinear, subterms(formula))):
             return self._over_bit_vectors(formula, _BIT_VECTOR_EFFORT // 8).or_else(answer)
         return answer
@@ -224,7 +226,7 @@ class Solver:
 
 def _in_simpler_form(formula: Term, solve: Callable[[Term], Answer]) -> Answer:
     simpler, values = simplified(formula)
-    answer = IMPOSSIBLE if simpler is FALSE else solve(simpler)
+    answer = _obvious_answers().get(simpler) or solve(simpler)
     if answer.model is None:
         return answer
     model = answer.model.extended({term: answer.model(value) for term, value in values.items()})

@@ -58,7 +58,8 @@ def mod(term: Term, modulus: int) -> Term:
         return term - bucket * modulus if bucket else term
     if is_table(term):
         return map_table(term, lambda leaf: mod(leaf, modulus))
-    rest = _split(congruent(term, modulus), modulus)[1]
+    # Below a machine width, coefficients stay as `div` leaves them, so that the two are seen to be of one number.
+    rest = _split(congruent(term, modulus, shrink=modulus >= 1 << 16), modulus)[1]
     if (bucket := rest.lo // modulus) == rest.hi // modulus:
         return rest - bucket * modulus
     if found := _common_stride(rest, modulus):
@@ -66,7 +67,7 @@ def mod(term: Term, modulus: int) -> Term:
     return node(Op.MOD, (rest,), modulus, 0, modulus - 1)
 
 
-def congruent(term: Term, modulus: int) -> Term:
+def congruent(term: Term, modulus: int, shrink: bool = True) -> Term:
     """A simpler term with the same remainder: small coefficients, and no inner `mod` that makes no difference."""
     monomials, constant = parts(term)
     half = modulus // 2
@@ -75,11 +76,11 @@ def congruent(term: Term, modulus: int) -> Term:
     for monomial, coefficient in monomials.items():
         if monomial.op is Op.MOD and monomial.value * coefficient % modulus == 0:
             monomial, reopened = monomial.args[0], True
-        if not -half <= coefficient <= half:
+        if shrink and not -half <= coefficient <= half:
             coefficient, changed = (coefficient + half) % modulus - half, True
         scaled.append((monomial, coefficient))
     if reopened:
-        return congruent(total(scaled, constant), modulus)
+        return congruent(total(scaled, constant), modulus, shrink)
     if changed or not -half <= constant < modulus - half:
         return total(scaled, (constant + half) % modulus - half)
     return term

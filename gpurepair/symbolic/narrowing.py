@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from gpurepair.symbolic.digits import consequences_of_equal_pieces
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, negate
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, parts, subterms, variable
@@ -21,8 +22,11 @@ def choices(condition: Term) -> Iterator[tuple[Term, list[int]]]:
                 yield first, sorted(-constant for _, constant in equations)
 
 
-def narrower_variables(condition: Term, free: Iterable[Term]) -> dict[Term, Term]:
-    """Variables of the same names with the smaller ranges that the condition leaves them, where that is a real gain."""
+def narrower_variables(condition: Term, free: Iterable[Term], eager: bool = False) -> dict[Term, Term]:
+    """Variables of the same names with the smaller ranges that the condition leaves them, where that is a real gain.
+
+    If `eager`, any gain will do.
+    """
     ranges = {term: (term.lo, term.hi) for term in free}
 
     def restrict(term: Term, lo: int, hi: int) -> None:
@@ -45,7 +49,9 @@ def narrower_variables(condition: Term, free: Iterable[Term]) -> dict[Term, Term
     return {
         term: variable(term.value.name, lo, hi)
         for term, (lo, hi) in ranges.items()
-        if lo <= hi and (term.lo < 0 <= lo or term.lo == 0 < lo or 3 * (hi - lo) <= 2 * (term.hi - term.lo))
+        if lo <= hi
+        and (lo, hi) != (term.lo, term.hi)
+        and (eager or term.lo < 0 <= lo or term.lo == 0 < lo or 3 * (hi - lo) <= 2 * (term.hi - term.lo))
     }
 
 
@@ -63,8 +69,8 @@ def simplified(formula: Term) -> tuple[Term, dict[Term, Term]]:
     """A formula that is satisfiable just when this one is, and each variable's value in terms of the new one's."""
     variables = [term for term in subterms(formula) if term.op is Op.VAR]
     values = {term: term for term in variables}
-    for _ in range(_MOST_ROUNDS):
-        changes = narrower_variables(formula, (term for term in subterms(formula) if term.op is Op.VAR))
+    for attempt in range(_MOST_ROUNDS):
+        changes = narrower_variables(formula, (term for term in subterms(formula) if term.op is Op.VAR), attempt < 2)
         for old, new in definitions(formula):
             if (
                 new.op is Op.VAR
@@ -76,6 +82,7 @@ def simplified(formula: Term) -> tuple[Term, dict[Term, Term]]:
         replace, before = Substitution(changes), formula
         values = {term: replace(value) for term, value in values.items()}
         formula = _with_units_applied(replace(formula))
+        formula = all_of((formula, *consequences_of_equal_pieces(formula)))
         if formula is before or formula.op is Op.TRUTH:
             break
     return formula, values

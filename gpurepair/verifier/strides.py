@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Set
 from math import gcd
 from typing import NamedTuple
 
-from gpurepair.symbolic.digits import in_digits, piece_of
+from gpurepair.symbolic.digits import in_digits, known_modulus, piece_of
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, parts
 
@@ -62,7 +63,9 @@ def can_collide(
     for step, equal in enumerate(_solutions(digits, lo - constant, hi - constant)):
         if step == _MOST_STEPS:
             return True
-        if equal is not None and not (differing and all(_determined(index, equal | pinned) for index in differing)):
+        if equal is not None and not (
+            differing and all(_determined(index, equal | pinned, second) for index in differing)
+        ):
             return True
     return False
 
@@ -84,11 +87,24 @@ def _solutions(digits: list[_Digit], lo: int, hi: int) -> Iterator[frozenset[Ter
             yield equal.union(digit.of) if equal is not None and value == 0 else equal
 
 
-def _determined(index: Term, equal: Set[Term]) -> bool:
-    """Whether these terms, among them pieces of the index, fix all of it."""
-    pieces = [(low, high) for whole, low, high in map(piece_of, equal) if whole is index]
-    known = 1  # the index is known modulo this
-    for divisor, top in sorted(pieces):
-        if known % divisor == 0 and top % known == 0:
-            known = top or index.hi + 1
-    return known > index.hi
+def _determined(index: Term, equal: Set[Term], second: Substitution) -> bool:
+    """Whether these terms, among them pieces of numbers that hold the index, fix all of it."""
+    pieces: dict[Term, list[tuple[int, int]]] = defaultdict(list)
+    for whole, low, high in map(piece_of, equal):
+        if index.value in whole.symbols:
+            pieces[whole].append((low, high))
+    for whole, cuts in pieces.items():
+        known = known_modulus(cuts)
+        digits = sorted(
+            ((abs(scale), monomial) for monomial, scale in parts(whole)[0].items() if second(monomial) is not monomial),
+            key=lambda digit: digit[0],
+        )
+        reach = 0
+        for scale, monomial in digits:
+            if scale <= reach:
+                break
+            reach += scale * (monomial.hi - monomial.lo)
+        else:
+            if any(monomial is index for _, monomial in digits) and (known == 0 or reach < known):
+                return True
+    return False
