@@ -81,6 +81,10 @@ READ = {
         "F { K<<<ceil(n / 32.0), 32>>>(a, b, n); }",
         "* 32 (gridDim.x - 1) * 32 < n; gridDim.x * 32 >= n",
     ),
+    "rounding": (
+        "F { assert(n > 0); K<<<n % 8 ? n / 8 + 1 : n / 8, 8>>>(a, b, n); }",
+        "* 8 gridDim.x == (n + 7) / 8; n >= 1",
+    ),
     "refused_size": ("F { K<<<1, 2048>>>(a, b, n); K<<<1, 8>>>(a, b, n); }", "1 8"),
     "never_launched": ("", "*x*x* *x*x*"),
 }

@@ -28,6 +28,7 @@ from gpurepair.ir.launch import Condition, Expression, Formula, Launch, Size
 from gpurepair.ir.nodes import Kernel
 
 _MAX_THREADS = 1024
+_MAX_READABLE = 24
 _LEGAL = dict(zip((*BLOCK, *GRID), ((1, most) for most in (1024, 1024, 64, 2**31 - 1, 65535, 65535)), strict=True))
 _COUNTING = ("+", "-", "*", "/", ">>", "<<", "min", "max", "?:", "wrap")
 
@@ -54,6 +55,7 @@ class _Builder:
         self._remove_wraps(strict_overflow)
         if not self._is_possible():
             return None
+        self._unify_rounding()
         block, grid = (self._constant_sizes(names) for names in (BLOCK, GRID))
         values = {name: evaluate(value, self._tests) for name, value in self._case.equations.items() if names_in(value)}
         definitions = self._name_unknowns()
@@ -147,6 +149,19 @@ class _Builder:
             self._case = self._case.given(make(">=", value, low) if least < low else 1)
             self._case = self._case.given(make("<=", value, high) if most > high else 1)
 
+    def _unify_rounding(self) -> None:
+        """Writes the other ways of rounding a count up as `(a + b - 1) / b`."""
+        replacements: dict[Expression, Expression] = {}
+        for part in (part for whole in self._case.expressions for part in subformulas(whole)):
+            match part:
+                case Formula("%", (count, int() as step)) if step > 0 and self._bounds(count)[0] >= 0:
+                    down, has_rest = make("/", count, step), make("!=", part, 0)
+                    up = make("+", down, 1)
+                    ways = [make("?:", has_rest, up, down), make("?:", make("!", has_rest), down, up)]
+                    ways += [make("+", down, has_rest)]
+                    replacements |= dict.fromkeys(ways, make("/", make("+", count, step - 1), step))
+        self._case = self._case.replacing(replacements)
+
     def _is_possible(self) -> bool:
         if any(low > high for low, high in self._ranges.values()):
             return False
@@ -221,13 +236,15 @@ class _Builder:
         return guard.op == "==" and linked > 1 and len(names_in(guard)) > 1
 
     def _is_loose(self, definition: Expression, counts: Counter[str]) -> bool:
-        """Whether it defines a name by unknowns that nothing else mentions, and so gives little more than a range."""
+        """Whether it defines a name by unknowns alone, and gives little more than a range or is too long to read."""
         assert isinstance(definition, Formula)
         name, value = definition.args
         unknowns = names_in(value)
-        if not unknowns or any(other in self._natural or counts[other] > 1 for other in unknowns):
+        if not unknowns or not unknowns.isdisjoint(self._natural):
             return False
-        if any(
+        if size_of(value) <= _MAX_READABLE and any(counts[other] > 1 for other in unknowns):
+            return False
+        if size_of(value) <= _MAX_READABLE and any(
             part.op in ("*", "<<", "&") and any(isinstance(arg, int) for arg in part.args)
             for part in subformulas(value)
         ):
