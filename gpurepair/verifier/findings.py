@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from gpurepair.ir.nodes import Array, Position
+from gpurepair.ir.nodes import Array, Atomic, Fence, Position
 from gpurepair.results import AccessKind, Defect, DefectKind, Index, Occurrence, Thread
 from gpurepair.solvers.smt import Answer, Outcome
 from gpurepair.symbolic.rewrite import Model, Substitution
@@ -36,11 +36,19 @@ class Finding:
     def positions(self) -> frozenset[Position]:
         return frozenset(party.event.position for party in self.parties)
 
+    def may_be_fenced(self, summary: Summary) -> bool:
+        """Whether it is a race between blocks, in a kernel that has what a lock-free protocol is made of."""
+        if self.kind != "race" or all(self.parties[1].view(index) is index for index in summary.inputs.block):
+            return False
+        return {Fence, Atomic} <= {type(statement) for statement in summary.flow.statements}
+
     def defect(self, summary: Summary) -> Defect:
         """As a possible defect."""
         model = self.answer.model if self.answer.found else None
         if self.answer.outcome is Outcome.UNDECIDED:
             approximation = "the solver could not decide it within its limits"
+        elif self.may_be_fenced(summary):
+            approximation = "the kernel may order the two with fences and atomics, and such protocols are not modelled"
         elif origin := summary.unknowns.approximation_in(self.formula):
             approximation = f"it depends on {origin}"
         else:

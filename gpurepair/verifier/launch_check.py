@@ -100,7 +100,7 @@ def _conclude(proof: Proof, solver: Solver, most_doubts: int, most_defects: int 
 def _replay(finding: Finding, witnesses: Witnesses, summary: Summary, defects: _Defects) -> bool:
     """Add the finding and whatever else its replay shows. Returns whether the finding itself is confirmed."""
     key = (finding.kind, finding.positions)
-    observed, witness = witnesses.confirm(finding)
+    observed, witness = ((), None) if finding.may_be_fenced(summary) else witnesses.confirm(finding)
     defects[key] = replace(finding.defect(summary), witness=witness)
     for seen in observed:
         if (seen_key := (seen.kind, frozenset(seen.locations))) == key:

@@ -23,7 +23,7 @@ from gpurepair.verifier.recorder import Recorder
 from gpurepair.verifier.unknowns import Unknowns, range_of
 
 _LARGEST_TABLE = 64
-_FURTHEST_STORE = 256
+_FURTHEST_STORE, _NEAR_STORE = 128, 4
 _MOST_CANDIDATES = 8
 
 
@@ -90,11 +90,12 @@ class Memory:
             args = self._inputs.identity + self._recorder.counters
             return self._unknowns.value(array.label, type, args, f"a value read from '{array.label}'")
         version = self.versions[array.name]
-        for _ in range(_FURTHEST_STORE):
+        reach = _FURTHEST_STORE if matters or array.space is Space.PRIVATE else _NEAR_STORE
+        for _ in range(reach):
             if not (version.store and version.previous and _apart(version.store, offset, type)):
                 break
             version = version.previous
-        own = self._own_stores(array, version, offset, type)
+        own = self._own_stores(array, version, offset, type, reach)
         if own and own[0][0] is TRUE:
             return own[0][1]
         value = self._unknown_value(array, version, offset, type)
@@ -136,14 +137,16 @@ class Memory:
         copies = {Space.SHARED: self._inputs.block, Space.PRIVATE: self._inputs.identity}.get(array.space, ())
         return apply(version.symbols[key], (*version.counters, *(c for c in copies if not c.is_const), offset))
 
-    def _own_stores(self, array: Array, version: Version, offset: Term, type: Type) -> list[tuple[Term, Term]]:
+    def _own_stores(
+        self, array: Array, version: Version, offset: Term, type: Type, reach: int
+    ) -> list[tuple[Term, Term]]:
         """This thread's stores that may give the value, latest first, each with its condition.
 
         No barrier lies between them and the latest write, so another thread that overwrote one would race with it.
         """
         found: list[tuple[Term, Term]] = []
         interval = version.store.interval if version.store else None
-        for _ in range(_FURTHEST_STORE):
+        for _ in range(reach):
             store = version.store
             if not store or not version.previous or (store.interval != interval and array.space is not Space.PRIVATE):
                 break
@@ -152,7 +155,7 @@ class Memory:
                 continue
             if gap.is_const and 0 <= -gap.value <= store.type.size - type.size:
                 hit, value = TRUE, div(store.value, 1 << -8 * gap.value)
-            elif store.type.size == type.size and content(gap) % type.size == 0:
+            elif reach > _NEAR_STORE and store.type.size == type.size and content(gap) % type.size == 0:
                 hit, value = eq(gap, 0), store.value
             else:
                 break
