@@ -19,6 +19,7 @@ class Case:
     published: tuple[float, float, float]
     """GPU-Trident's injected SDC and crashes, and its predicted SDC, in per cent."""
     held_out: bool
+    """Whether it was kept out of the model's development."""
     keywords: Callable[[], Keywords]
 
 
@@ -119,6 +120,58 @@ def _sum() -> Keywords:
     return {"block_dim": 256, "grid_dim": 16, "args": {"a": a, "b": 1 + 500 * a, "n": len(a)}}
 
 
+def _blur() -> Keywords:
+    """The top left of the image, whose size is fixed in the source."""
+    images = np.clip(128 + _random().integers(-3, 4, (3, 33, 428)).cumsum(axis=2), 0, 255)
+    args = {f"d_{colour}": image for colour, image in zip("RGB", images, strict=True)}
+    args |= {f"{name}new": np.zeros((33, 428)) for name in args}
+    return {"block_dim": (16, 32), "grid_dim": (8, 1), "args": args}
+
+
+def _decomposition(block: int | tuple[int, int], grid: int | tuple[int, int]) -> Keywords:
+    """The first step on a 64 x 64 matrix whose diagonal dominates."""
+    matrix = _random().random((64, 64)) + 16 * np.eye(64)
+    return {"block_dim": block, "grid_dim": grid, "args": {"m": matrix, "matrix_dim": 64, "offset": 0}}
+
+
+def _alignment(diagonal: int) -> Keywords:
+    """Sequences of 32, with the scores filled in up to the diagonal of tiles that the launch computes."""
+    random, size, penalty = _random(), 33, 10
+    letters = random.integers(-4, 2, (10, 10)) + np.eye(10, dtype=int) * 8
+    reference = letters[np.arange(size) % 10][:, -np.arange(size) % 10]
+    scores = -penalty * np.indices((size, size)).sum(axis=0)
+    for i, j in np.ndindex(size - 1, size - 1):
+        best = max(scores[i, j] + reference[i + 1, j + 1], max(scores[i, j + 1], scores[i + 1, j]) - penalty)
+        scores[i + 1, j + 1] = best * (i // 16 + j // 16 < diagonal)
+    tiles = 2 if diagonal == 1 else 1
+    args = {"referrence": reference, "matrix_cuda": scores, "cols": size, "penalty": penalty, "block_width": 2}
+    return {"block_dim": 16, "grid_dim": tiles, "args": {**args, "i": tiles}}
+
+
+def _paths() -> Keywords:
+    """The first 20 rows, of a wall that holds the column's last digit."""
+    height, blocks = 20, 8
+    columns = (256 - 2 * height) * blocks - 8
+    wall = np.tile(np.arange(columns) % 10, (height + 1, 1))
+    arrays = {"gpuWall": wall[1:], "gpuSrc": wall[0], "gpuResults": np.zeros(columns)}
+    scalars = {"iteration": height, "cols": columns, "rows": height + 1, "startStep": 0, "border": height}
+    return {"block_dim": 256, "grid_dim": blocks, "args": arrays | scalars}
+
+
+def _diffusion(second: bool) -> Keywords:
+    """The inner blocks of a 96 x 96 image: those at its edge read outside it, which a GPU happens to allow."""
+    size = 96
+    image = np.exp(_random().random((size, size)))
+    args: Keywords = {"J_cuda": image, "cols": size, "rows": size, "q0sqr": image.var() / image.mean() ** 2}
+    for name, shift, axis in (("N_C", 1, 0), ("S_C", -1, 0), ("W_C", 1, 1), ("E_C", -1, 1)):
+        args[name] = (np.roll(image, shift, axis) - image) * second
+    args["C_cuda"] = np.minimum(_random().uniform(0.3, 1.3, image.shape), 1) * second
+    if second:
+        args["lambda"] = 0.5
+    blocks = [(x, y) for y in range(1, 5) for x in range(1, 5)]
+    return {"block_dim": (16, 16), "grid_dim": (6, 6), "blocks": blocks, "args": args}
+
+
 CASES = (
     Case("BFS K1", "bfs.cu", "Kernel", (16.12, 13.06, 30.80), False, lambda: _search(second=False)),
     Case("BFS K2", "bfs.cu", "Kernel2", (29.19, 11.55, 31.19), False, lambda: _search(second=True)),
@@ -128,4 +181,15 @@ CASES = (
     Case("Lulesh", "lulesh.cu", "CalcPositionForNodes_kernel", (21.82, 9.96, 46.06), False, _lulesh),
     Case("Particlefilter", "particlefilter_naive.cu", "kernel", (39.18, 23.24, 34.24), False, _particles),
     Case("Perf_BM", "CudaBenchmarkingCode.cu", "multiplyInt", (76.55, 19.06, 75.00), False, _sum),
+    Case("HPCCUDA", "blur.cu", "ProcessBlurKernel", (56.60, 19.94, 51.60), True, _blur),
+    Case("LUD K1", "lud_kernel.cu", "lud_diagonal", (43.52, 30.18, 40.14), True, lambda: _decomposition(16, 1)),
+    Case("LUD K2", "lud_kernel.cu", "lud_perimeter", (50.32, 23.52, 47.25), True, lambda: _decomposition(32, 3)),
+    Case(
+        "LUD K3", "lud_kernel.cu", "lud_internal", (41.84, 30.38, 41.46), True, lambda: _decomposition((16, 16), (3, 3))
+    ),
+    Case("NW K1", "needle_kernel.cu", "needle_cuda_shared_1", (30.80, 33.62, 27.64), True, lambda: _alignment(1)),
+    Case("NW K2", "needle_kernel.cu", "needle_cuda_shared_2", (31.52, 32.46, 27.81), True, lambda: _alignment(2)),
+    Case("Pathfinder", "pathfinder.cu", "dynproc_kernel", (9.88, 14.76, 25.42), True, _paths),
+    Case("SRAD K1", "srad_kernel.cu", "srad_cuda_1", (22.06, 23.34, 18.08), True, lambda: _diffusion(second=False)),
+    Case("SRAD K2", "srad_kernel.cu", "srad_cuda_2", (28.70, 30.30, 32.16), True, lambda: _diffusion(second=True)),
 )

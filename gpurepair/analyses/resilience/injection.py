@@ -87,8 +87,10 @@ def _run_batch(scenario: Scenario, census: Census, faults: Faults, tolerance: fl
     if run.stopped:
         # Some fault has used up the memory of all the copies: find out which.
         half = len(faults.sites) // 2
-        parts = (faults[:half], faults[half:]) if half else ()
-        return np.concatenate([_run_batch(scenario, census, part, tolerance, deadline) for part in parts] or [[CRASH]])
+        if not half:
+            return np.array([CRASH])
+        parts = (faults[:half], faults[half:])
+        return np.concatenate([_run_batch(scenario, census, part, tolerance, deadline) for part in parts])
     corrupted = np.zeros(len(faults.sites), bool)
     for name in run.arrays.written:
         corrupted |= _differs(run.arrays, name, tolerance)
