@@ -100,7 +100,7 @@ class BitVectorScript:
         return _resize(rest if term.op is Op.MOD else f"(bvsdiv (bvsub {a} {rest}) {b})", wide, width)
 
     def _unknown(self, term: Term, width: int) -> str:
-        name = f"v{len(self.lines)}"
+        name = self._names[term, width] = f"v{len(self.lines)}"  # at once: another application's argument may hold it
         self.unknowns[name] = term
         lo, hi = _number(term.lo, width), _number(term.hi, width)
         self.lines.append(
