@@ -64,6 +64,12 @@ READ = {
     "null": ("F { K<<<1, 8>>>(a, nullptr, n); }", "1 8 b == 0"),
     "overlap": ("F { K<<<1, 8>>>(a, a + n, n); }", "1 8 b == a + n * 4 a~b"),
     "ping_pong": ("F { while (unknown()) { K<<<1, 8>>>(a, b, n); float* t = a; a = b; b = t; } }", "1 8"),
+    "nested_ping_pong": (
+        "F { while (unknown()) while (unknown()) { K<<<1, 8>>>(a, b, n); if (n) { float* t = a; a = b; b = t; } } }",
+        "1 8",
+    ),
+    "chained": ("F { while (unknown()) { K<<<1, 8>>>(a, b, n); b = a; } }", "1 8 a~b"),
+    "advancing": ("F { for (float* p = a; unknown(); p += n) K<<<1, 8>>>(a, p, n); }", "1 8 a~b"),
     "traits": (
         "template <class T> struct Pack { static constexpr int size = 16 / sizeof(T); }; using P = Pack<short>;"
         "F { K<<<1, P::size>>>(a, b, n); }",

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import combinations
 
+from gpurepair.frontend.host.evaluator.aliasing import may_share
 from gpurepair.frontend.host.evaluator.machine import Site
 from gpurepair.frontend.host.evaluator.symbols import Symbols
 from gpurepair.frontend.host.evaluator.values import BOOL, NULL, Either, Int, IntType, Opaque, Record, Value
@@ -26,6 +28,8 @@ class Case:
     """For integer parameters and launch sizes."""
     guards: tuple[Expression, ...]
     pointers: Mapping[str, Pointer]
+    overlapping: tuple[tuple[str, str], ...] = ()
+    """Pairs of pointers that may be in one allocation, though their own are not known to be one."""
     reached: bool = True
     """False if the values in `main` lead elsewhere."""
 
@@ -97,6 +101,7 @@ def _shape(case: Case, symbols: Symbols) -> Hashable:
         renamed.guards,
         tuple((name, bases.index(base), offset) for name, (base, offset) in renamed.pointers.items()),
         tuple((each.range, each.test_value, each.choices, families.index(each.family)) for each in unknowns),
+        case.overlapping,
         case.reached,
     )
 
@@ -145,7 +150,9 @@ def _case(site: Site, kernel: Kernel, values: Mapping[str, Value | None], symbol
         for name in names:
             if isinstance(size, Record) and isinstance(axis := size.parts.get(name[-1]), Int):
                 equations[name] = axis.expression
-    return Case(equations, site.facts, pointers)
+    pairs = combinations(((name, base) for name, (base, _) in pointers.items()), 2)
+    overlapping = tuple((a, b) for (a, one), (b, other) in pairs if one != other and may_share(one, other))
+    return Case(equations, site.facts, pointers, overlapping)
 
 
 def _type_of(parameter: Parameter) -> IntType:

@@ -212,6 +212,10 @@ class _Builder:
             distances += [
                 Formula("==", (name, make("+", known[0][0], make("-", at, known[0][1])))) for name, at in known[1:]
             ]
+        for pair in self._case.overlapping:
+            touched = [group for group in overlaps if not set(group).isdisjoint(pair)]
+            joined = tuple(dict.fromkeys(name for group in (*touched, pair) for name in group))
+            overlaps = [*(group for group in overlaps if group not in touched), joined]
         return tuple(aliases), tuple(overlaps), [*distances]
 
     def _pruned(self, definitions: dict[str, Expression], guards: list[Expression]) -> list[Expression]:

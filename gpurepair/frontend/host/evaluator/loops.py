@@ -5,15 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
+from gpurepair.frontend.host.evaluator.aliasing import Wandering
 from gpurepair.frontend.host.evaluator.calls import Calls
 from gpurepair.frontend.host.evaluator.expressions import part
 from gpurepair.frontend.host.evaluator.index import declared_name
 from gpurepair.frontend.host.evaluator.machine import State
 from gpurepair.frontend.host.evaluator.values import (
     LONG,
-    NULL,
     UNKNOWN,
     ArrayType,
     Cell,
@@ -148,7 +147,7 @@ class Loops(Calls):
         counter = self._counter(node)
         marks = len(self.sites), len(frame.returns), len(frame.breaks)
         while True:
-            self._start_any_iteration(node, start, changed, counter)
+            pointers = self._start_any_iteration(node, start, changed, counter)
             escaped, holders = self.escaped_cells.intersection(start.store), dict(self.handle_holders)
             with self.watching_writes() as written:
                 in_body = self._iterate(node, over)
@@ -160,6 +159,8 @@ class Loops(Calls):
             changed |= more
             counter = None if miscounted else counter
             del self.sites[marks[0] :], frame.returns[marks[1] :], frame.breaks[marks[2] :]
+        for place, wandering in pointers.items() if self.state.live else ():
+            wandering.following = self.read(place)
         self.leave()
 
     def _changes_handles(self, before: dict[Cell, Operand]) -> bool:
@@ -168,23 +169,22 @@ class Loops(Calls):
         now = self.handle_holders
         return any(now.get(cell) is not before.get(cell) for cell in (*before, *outer.intersection(now)))
 
-    def _start_any_iteration(self, node: Node, start: State, changed: set[Place], counter: Place | None) -> None:
+    def _start_any_iteration(
+        self, node: Node, start: State, changed: set[Place], counter: Place | None
+    ) -> dict[Place, Wandering]:
         self.state = start.copy()
         self.epoch += 1
         first = self.read(counter) if counter else None
-        for place in sorted(changed, key=lambda place: (place.cell.name, str(place.path))):
-            self._forget_in_loop(place)
+        places = sorted(changed, key=lambda place: (place.cell.name, str(place.path)))
+        pointers = {p: Wandering(self.epoch, self.read(p)) for p in places if isinstance(type_at(p), PointerType)}
+        for place in places:
+            self.forget(place)
+        for place, wandering in pointers.items():
+            self.write(place, Opaque(wandering, type=type_at(place)))
         if counter and isinstance(first, Int):
             self.forget(counter)
             self._bound_counter(node, counter, first)
-
-    def _forget_in_loop(self, place: Place) -> None:
-        """A pointer is taken to stay in its allocation, which can only add to the overlaps that are checked."""
-        before = self.read(place)
-        if isinstance(type_at(place), PointerType) and isinstance(before, Opaque) and before.identity != NULL.identity:
-            self.write(place, replace(before, offset=None))
-        else:
-            self.forget(place)
+        return pointers
 
     def _counter(self, node: Node) -> Place | None:
         """The variable that a `for` loop steps, if the loop matters to a launch."""

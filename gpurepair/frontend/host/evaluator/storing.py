@@ -31,6 +31,7 @@ from gpurepair.frontend.host.evaluator.values import (
     part_type,
     type_of,
 )  # fmt: skip
+from gpurepair.frontend.host.formulas import make
 
 
 class Storing(Names):
@@ -68,6 +69,9 @@ class Storing(Names):
         name = ".".join(map(str, (place.cell.name, *place.path)))
         if self.frame.is_main and isinstance(value, Int) and isinstance(value.expression, int):
             return self.symbols.test_value(value.expression, value.type, name)
+        if isinstance(value, Int) and self.symbols.is_unwieldy(value):
+            whole, value = value, self.symbols.fresh(value.type)
+            self.assume(make("==", value.expression, whole.expression))
         self.symbols.label(value, name)
         return value
 

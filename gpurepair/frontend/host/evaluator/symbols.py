@@ -181,6 +181,12 @@ class Symbols:
         value = self.concrete(result)
         return self.fresh(type_) if value is None else self.test_value(value, type_)
 
+    def is_unwieldy(self, value: Int) -> bool:
+        """Whether it had better have a name, so that what is said of it later stays within `MAX_FORMULA`."""
+        if size_of(value.expression) <= MAX_FORMULA // 2 or self.concrete(value) is not None:
+            return False
+        return not any(self.table[name].choices for name in names_in(value.expression))
+
     def _truncate(self, value: Real, type_: IntType) -> Value:
         if isinstance(value.numerator, float):
             fits = math.isfinite(value.numerator) and type_.range[0] <= value.numerator <= type_.range[1]
