@@ -44,16 +44,7 @@ def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
 
         return check_embedded(source, options, partial(verify_source, jobs=jobs))
     program, launches = load_kernels(source, options, Deadline(options.timeout), ["gpurepair.verifier"])
-    kernels = _verify_all(program, launches, options, jobs)
-    if options.explain_barriers:
-        from gpurepair.repairer import explain_barriers
-
-        reasons = explain_barriers(source, program, launches, options)
-        kernels = tuple(
-            replace(kernel, barriers=barriers) if kernel.verdict == Verdict.VERIFIED else kernel
-            for kernel, barriers in zip(kernels, reasons, strict=True)
-        )
-    return _result(source, options, program, kernels)
+    return _result(source, options, program, _check_all(source, program, launches, options, jobs))
 
 
 @insistent_interrupts()
@@ -65,7 +56,7 @@ def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
     program, launches = load_kernels(source, options, Deadline(options.timeout), ["gpurepair.verifier"])
     # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
     headers = _read_headers(source, program.dependencies)
-    kernels = _verify_all(program, launches, options, jobs)
+    kernels = _check_all(source, program, launches, options, jobs)
     result = replace(_result(source, options, program, kernels), repairing=True, headers=headers)
     if not any(isinstance(kernel, Kernel) for kernel in program.kernels):
         return result
@@ -94,6 +85,20 @@ def describe_bug(error: BaseException) -> str:
     place = traceback.extract_tb(error.__traceback__)[-1]
     where = f"{os.path.basename(place.filename)}:{place.lineno}"
     return f"internal error, a bug in gpurepair: {type(error).__name__}: {error} ({where})"
+
+
+def _check_all(
+    source: Source, program: Program, launches: Launches, options: Options, jobs: int
+) -> tuple[KernelResult, ...]:
+    kernels = _verify_all(program, launches, options, jobs)
+    if not options.explain_barriers:
+        return kernels
+    from gpurepair.repairer import explain_barriers
+
+    return tuple(
+        replace(kernel, barriers=barriers) if kernel.verdict == Verdict.VERIFIED else kernel
+        for kernel, barriers in zip(kernels, explain_barriers(source, program, launches, options), strict=True)
+    )
 
 
 def _verify_all(program: Program, launches: Launches, options: Options, jobs: int) -> tuple[KernelResult, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import errno
 import gc
 import os
 import signal
@@ -15,8 +14,6 @@ from gpurepair.cli.interrupts import watch_interrupts
 from gpurepair.errors import ExitCode, GpurepairError
 
 __all__ = ["main", "run_and_exit"]
-
-_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES)
 
 
 def run_and_exit() -> None:
@@ -45,9 +42,10 @@ def main(argv: list[str]) -> int:
         return _fail(ExitCode.CTRL_C, "interrupted", argv)
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
+    except OSError as error:  # A full disk, say, which is no bug of ours.
+        message = f"{error.filename or 'cannot write'}: {error.strerror or error}"
+        return _fail(ExitCode.COMMAND_LINE_ERROR, message, argv)
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
-            return _fail(ExitCode.COMMAND_LINE_ERROR, f"{error.filename or 'cannot write'}: {error.strerror}", argv)
         from gpurepair.api.pipeline import describe_bug
 
         if "--debug" in argv:

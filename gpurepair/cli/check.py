@@ -44,6 +44,8 @@ def main(argv: list[str], command: str | None) -> int:
     repairing = command != "verify"
     if not args.files:
         raise UsageError("no kernel file given; see gpurepair --help")
+    if not repairing and (args.diff or args.in_place):
+        raise UsageError(f"verify makes no repair; say `gpurepair repair {'--diff' if args.diff else '--in-place'}`")
     started = time.monotonic()
     if batch.wanted(args):
         from gpurepair.cli import project
@@ -199,7 +201,7 @@ def _parser(command: str | None) -> arguments.Parser:
         "--explain-barriers",
         action="store_true",
         default=None,
-        help="say why each barrier is needed, or that it is not" if command == "verify" else argparse.SUPPRESS,
+        help="say why each barrier is needed, or that it is not",
     )
     add("--silent", action="store_true", help="print nothing on success")
     add("--time", action="store_true", help="say how long the run took")

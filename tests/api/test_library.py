@@ -36,6 +36,11 @@ def test_repair_of_a_file_writes_and_prints_nothing(tmp_path, capfd):
     assert str(pickle.loads(pickle.dumps(result))) == str(result)
 
 
+def test_barriers_are_explained_after_a_repair_too():
+    [shift] = gpurepair.repair(source=FIXED_SHIFT, explain_barriers=True, **LAUNCH).kernels
+    assert [(barrier.position.line, barrier.needed) for barrier in shift.barriers] == [(6, True)]
+
+
 def test_text_is_checked_with_defines_headers_and_conditions(tmp_path):
     (tmp_path / "index.h").write_text("#define INDEX (threadIdx.x * stride * SCALE)\n")
     text = '#include "index.h"\ntemplate <class T> __global__ void fill(T* A, int stride) { A[INDEX] = threadIdx.x; }'

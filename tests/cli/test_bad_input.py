@@ -54,6 +54,7 @@ def test_bad_input(shift, command, content, flags, code, message):
     [
         (["absent.cu"], "absent.cu: No such file"),
         ([], "no kernel file"),
+        (["verify", "kernel.cu", "--diff"], "say `gpurepair repair --diff`"),
         (["verfy", "kernel.cu"], "did you mean `gpurepair verify ...`"),
     ],
 )
