@@ -82,7 +82,7 @@ def test_a_function_wide_invariant_leaves_the_loops_of_callees_alone():
     assert claim_kinds(kernel) == ["invariant"]
 
 
-@pytest.mark.parametrize(("fence", "kinds"), [("LOCAL", ["assume", "precondition"]), ("GLOBAL", ["precondition"])])
+@pytest.mark.parametrize(("fence", "kinds"), [("LOCAL", ["assert", "assume"]), ("GLOBAL", ["assert"])])
 def test_a_barrier_invariant_is_assumed_only_of_memory_that_the_barrier_orders(fence, kinds):
     [kernel] = program_of(
         f"""kernel void k(local int *a) {{

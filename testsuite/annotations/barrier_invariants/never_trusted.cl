@@ -1,6 +1,6 @@
 //xfail:NOT_ALL_VERIFIED
 //verify --local_size=32 --num_groups=1
-//this barrier invariant might not hold
+//might not hold \(a barrier invariant\)
 
 #define me get_local_id(0)
 

@@ -30,7 +30,6 @@ from gpurepair.ir.operations import SPECIFICATION
 
 _KINDS = ("barrier_unary", "barrier_binary")
 _PADDING = Const(2**32 - 1, I32)
-_FAILURE = "this barrier invariant might not hold"
 
 
 def lower(body: Body, clauses: Clauses, access_checks: bool) -> None:
@@ -99,11 +98,11 @@ def _check(body: Body, clause: Clause, shared_values: list[Var], access_checks: 
     condition = renamed.get(clause.condition, clause.condition)
     if clause.kind == "barrier_binary":
         condition = code.implies(together, condition)
-    claims = [clause.claim("precondition", condition, _FAILURE)]
+    claims = [clause.claim("assert", condition, "a barrier invariant")]
     for value in shared_values:
         uniform = code.compute("eq", BOOL, value, code.compute("other", value.type, value))
-        message = "a variable in this barrier invariant might differ between threads"
-        claims.append(clause.claim("precondition", code.implies(together, uniform), message))
+        message = "that the variables of a barrier invariant are the same in all threads"
+        claims.append(clause.claim("assert", code.implies(together, uniform), message))
     return [*code.statements, *claims]
 
 
