@@ -15,6 +15,7 @@ from gpurepair.symbolic.terms import (
     node,
     parts,
     polynomial,
+    remembered,
     total,
 )
 
@@ -36,6 +37,7 @@ def _common_stride(term: Term, divisor: int) -> tuple[int, Term, Term] | None:
     return None
 
 
+@remembered
 def div(term: Term, divisor: int) -> Term:
     """Rounds down. The divisor is positive."""
     if term.lo // divisor == term.hi // divisor:
@@ -52,6 +54,7 @@ def div(term: Term, divisor: int) -> Term:
     return whole + node(Op.DIV, (rest,), divisor, rest.lo // divisor, rest.hi // divisor)
 
 
+@remembered
 def mod(term: Term, modulus: int) -> Term:
     """In `0 .. modulus - 1`."""
     if (bucket := term.lo // modulus) == term.hi // modulus:
@@ -67,6 +70,7 @@ def mod(term: Term, modulus: int) -> Term:
     return node(Op.MOD, (rest,), modulus, 0, modulus - 1)
 
 
+@remembered
 def congruent(term: Term, modulus: int, shrink: bool = True) -> Term:
     """A simpler term with the same remainder: small coefficients, and no inner `mod` that makes no difference."""
     monomials, constant = parts(term)

@@ -5,7 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Set
 from math import gcd
 
-from gpurepair.symbolic.terms import ONE, ZERO, Op, Term, by_order, content, exact_quotient, node, parts, polynomial
+from gpurepair.symbolic.terms import (
+    ONE,
+    ZERO,
+    Op,
+    Term,
+    by_order,
+    content,
+    exact_quotient,
+    node,
+    parts,
+    polynomial,
+    remembered,
+)
 
 TRUE, FALSE = node(Op.TRUTH, (), True, 1, 1), node(Op.TRUTH, (), False, 0, 0)
 _LARGEST_TABLE = 65
@@ -15,6 +27,7 @@ def truth(value: bool) -> Term:
     return TRUE if value else FALSE
 
 
+@remembered
 def le(left: Term, right: Term | int) -> Term:
     difference = left - right
     if difference.hi <= 0 or difference.lo > 0:
@@ -31,6 +44,7 @@ def lt(left: Term, right: Term | int) -> Term:
     return le(left + 1, right)
 
 
+@remembered
 def ge(left: Term, right: Term | int) -> Term:
     return le(-left, -right)
 
@@ -39,6 +53,7 @@ def within(term: Term, lo: Term | int, hi: Term | int) -> Term:
     return all_of((ge(term, lo), le(term, hi)))
 
 
+@remembered
 def eq(left: Term, right: Term | int) -> Term:
     difference = left - right
     if difference.is_const or difference.lo > 0 or difference.hi < 0:
@@ -96,6 +111,7 @@ def _sole_choice(monomials: dict[Term, int], constant: int, compare: Callable[[T
     return None
 
 
+@remembered
 def negate(term: Term) -> Term:
     if term.op is Op.TRUTH:
         return truth(not term.value)
@@ -108,7 +124,8 @@ def conjuncts(term: Term) -> tuple[Term, ...]:
     return term.args if term.op is Op.ALL else () if term is TRUE else (term,)
 
 
-def _connect(op: Op, terms: Iterable[Term]) -> Term:
+@remembered
+def _connect(op: Op, terms: tuple[Term, ...]) -> Term:
     neutral, absorbing = (TRUE, FALSE) if op is Op.ALL else (FALSE, TRUE)
     members: set[Term] = set()
     for term in terms:
@@ -126,11 +143,11 @@ def _connect(op: Op, terms: Iterable[Term]) -> Term:
 
 
 def all_of(terms: Iterable[Term]) -> Term:
-    return _connect(Op.ALL, terms)
+    return _connect(Op.ALL, tuple(terms))
 
 
 def any_of(terms: Iterable[Term]) -> Term:
-    return _connect(Op.ANY, terms)
+    return _connect(Op.ANY, tuple(terms))
 
 
 def either(terms: Iterable[Term]) -> Term:
@@ -158,6 +175,7 @@ def given(term: Term, known: Set[Term]) -> Term:
     return FALSE if any(negate(conjunct) in known for conjunct in rest) else all_of(rest)
 
 
+@remembered
 def ite(condition: Term, then: Term, otherwise: Term) -> Term:
     if condition.op is Op.TRUTH or then is otherwise:
         return then if condition is TRUE else otherwise
@@ -214,6 +232,7 @@ def _table_size(term: Term) -> int:
     return first + _table_size(term.args[2])
 
 
+@remembered
 def is_table(term: Term) -> bool:
     """Whether it is a choice among a few constants."""
     return 1 < _table_size(term) <= _LARGEST_TABLE

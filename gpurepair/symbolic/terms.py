@@ -11,6 +11,7 @@ import weakref
 import zlib
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from functools import lru_cache
 from math import gcd
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -60,19 +61,19 @@ class Term:
     symbols: frozenset[Symbol]
 
     def __add__(self, other: Term | int) -> Term:
-        return total(((self, 1), (_lift(other), 1)))
+        return _combine(self, other, 1)
 
     def __sub__(self, other: Term | int) -> Term:
-        return total(((self, 1), (_lift(other), -1)))
+        return _combine(self, other, -1)
 
     def __rsub__(self, other: int) -> Term:
-        return total(((self, -1),), other)
+        return _combine(const(other), self, -1)
 
     def __neg__(self) -> Term:
-        return total(((self, -1),))
+        return _combine(ZERO, self, -1)
 
     def __mul__(self, other: Term | int) -> Term:
-        return total(((self, other),)) if isinstance(other, int) else _multiply(self, other)
+        return _combine(ZERO, self, other) if isinstance(other, int) else _multiply(self, other)
 
     @property
     def is_const(self) -> bool:
@@ -102,6 +103,8 @@ _interned: weakref.WeakValueDictionary[tuple[Op, tuple[Term, ...], Any], Term] =
 _interning = threading.Lock()
 _NO_SYMBOLS: frozenset[Symbol] = frozenset()
 _SAFE_DEPTH = 80
+remembered = lru_cache(maxsize=1 << 14, typed=True)
+"""For the commonest constructors. It also keeps recent terms alive, so that they are not made again and again."""
 by_order = attrgetter("order")
 
 
@@ -129,6 +132,7 @@ def node(op: Op, args: tuple[Term, ...], value: Any, lo: int, hi: int) -> Term:
         return _interned.setdefault(key, term)
 
 
+@remembered
 def const(value: int) -> Term:
     return node(Op.CONST, (), value, value, value)
 
@@ -136,10 +140,12 @@ def const(value: int) -> Term:
 ZERO, ONE = const(0), const(1)
 
 
-def _lift(value: Term | int) -> Term:
-    return const(value) if isinstance(value, int) else value
+@remembered
+def _combine(left: Term, right: Term | int, scale: int) -> Term:
+    return total(((left, 1),), scale * right) if isinstance(right, int) else total(((left, 1), (right, scale)))
 
 
+@remembered
 def variable(name: str, lo: int, hi: int) -> Term:
     return node(Op.VAR, (), Symbol(name, lo, hi), lo, hi)
 
@@ -216,6 +222,7 @@ def monomial_of(atoms: Iterable[Term]) -> Term:
     return node(Op.PRODUCT, tuple(ordered), None, lo, hi)
 
 
+@remembered
 def _multiply(left: Term, right: Term) -> Term:
     if left.op is Op.CONST or right.op is Op.CONST:
         return right * int(left.value) if left.op is Op.CONST else left * int(right.value)

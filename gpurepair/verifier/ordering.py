@@ -87,7 +87,11 @@ class BarrierOrder:
         for passage in self.timeline.between(case, _PIPELINE_STAGES, once_each=True):
             event = passage.event
             if not isinstance(event, Signal):
+                if done is FALSE:
+                    continue
                 separated = any_of((separated, all_of((done, self.orders(passage, case, pairing)))))
+                if separated is TRUE:
+                    break
             elif passage.by_first or alone or copy.mode == "group" or self._attendance.all_reach(event, scope):
                 happens, statement = _happens(passage, case, pairing), event.statement
                 if isinstance(statement, Commit):

@@ -145,6 +145,8 @@ class Races:
             and first.lineage is second.lineage
         ):
             return FALSE, FALSE  # one execution of one copy
+        if first.mode != "now" and self._collision(first, second, pairing) is FALSE:
+            return FALSE, FALSE  # following a copy to its end takes longer than this test
         if (unordered := negate(self._ordered(case, pairing, arena))) is FALSE:
             return FALSE, FALSE
         return self._collision(first, second, pairing), unordered

@@ -1,0 +1,112 @@
+"""What a proof takes for granted is printed, and can be dropped."""
+
+import pytest
+
+import gpurepair
+
+ROWS = """
+__global__ void rows(float* a, int n) {
+  int row = threadIdx.x;
+  for (int column = 0; column < n; ++column) a[row * n + column] += 1;
+}
+"""
+
+STRIDED = """
+__global__ void strided(float* a, int width) {
+  a[blockIdx.x * width + threadIdx.x] += 1;
+}
+"""
+
+QUIET_MAIN = """
+__global__ void smooth(int* out, int mode) { out[mode == 7 ? 0 : threadIdx.x] = threadIdx.x; }
+__global__ void fill(int* out, int value) { out[threadIdx.x] = value; }
+int main() {
+  int* out;
+  cudaMalloc(&out, 256);
+  smooth<<<1, 64>>>(out, 0);
+  fill<<<1, 64>>>(out, 12345);
+}
+"""
+
+
+def only_kernel(source, **options):
+    (kernel,) = gpurepair.verify(source=source, **options).kernels
+    return kernel
+
+
+def test_a_bound_on_the_arguments_is_listed():
+    kernel = only_kernel(ROWS, block_dim=64, grid_dim=1)
+    assert kernel.verdict == "verified"
+    assert any("|n|" in text and "< 2^31" in text for text in kernel.assumptions)
+
+
+def test_no_bound_is_assumed_where_the_conditions_rule_overflow_out():
+    kernel = only_kernel(ROWS, block_dim=64, grid_dim=1, requires=["n >= 0 && n <= 4096"])
+    assert kernel.verdict == "verified"
+    assert not any("overflow" in text for text in kernel.assumptions)
+
+
+def test_strict_overflow_drops_the_bound():
+    assert only_kernel(ROWS, block_dim=64, grid_dim=1, strict_overflow=True).verdict != "verified"
+
+
+def test_a_bound_that_no_permitted_launch_meets_is_not_assumed():
+    assert only_kernel(ROWS, block_dim=64, grid_dim=1, requires=["n >= 1073741824"]).verdict != "verified"
+
+
+@pytest.mark.parametrize("conditions", [["n > 5", "n < 3"], ["n % 2 == 0", "n * n == 49"]])
+def test_contradictory_conditions_prove_nothing(conditions):
+    kernel = only_kernel(ROWS, block_dim=64, grid_dim=1, requires=conditions)
+    assert (kernel.verdict, kernel.exit_code) == ("unknown", 1)
+
+
+def test_a_suggested_condition_gives_a_proof_and_leaves_the_verdict():
+    kernel = only_kernel(STRIDED, block_dim=64, grid_dim=4)
+    assert kernel.verdict == "defective"
+    assert "width >= blockDim.x" in kernel.suggested_requires
+    assert only_kernel(STRIDED, block_dim=64, grid_dim=4, requires=kernel.suggested_requires).verdict == "verified"
+
+
+def test_a_kernel_with_no_launch_is_checked_for_all_and_told_which_are_safe():
+    kernel = only_kernel("__global__ void one(int* a) { a[blockIdx.x * blockDim.x + threadIdx.x] += 1; }")
+    assert kernel.verdict == "defective"
+    assert set(kernel.suggested_requires) == {f"{size}Dim.{axis} == 1" for size in ("block", "grid") for axis in "yz"}
+
+
+def test_the_values_of_a_main_are_assumed_only_where_needed():
+    smooth, fill = gpurepair.verify(source=QUIET_MAIN).kernels
+    assert (smooth.verdict, fill.verdict) == ("verified", "verified")
+    assert "mode == 0" in str(smooth.assumptions)
+    assert "mode = 7" in str(smooth.warnings)
+    assert "12345" not in str(fill.assumptions)
+
+
+def test_barriers_matched_by_count():
+    swap = """
+    __global__ void swap(int* out) {
+      __shared__ int s[64];
+      if (threadIdx.x < 32) { s[threadIdx.x] = 1 + threadIdx.x; __syncthreads(); }
+      else { %s }
+    }"""
+    read, barrier = "out[threadIdx.x] = s[threadIdx.x - 32];", "__syncthreads();"
+    launch = {"block_dim": 64, "grid_dim": 1}
+    assert only_kernel(swap % (barrier + read), **launch).verdict == "defective"
+    verdicts = [
+        only_kernel(swap % body, **launch, match_barriers_by_count=True).verdict
+        for body in (barrier + read, read + barrier, barrier + barrier + read)
+    ]
+    assert verdicts == ["verified", "defective", "defective"]
+
+
+def test_a_thread_that_has_exited_stays_concurrent():
+    early = """
+    __global__ void early(int* out) {
+      __shared__ int s[64];
+      %s
+      __syncthreads();
+      out[threadIdx.x] = s[63 - threadIdx.x];
+    }"""
+    write, leave = "s[threadIdx.x] = threadIdx.x + 1;", "if (threadIdx.x >= 48) return;"
+    options = {"block_dim": 64, "grid_dim": 1, "allow_early_exit": True}
+    assert only_kernel(early % (leave + write), **options).verdict == "verified"
+    assert only_kernel(early % (write + leave), **options).verdict == "defective"
