@@ -1,0 +1,224 @@
+"""What each algebraic shortcut promises, as checks of one random case. A check returns whether it had any bite."""
+
+import itertools
+import random
+
+import z3
+from soundness.recipes import NAMES, WIDTH, meaning, random_recipe
+
+from gpurepair.deadline import Deadline
+from gpurepair.solvers.bitvectors import BitVectorScript
+from gpurepair.solvers.integers import IntegerScript
+from gpurepair.solvers.products import product_lemmas
+from gpurepair.solvers.smt import Solver
+from gpurepair.symbolic import digits, logic, narrowing
+from gpurepair.symbolic.division import div, mod
+from gpurepair.symbolic.rewrite import Model, Substitution
+from gpurepair.symbolic.terms import Op, subterms, total, variable
+from gpurepair.verifier import strides
+
+
+def _some_points(dice, recipe):
+    corners = list(itertools.product(*recipe.ranges))
+    return corners + [tuple(dice.randint(*limits) for limits in recipe.ranges) for _ in range(16)]
+
+
+def _applies_function(term):
+    return any(piece.op is Op.APPLY for piece in subterms(term))
+
+
+def constructors_keep_values_and_intervals(dice):
+    recipe = random_recipe(dice, dice.choice("nnt"))
+    term = recipe.term()
+    for point in _some_points(dice, recipe):
+        pieces = {}
+        assert meaning(term, point, known=pieces) == recipe.value(point), (recipe, point)
+        assert all(piece.lo <= value <= piece.hi for piece, value in pieces.items()), (recipe, point)
+    return bool(term.args)
+
+
+def constructors_agree_with_z3(dice):
+    """Over ranges that are too wide to list."""
+    recipe = random_recipe(dice, dice.choice("nnt"), depth=2)
+    recipe = recipe._replace(ranges=tuple(dice.choice(((0, 255), (-128, 127), (3, 200))) for _ in NAMES))
+    term, unknowns = recipe.term(), [z3.SignExt(WIDTH - 9, z3.BitVec(name, 9)) for name in NAMES]
+    if not term.args or max(max(-piece.lo, piece.hi) for piece in subterms(term)) >> WIDTH - 8:
+        return False
+    solver = z3.SolverFor("QF_BV")
+    solver.set("rlimit", 150_000)
+    solver.add(*(z3.And(lo <= each, each <= hi) for each, (lo, hi) in zip(unknowns, recipe.ranges, strict=True)))
+    ours = meaning(term, unknowns, symbolic=True)
+    inside = term.is_truth_value or z3.And(term.lo <= ours, ours <= term.hi)
+    solver.add(z3.Not(z3.And(ours == recipe.for_z3(unknowns), inside)))
+    answer = solver.check()
+    assert answer != z3.sat, (recipe, solver.model())
+    return answer == z3.unsat
+
+
+def models_evaluate_terms(dice):
+    recipe = random_recipe(dice, dice.choice("nt"))
+    if _applies_function(term := recipe.term()):
+        return False
+    for point in _some_points(dice, recipe)[::4]:
+        assert Model(dict(zip(recipe.variables, point, strict=True)))(term) == recipe.value(point), (recipe, point)
+    return True
+
+
+def substitution_is_composition(dice):
+    outer, inner = random_recipe(dice, dice.choice("nt")), random_recipe(dice, "n", depth=2)
+    inner, (lo, hi) = inner._replace(ranges=outer.ranges), outer.ranges[0]
+    x, y, z = outer.variables
+    replacement = mod(inner.term(), hi - lo + 1) + lo
+    term = Substitution({x: replacement, y: mod(x, y.hi - y.lo + 1) + y.lo})(outer.term())
+    for point in _some_points(dice, outer):
+        moved = (inner.value(point) % (hi - lo + 1) + lo, point[0] % (y.hi - y.lo + 1) + y.lo, point[2])
+        assert meaning(term, point) == outer.value(moved), (outer, inner, point)
+    return not term.symbols <= z.symbols
+
+
+def given_drops_only_what_is_known(dice):
+    recipe = random_recipe(dice, "t")
+    term = recipe.term()
+    tests = [piece for piece in subterms(term) if piece.is_truth_value]
+    known = {dice.choice((test, logic.negate(test))) for test in dice.choices(tests, k=2)}
+    points = [point for point in _some_points(dice, recipe) if all(meaning(fact, point) for fact in known)]
+    assert all(meaning(logic.given(term, known), point) == recipe.value(point) for point in points), (recipe, known)
+    return bool(points)
+
+
+def _index(dice, variables):
+    """A sum of pieces of the variables, as addresses are."""
+    pieces = []
+    for _ in range(dice.randint(1, 4)):
+        piece = div(dice.choice(variables), dice.choice((1, 1, 2, 3, 4, 8)))
+        piece = mod(piece, dice.choice((2, 3, 4, 8))) if dice.random() < 0.5 else piece
+        pieces.append((piece, dice.choice((1, 1, 2, 3, 4, 8, 12, 16, 64, -1, -4))))
+    return total(pieces)
+
+
+def digits_keep_values(dice):
+    x = variable("x", dice.choice((0, -20)), 40)
+    term = _index(dice, [x])
+    spelled = digits.in_digits(term)
+    assert all(meaning(spelled, [n]) == meaning(term, [n]) for n in range(x.lo, x.hi + 1)), term
+    return spelled is not term
+
+
+def strides_rule_out_only_what_cannot_collide(dice):
+    first = [variable("x", 0, dice.choice((3, 11, 15))), variable("y", 0, dice.choice((1, 2, 3)))]
+    twins = [variable(f"{each.value.name}'", each.lo, each.hi) for each in first]
+    second = Substitution(dict(zip(first + twins, twins + first, strict=True)))
+    addresses = [_index(dice, first)] * 2
+    addresses[1] = dice.choice((addresses[0], addresses[0], addresses[0] + dice.randint(1, 9), _index(dice, first)))
+    tests = (logic.le, logic.ge, logic.eq)
+    guards = [[dice.choice(tests)(dice.choice(first), dice.randint(0, 5))][: dice.randint(0, 1)] for _ in range(2)]
+    reach, differing = dice.choice((0, 0, 1, 3)), dice.choice((first, first[:1], first[1:], []))
+    gap = addresses[0] - second(addresses[1])
+    if strides.can_collide(gap, -reach, reach, [*guards[0], *map(second, guards[1])], second, tuple(differing)):
+        return False
+    points = list(itertools.product(*(range(each.hi + 1) for each in first)))
+    ours, theirs = (
+        [(point, meaning(address, point)) for point in points if all(meaning(test, point) for test in guard)]
+        for address, guard in zip(addresses, guards, strict=True)
+    )
+    for (one, a), (other, b) in itertools.product(ours, theirs):
+        two_threads = not differing or any(one[first.index(each)] != other[first.index(each)] for each in differing)
+        assert not (two_threads and abs(a - b) <= reach), (addresses, guards, one, other)
+    return True
+
+
+def _tight_formula(dice):
+    """A formula, and a point that satisfies it. Few others do, so that an encoding that loses some is noticed."""
+    parts = [random_recipe(dice, "n") for _ in range(2)] + [random_recipe(dice, "t", depth=2)]
+    *numbers, test = (part._replace(ranges=parts[0].ranges) for part in parts)
+    point = dice.choice(_some_points(dice, test))
+    facts = [dice.choice((logic.eq, logic.eq, logic.le, logic.ge))(n.term(), n.value(point)) for n in numbers]
+    facts += [dice.choice((logic.eq, logic.le, logic.ge))(v, at) for v, at in zip(test.variables, point, strict=True)]
+    return logic.all_of([*facts, test.term() if test.value(point) else logic.negate(test.term())]), test, point
+
+
+def narrowing_keeps_satisfiability(dice):
+    formula, recipe, _ = _tight_formula(dice)
+    simpler, values = narrowing.simplified(formula)
+    ranges = {
+        piece.value.name: (piece.lo, piece.hi) for piece in subterms(simpler, *values.values()) if piece.op is Op.VAR
+    }
+    narrowed = recipe._replace(ranges=tuple(ranges.get(name, (0, 0)) for name in NAMES))
+    point = next((point for point in narrowed.points() if meaning(simpler, point)), None)
+    assert point is not None, formula
+    assert meaning(formula, [meaning(values.get(each, each), point) for each in recipe.variables]), formula
+    return simpler is not formula
+
+
+def _check(script, *facts):
+    for fact in facts:
+        script.require(fact)
+    solver = z3.SimpleSolver()
+    solver.set("rlimit", 200_000)
+    solver.from_string("\n".join(script.lines))
+    return solver.check()
+
+
+def encodings_give_a_term_its_value(dice):
+    """With the variables fixed, the right value is possible; and in an exact encoding no other is."""
+    recipe = random_recipe(dice, "n")
+    term, point = recipe.term(), dice.choice(_some_points(dice, recipe))
+    fixed = logic.all_of(map(logic.eq, recipe.variables, point))
+    right = logic.eq(term, recipe.value(point))
+    for make in (BitVectorScript, lambda: IntegerScript(exact=True)):
+        assert _check(make(), fixed, right) != z3.unsat, (recipe, point)
+        if not _applies_function(term):
+            assert _check(make(), fixed, logic.negate(right)) != z3.sat, (recipe, point)
+    return bool(term.args)
+
+
+def product_lemmas_are_true(dice):
+    formula, recipe, point = _tight_formula(dice)
+    x, y, z = recipe.variables
+    index = (x * y + z) * dice.choice((x, y, z)) + dice.choice((x, -y, z * z))
+    formula = logic.all_of((formula, logic.eq(index, meaning(index, point))))
+    lemmas, script = product_lemmas(formula), IntegerScript(exact=True)
+    for pair in lemmas.products:
+        script.relate(*pair)
+    for other in _some_points(dice, recipe):
+        assert all(meaning(identity, other) for identity in lemmas.identities), (formula, other)
+    assert _check(script, *map(logic.eq, recipe.variables, point)) != z3.unsat, (formula, point)
+    return bool(lemmas.products)
+
+
+def solver_never_denies_a_solution(dice):
+    formula, _, point = _tight_formula(dice)
+    answer = Solver(Deadline()).solve(formula)
+    assert not answer.impossible, (formula, point)
+    if answer.found and not _applies_function(formula):
+        names = {piece.value.name: piece for piece in subterms(formula) if piece.op is Op.VAR}
+        assert meaning(formula, [answer.model(names[name]) if name in names else 0 for name in NAMES]), formula
+    return answer.found
+
+
+CHECKS = {
+    constructors_keep_values_and_intervals: 1500,
+    constructors_agree_with_z3: 40,
+    models_evaluate_terms: 200,
+    substitution_is_composition: 300,
+    given_drops_only_what_is_known: 200,
+    digits_keep_values: 200,
+    strides_rule_out_only_what_cannot_collide: 500,
+    narrowing_keeps_satisfiability: 200,
+    encodings_give_a_term_its_value: 60,
+    product_lemmas_are_true: 60,
+    solver_never_denies_a_solution: 60,
+}
+"""Each with the number of cases that the tests run."""
+
+
+def run_check(check, seeds):
+    """How many of the cases had bite. A failure names its seed."""
+    count = 0
+    for seed in seeds:
+        try:
+            count += bool(check(random.Random(seed)))
+        except Exception as error:
+            error.add_note(f"{check.__name__}(random.Random({seed}))")
+            raise
+    return count

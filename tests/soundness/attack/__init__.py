@@ -1,0 +1,1 @@
+"""Writes kernels, and holds what the verifier and the repairer say of them against two ways of running them."""

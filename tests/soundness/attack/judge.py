@@ -1,0 +1,219 @@
+"""Checks a batch of samples, and says where gpurepair was wrong."""
+
+import traceback
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+from soundness.attack.cpu import BELOW, WINDOW, CpuKernels
+from soundness.attack.grammar import random_kernels
+from soundness.attack.samples import DEVICE_PRELUDE
+from soundness.attack.shapes import shaped_kernels
+from soundness.attack.trials import Trial, trials_for
+
+from gpurepair import frontend, repairer
+from gpurepair.deadline import Deadline
+from gpurepair.errors import TimeLimitError, UnsupportedError, UsageError
+from gpurepair.ir.nodes import Kernel
+from gpurepair.options import CompileOptions, Options, Source
+from gpurepair.results import Verdict
+from gpurepair.verifier import verify_kernel
+
+SECONDS = 60
+FAULTS = ("false proof", "false confirmation", "wrong result", "bad repair", "crash")
+
+
+def generate(count, number, strategy=None):
+    """Distinct samples, the same ones for the same number."""
+    found = {}
+
+    @seed(number)
+    @settings(
+        max_examples=count + count // 2, phases=[Phase.generate], database=None, deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )  # fmt: skip
+    @given(st.one_of(random_kernels(), shaped_kernels()) if strategy is None else strategy)
+    def collect(sample):
+        found[sample] = None
+
+    collect()
+    return list(found)[-count:]  # Hypothesis starts with the same few for every seed
+
+
+def load(text):
+    source = Source("generated.cu", (DEVICE_PRELUDE + text).encode(), "cuda")
+    return source, frontend.load(source, CompileOptions(), Deadline())
+
+
+@dataclass
+class Report:
+    counts: Counter = field(default_factory=Counter)
+    faults: list = field(default_factory=list)
+    """Each is a kind, and a text from which it can be reproduced."""
+
+    def fault(self, kind, sample, detail):
+        self.counts[kind] += 1
+        self.faults.append((kind, f"// {kind}: {detail}\n{sample}"))
+
+    def of_kind(self, *kinds):
+        return [text for kind, text in self.faults if kind in kinds]
+
+
+class Batch:
+    """Samples that are compiled together, once for each side."""
+
+    def __init__(self, samples):
+        names = {f"kernel{number}": sample for number, sample in enumerate(samples)}
+        _, program = load("".join(sample.text(name) for name, sample in names.items()))
+        cpu = CpuKernels("".join(sample.text(name) for name, sample in names.items() if sample.runs_on_cpu))
+        self.cases = [Case(names[kernel.name], kernel, cpu) for kernel in program.kernels]
+        assert len(self.cases) == len(samples)
+
+    def judge(self, repair_every=0):
+        report = Report()
+        for number, case in enumerate(self.cases):
+            try:
+                case.judge(report, repair=repair_every > 0 and number % repair_every == 0)
+            except Exception:
+                report.fault("crash", case.sample, "/*\n" + traceback.format_exc(limit=-6) + "*/")
+        return report
+
+
+class Case:
+    def __init__(self, sample, kernel, cpu):
+        self.sample, self.kernel, self._cpu = sample, kernel, cpu
+
+    @cached_property
+    def runs(self):
+        """Each trial with its simulation. Those after the first defect are left out."""
+        runs = []
+        for trial in trials_for(self.sample):
+            runs.append((trial, trial.simulate(self.kernel, self.sample.options)))
+            if _defects(runs[-1][1]):
+                break
+        return runs
+
+    @property
+    def seen_defective(self):
+        return any(_defects(run) for _, run in self.runs)
+
+    def verify(self):
+        """None if it gave up."""
+        try:
+            return verify_kernel(
+                self.kernel, [self.sample.launch_of(self.kernel)], self.sample.options, Deadline(SECONDS)
+            )
+        except (TimeLimitError, UnsupportedError):
+            return None
+
+    def judge(self, report, repair=False):
+        assert isinstance(self.kernel, Kernel), self.kernel
+        result = self.verify()
+        verdict = result.verdict if result else Verdict.UNKNOWN
+        report.counts.update(("kernels", verdict.value))
+        report.counts["defective in a trial"] += self.seen_defective
+        for trial, run in self.runs:
+            self._compare_with_cpu(report, trial, run)
+        if verdict is Verdict.VERIFIED:
+            self._judge_proof(report, result)
+        elif verdict is Verdict.DEFECTIVE:
+            self._judge_witness(report, result.defects[0])
+        if repair and result:
+            self._judge_repair(report)
+
+    def _on_cpu(self, trial, backwards=False):
+        runs = self.sample.runs_on_cpu and self.sample.repeatable
+        return self._cpu.run(self.kernel.name, trial.launch, trial.data, backwards) if runs else None
+
+    def _judge_proof(self, report, result):
+        simulated = {trial.launch.seed: run for trial, run in self.runs}
+        trials = [trial for trial in trials_for(self.sample) if trial.meets(result.assumptions, self.sample)]
+        report.counts["proofs put to a trial"] += bool(trials)
+        for trial in trials:
+            run = simulated.get(trial.launch.seed) or trial.simulate(self.kernel, self.sample.options)
+            if defects := _defects(run):
+                return report.fault("false proof", self.sample, f"{defects[0].message} with {trial}")
+            if objection := self._objection_of_cpu(trial):
+                return report.fault("false proof", self.sample, f"on the CPU, {objection} with {trial}")
+        return None
+
+    def _objection_of_cpu(self, trial):
+        options = self.sample.options
+        if options.warp_sync or not (run := self._on_cpu(trial)) or not run.complete:
+            return None
+        if run.divergence and not (options.allow_early_exit or options.match_barriers_by_count):
+            return "barriers diverge"
+        if run.conflict and not options.tolerate_same_value:
+            return "accesses conflict"
+        if run.conflict and (other := self._on_cpu(trial, backwards=True)).complete:
+            same = all(np.array_equal(run.arrays[name], other.arrays[name]) for name in run.arrays)
+            return None if same else "the order of the threads changes the result"
+        return None
+
+    def _judge_witness(self, report, defect):
+        trial = Trial(defect.witness)
+        if not trial.satisfies(self.sample.requires or "True"):
+            report.fault("false confirmation", self.sample, f"the witness breaks the requirement: {defect.witness}")
+        elif not _defects(trial.simulate(self.kernel, self.sample.options, replaying=True)):
+            report.fault("false confirmation", self.sample, f"the witness does not replay: {defect.witness}")
+        elif (run := self._on_cpu(trial)) and (run.conflict or run.divergence):
+            report.counts["witnesses seen on the CPU"] += 1
+        elif run and run.complete:
+            report.fault("false confirmation", self.sample, f"the CPU sees no {defect.message}: {defect.witness}")
+
+    def _compare_with_cpu(self, report, trial, run):
+        native = self._on_cpu(trial)
+        if not native or not native.complete or native.conflict or native.divergence or run.interruptions:
+            return
+        if defects := _defects(run):
+            report.fault("false confirmation", self.sample, f"the CPU sees no {defects[0].message} with {trial}")
+        elif not run.guesses:
+            report.counts["results compared with the CPU"] += 1
+            for name, cells in _results(run).items():
+                if not np.array_equal(cells[: WINDOW - BELOW], native.arrays[name][BELOW : BELOW + len(cells)]):
+                    report.fault("wrong result", self.sample, f"{name} differs from the CPU's with {trial}")
+
+    def _judge_repair(self, report):
+        sample = self.sample
+        source, program = load(sample.text("kernel"))
+        options = Options(check=sample.options, timeout=SECONDS, debug=True)
+        launch = sample.launch_of(program.kernels[0])
+        result = verify_kernel(program.kernels[0], [launch], sample.options, Deadline())
+        repair = repairer.repair_source(source, program, [[launch]], [result], options)
+        report.counts["repairs tried"] += 1
+        if repair.fixed is None:
+            return
+        report.counts["repairs made"] += 1
+        (before,), (after,), (verdict,) = program.kernels, repair.program.kernels, repair.kernels
+        edited = f"/*\n{repair.fixed.content.decode()}*/"
+        for trial in (trial for trial in trials_for(sample) if trial.meets(verdict.assumptions, sample)):
+            new = trial.simulate(after, sample.options)
+            if defects := _defects(new):
+                report.fault("bad repair", sample, f"{defects[0].message} with {trial}\n{edited}")
+                return
+            old = trial.simulate(before, replace(sample.options, races=False))
+            if sample.repeatable and not any(run.defects or run.interruptions or run.guesses for run in (old, new)):
+                report.counts["repaired results compared"] += 1
+                if not _same(_results(old), _results(new)):
+                    report.fault("bad repair", sample, f"the result changes with {trial}\n{edited}")
+                    return
+
+
+def _defects(run):
+    return [defect for defect in run.defects if defect.confirmed]
+
+
+def _results(run):
+    """A and B, as far as they were touched."""
+    try:
+        return {name: run.arrays.raw(name)[0].view(np.int32) for name in "AB" if name in run.arrays.written}
+    except UsageError:  # an index was huge
+        return {}
+
+
+def _same(old, new):
+    lengths = {name: min(len(old[name]), len(new.get(name, ()))) for name in old}
+    return old.keys() == new.keys() and all(np.array_equal(old[k][:n], new[k][:n]) for k, n in lengths.items())
