@@ -248,6 +248,37 @@ def test_a_program_with_a_main():
     assert found["sized"][0].origin[:2] == ("host.cu", (PRELUDE + PROGRAM).split("\n").index("int main() {") + 4)
 
 
+EXTENSION = """
+#include <torch/extension.h>
+struct Params { int rows; };
+template <class T> __global__ void gate(T* out, int width) {}
+template <bool Even> __global__ void tiled(Params params) {}
+void run_gate(torch::Tensor& out) {
+  const int width = out.size(1) / 2;
+  TORCH_CHECK(out.size(1) % 8 == 0, "unaligned");
+  AT_DISPATCH_FLOATING_TYPES(out.scalar_type(), "gate", [&] {
+    gate<scalar_t><<<out.size(0), std::min(width, 256)>>>(out.data_ptr<scalar_t>(), width);
+  });
+}
+void run_tiled(Params& params) {
+  auto kernel = params.rows % 64 ? &tiled<false> : &tiled<true>;
+  cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, 0);
+  kernel<<<1, 64>>>(params);
+}
+"""
+
+
+def test_a_pytorch_extension():
+    found = {name: describe(launches) for name, launches in launches_in(EXTENSION).items()}
+    gate = "* * width == out.size(1) / 2; blockDim.x == min(width, 256); out.size(1) % 8 == 0"
+    assert found == {
+        "gate<float>": gate,
+        "gate<double>": gate,
+        "tiled<false>": "1 64 params.rows % 64 != 0",
+        "tiled<true>": "1 64 params.rows % 64 == 0",
+    }
+
+
 def test_strict_overflow_keeps_the_wrap_in_a_size():
     (launch,) = launches_in(PROGRAM, Options(check=CheckOptions(strict_overflow=True)))["wide"]
     (condition,) = launch.conditions

@@ -125,7 +125,10 @@ class Calls(Library):
         self.escape(Function("", types))
         members = [found for found in self.index.definitions.get(name, ()) if found.owner]
         if not members or type_of(receiver) in (TENSOR, SYSTEM):
-            return self.call_method(receiver, name, types, arguments)
+            result = self.call_method(receiver, name, types, arguments)
+            if isinstance(result, Int) and callee.parent:
+                self.symbols.label(result, "".join(text_of(callee.parent).split()))
+            return result
         self.escape(receiver)
         return self._call_blindly(members, arguments)
 

@@ -51,7 +51,8 @@ _KEEPS_POINTERS = re.compile(r"Async|Register|Callback|HostFunc|Graph|Launch")
 _CHANGES_NOTHING = re.compile(
     r"f?printf|f?puts|fflush|[mc]alloc|free|s?rand|ato[ilf]|str(n?cmp|len)|clock|to_string|assert|getenv|set(w|precision)"
     r"|(f?abs|f?min|f?max|exp|log|log2|log10|sqrt|pow|sin|cos|tanh?|ceil|floor|round|fmod|isnan|isinf|isfinite)f?"
-    r"|(cuda|hip)(Get(LastError|Error\w+)|PeekAtLastError|Free|EventRecord)|getCurrentCUDAStream"
+    r"|(cuda|hip)(Get(LastError|Error\w+)|PeekAtLastError|Free|EventRecord|SetDevice)|getCurrentCUDAStream"
+    r"|device_of|(C10|AT)_CUDA_\w*CHECK"
 )
 _BY_VALUE = re.compile(
     r"(cu|cublas|cudnn|curand|cufft|cusparse|cusolver|nccl|nvtx|gl|glut)[A-Z]\w*|MPI_\w+|omp_\w+|make_\w+\d"
@@ -107,8 +108,12 @@ class Library(Declarations):
         if not (harmless or _RUNTIME.fullmatch(name) or _BY_VALUE.fullmatch(name) or namespace in _BY_VALUE_NAMESPACES):
             return self.call_unknown(arguments)
         self._pass_by_value(arguments)
-        if not harmless:
+        if not (harmless or (namespace in _BY_VALUE_NAMESPACES and not self.lead_anywhere(arguments))):
             self.clobber()
+        if namespace == "at" and name in ("ceil_div", "ATenCeilDiv") and len(arguments) == 2 and not types:
+            count, step = map(self.load, arguments)
+            rounded = self.symbols.binary("-", self.symbols.binary("+", count, step), Int(1, INT))
+            return self.symbols.binary("/", rounded, step)
         if namespace in _BY_VALUE_NAMESPACES and _MAKES_TENSOR.fullmatch(name):
             return Opaque(type=TENSOR)
         return self.symbols.fresh(INT) if name in ("atoi", "rand") else Opaque()
@@ -128,7 +133,8 @@ class Library(Declarations):
                     self.overwrite(argument)
             elif not (isinstance(argument, Function | Either) and _ASKS_ABOUT_KERNEL.fullmatch(name)):
                 self.load(argument)
-        self.clobber()
+        if "FuncSet" not in name:
+            self.clobber()
         return Opaque()
 
     def _launches(self, node: Node, name: str, arguments: list[Operand]) -> bool:
@@ -223,6 +229,8 @@ class Library(Declarations):
         is_tensor = type_of(whole) == TENSOR
         if isinstance(whole, Opaque) and is_tensor and name in _SHAPE_ACCESSORS:
             return self._shape(whole, name, [self.load(argument) for argument in arguments])
+        if is_tensor and name in ("sizes", "strides"):
+            return Opaque(type=PointerType(LONG))
         if isinstance(whole, Opaque) and name in _POINTER_ACCESSORS:
             pointee = types[0] if types and isinstance(types[0], Type) else standard_type("void")
             return Opaque((whole.identity, "data", 0 if is_tensor else self.epoch), type=PointerType(pointee))

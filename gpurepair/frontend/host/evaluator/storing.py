@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from gpurepair.frontend.host.evaluator.names import Names
@@ -9,6 +10,7 @@ from gpurepair.frontend.host.evaluator.symbols import is_number
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     INT,
+    TENSOR,
     UNKNOWN,
     Address,
     ArrayType,
@@ -100,8 +102,14 @@ class Storing(Names):
             return self.symbols.convert(Int(0, INT), type_)
         for item in items:
             self.construct(UNKNOWN if borrows(type_) else AUTO, item)
-        self.clobber()
+        if not isinstance(type_, OtherType) or type_.members or type_.borrows or self.lead_anywhere(items):
+            self.clobber()
         return self.symbols.unknown(type_)
+
+    def lead_anywhere(self, operands: Iterable[Operand]) -> bool:
+        """Whether a library that is given these could reach the user's variables or code through them."""
+        types = (type_of(self.follow(operand)) for operand in operands)
+        return not all(is_number(type_) or type_ == TENSOR for type_ in types)
 
     def _aggregate(self, type_: RecordType | ArrayType, source: Pack) -> Value:
         if isinstance(type_, ArrayType):

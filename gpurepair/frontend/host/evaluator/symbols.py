@@ -176,7 +176,7 @@ class Symbols:
 
     def limited(self, expression: Expression, type_: IntType) -> Int:
         result = Int(expression, type_)
-        if size_of(expression) <= MAX_FORMULA:
+        if size_of(expression) <= MAX_FORMULA * (4 if type_ == BOOL else 1):
             return result
         value = self.concrete(result)
         return self.fresh(type_) if value is None else self.test_value(value, type_)
