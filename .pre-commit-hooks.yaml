@@ -1,4 +1,4 @@
-# A change to a header bears on the files that include it, so the check looks at the whole project. The cache spares
+# A change to a header bears on the files that include it, so both hooks look at the whole project. The cache spares
 # the files that it does not bear on.
 - id: gpurepair
   name: gpurepair
@@ -9,8 +9,8 @@
   pass_filenames: false
 - id: gpurepair-repair
   name: gpurepair (repair)
-  description: Repair data races and barrier divergence in the files being committed
-  entry: gpurepair repair --in-place --undecided=warn
+  description: Add the barriers that GPU kernels lack
+  entry: gpurepair repair --in-place --disable-inspect .
   language: python
-  files: '\.(cu|hip|cl)$'
-  require_serial: true
+  files: '\.(cu|cuh|hip|cl|h|hpp|py)$|(gpurepair|pyproject)\.toml$'
+  pass_filenames: false

@@ -92,6 +92,10 @@ class Config:
             base = _applied(table, base, self.root)
         return base
 
+    @property
+    def kernel_names(self) -> set[str]:
+        return {name for table in (self.settings, *self.settings.get("files", ())) for name in table.get("kernels", ())}
+
     def excludes(self, path: str) -> bool:
         return self.matches(path, self.settings.get("exclude", ()))
 

@@ -13,7 +13,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from gpurepair.api.files import Written, clear_reports
+from gpurepair.api.files import Written, clear_reports, remove_stale
 from gpurepair.api.result import Result
 from gpurepair.batch import records
 from gpurepair.batch.cache import Cache, Keys
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace, repairing: bool, options_of: OptionsOf, delive
         each = each._replace(language=args.language or each.language)
         return task_for(each, options if is_one_file(args) else for_many_files(options), repairing, limits)
 
-    report = ProjectReport(args, policy, len(inputs))
+    report = ProjectReport(args, policy, len(inputs), config.kernel_names)
     with contextlib.ExitStack() as stack:
         stack.callback(report.end_progress)
         if args.resume:
@@ -67,9 +67,9 @@ def run(args: argparse.Namespace, repairing: bool, options_of: OptionsOf, delive
         for outcome in stack.enter_context(
             contextlib.closing(run_tasks(map(task, inputs), executor, jobs, _cache(args)))
         ):
-            if is_one_file(args) and outcome.result is None and outcome.error is None and args.undecided is None:
+            if is_one_file(args) and outcome.result is None and outcome.error is None:
                 raise NoKernelError(f"{outcome.path}: the file holds no kernel")
-            record = report.add(*_delivered(outcome, args, deliver))
+            record = report.add(*(_delivered(outcome, args, deliver) if repairing else (outcome, Written())))
             if append:
                 append(record())
     return report.finish()
@@ -159,14 +159,14 @@ def _cluster(address: str) -> Iterator[Executor]:
 
 def _delivered(outcome: Outcome, args: argparse.Namespace, deliver: Deliver) -> tuple[Outcome, Written]:
     """A repair that cannot be saved is an error of that file, and is still reported."""
-    if outcome.result is None:
-        return outcome, Written()
     if args.output_dir and not is_one_file(args):
         # Files of one name in different folders must not overwrite each other's results.
         folder = Path(os.path.abspath(outcome.path)).parent
         inside = folder.relative_to(Path.cwd() if folder.is_relative_to(Path.cwd()) else folder.anchor)
         args = argparse.Namespace(**{**vars(args), "output_dir": os.path.join(args.output_dir, inside)})
     try:
-        return outcome, deliver(outcome.result, args)
+        if outcome.result is None and not args.diff:
+            remove_stale(outcome.path, args.output_dir)
+        return outcome, deliver(outcome.result, args) if outcome.result else Written()
     except GpurepairError as error:
         return replace(outcome, error=str(error), error_code=error.exit_code, key=""), Written()

@@ -7,6 +7,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from gpurepair.api.files import Written, write_text
@@ -29,7 +30,7 @@ _EXCUSES = {
 
 
 class ProjectReport:
-    def __init__(self, args: argparse.Namespace, policy: Policy, total: int) -> None:
+    def __init__(self, args: argparse.Namespace, policy: Policy, total: int, configured: set[str]) -> None:
         self._args, self._policy = args, policy
         self._stream = sys.stderr if args.json or args.diff or args.jsonl == "-" else sys.stdout
         self._files: Counter[str] = Counter()
@@ -40,6 +41,9 @@ class ProjectReport:
         self._records: list[Record] = []
         self._results: list[tuple[Outcome, list[Finding]]] = []
         self._edits: dict[str, EditedFile] = {}
+        self._configured = configured
+        self._unmatched = dict.fromkeys(sorted(configured), "")
+        """The kernels in the settings that have not been met, each with a similar one that has."""
         self._bar: Any = None
         if total > 1 and sys.stderr.isatty() and not args.silent:
             from tqdm import tqdm
@@ -54,6 +58,8 @@ class ProjectReport:
         )
         self._count(kind, [kernel.verdict for kernel in outcome.result.kernels] if outcome.result else [], findings)
         self._describe(outcome, findings, written)
+        for kernel in outcome.result.kernels if outcome.result and self._unmatched else ():
+            self._match_settings(kernel.name)
         if args.sarif or args.html:
             self._results.append((outcome, findings))
         if args.json:
@@ -61,6 +67,14 @@ class ProjectReport:
         if args.diff and outcome.result:
             self._collect_edits(outcome.result)
         return lambda: record_of(outcome, findings, written)
+
+    def _match_settings(self, kernel: str) -> None:
+        names = (kernel, kernel.partition("<")[0])
+        if not self._configured.isdisjoint(names):
+            self._unmatched = {name: similar for name, similar in self._unmatched.items() if name not in names}
+            return
+        for name in get_close_matches(names[1], self._unmatched, cutoff=0.8):
+            self._unmatched[name] = names[1]
 
     def add_earlier(self, verdicts: Sequence[str], findings: Sequence[Finding]) -> None:
         self._count("resumed", verdicts, [self._policy.judged(finding) for finding in findings])
@@ -119,6 +133,9 @@ class ProjectReport:
     def finish(self) -> int:
         args = self._args
         code = exit_code_of(self._failing.values())
+        for name, similar in self._unmatched.items():
+            if similar:
+                self._say(printable(f"warning: the settings name a kernel '{name}'; did you mean '{similar}'?"))
         if code or not args.silent:
             self._say(self._totals())
         if args.write_baseline:

@@ -51,6 +51,9 @@ def test_kernels_have_their_own_launches_and_flags_go_before_them(project):
     )
     assert project.verify("a.cu")["verdict"] == "verified"
     assert project.verify("a.cu", "--arg=step=0")["verdict"] == "defective"
+    project.write("gpurepair.toml", "[kernels.spraed]\nblock-dim = 8")
+    project.run("verify", "a.cu")
+    assert "'spraed'; did you mean 'spread'?" in project.out
 
 
 def test_an_edited_header_is_noticed(project):

@@ -226,7 +226,7 @@ class _Builder:
             relevant = set(self._natural).union(*map(names_in, facts))
             kept = [guard for guard in guards if self._is_relevant(guard, relevant, guards)]
             counts = Counter(name for fact in (*facts, *kept) for name in names_in(fact))
-            loose = [fact for fact in facts if self._is_loose(fact, counts)]
+            loose = [fact for fact in facts if self._is_loose(fact, counts, facts)]
             if not loose and kept == guards:
                 return [*facts, *guards]
             facts, guards = [fact for fact in facts if fact not in loose], kept
@@ -239,19 +239,18 @@ class _Builder:
         linked = sum(isinstance(o, Formula) and o.op == "==" and strangers <= names_in(o) for o in guards)
         return guard.op == "==" and linked > 1 and len(names_in(guard)) > 1
 
-    def _is_loose(self, definition: Expression, counts: Counter[str]) -> bool:
+    def _is_loose(self, definition: Expression, counts: Counter[str], definitions: list[Expression]) -> bool:
         """Whether it defines a name by unknowns alone, and gives little more than a range or is too long to read."""
         assert isinstance(definition, Formula)
         name, value = definition.args
         unknowns = names_in(value)
         if not unknowns or not unknowns.isdisjoint(self._natural):
             return False
-        if size_of(value) <= _MAX_READABLE and any(counts[other] > 1 for other in unknowns):
-            return False
-        if size_of(value) <= _MAX_READABLE and any(
-            part.op in ("*", "<<", "&") and any(isinstance(arg, int) for arg in part.args)
-            for part in subformulas(value)
-        ):
+        if isinstance(value, Formula) and value.op == "wrap":
+            telling = any(other != definition and not unknowns.isdisjoint(names_in(other)) for other in definitions)
+        else:
+            telling = any(counts[other] > 1 for other in unknowns) or any(map(_scales, subformulas(value)))
+        if telling and size_of(value) <= _MAX_READABLE:
             return False
         assert isinstance(name, str)
         (low, high), (least, most) = self._bounds(value), self._ranges[name]
@@ -280,6 +279,11 @@ class _Builder:
     def _condition(self, fact: Expression, labels: dict[str, str]) -> Condition:
         named = substitute(fact, dict(labels.items()))
         return Condition(without_wraps(named), show(named))
+
+
+def _scales(formula: Formula) -> bool:
+    """Whether the result is a multiple of something."""
+    return formula.op in ("*", "<<", "&") and any(isinstance(arg, int) for arg in formula.args)
 
 
 def _constant_last(guard: Expression) -> Expression:
