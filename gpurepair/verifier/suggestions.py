@@ -6,111 +6,123 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import permutations
+from typing import NamedTuple
 
 from gpurepair.errors import TimeLimitError
 from gpurepair.ir.launch import Condition, Expression, Formula, Launch
 from gpurepair.ir.operations import AXES
 from gpurepair.options import CheckOptions
 from gpurepair.solvers.smt import Solver
-from gpurepair.symbolic.logic import all_of
+from gpurepair.symbolic.logic import all_of, conjuncts
+from gpurepair.symbolic.terms import Op, Term, parts, subterms
 from gpurepair.verifier.dataflow import Dataflow
 from gpurepair.verifier.executor import MODEST
 from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.inputs import Inputs, translate
 from gpurepair.verifier.proof import Proof
-from gpurepair.verifier.summary import is_possible, read_inputs, summarise
+from gpurepair.verifier.summary import Summary, is_possible, read_inputs, summarise
 
 _MOST_CONDITIONS = 6
-_MOST_QUERIES = 60
+_LARGEST_TILE = 1024
+
+
+class _Candidate(NamedTuple):
+    condition: Condition
+    usual: bool = False
+    """Whether it is so often meant that it is worth taking even if it does not end a finding by itself."""
 
 
 def _compare(left: str, op: str, right: Expression, text: str | None = None) -> Condition:
     return Condition(Formula(op, (left, right)), f"{left} {op} {text or right}")
 
 
-def _power_of_two(name: str, most: int) -> Condition:
-    options = [Formula("==", (name, 1 << exponent)) for exponent in range(most.bit_length())]
-    expression = options[0]
-    for option in options[1:]:
-        expression = Formula("||", (expression, option))
-    return Condition(expression, f"{name} > 0 && ({name} & ({name} - 1)) == 0")
+def _multiple(name: str, unit: int | str) -> Condition:
+    return Condition(Formula("==", (Formula("%", (name, unit)), 0)), f"{name} % {unit} == 0")
 
 
-def _candidates(inputs: Inputs, involved: frozenset[object]) -> Iterator[Condition]:
+def _power_of_two(name: str) -> Condition:
+    one_bit = Formula("==", (Formula("&", (name, Formula("-", (name, 1)))), 0))
+    return Condition(Formula("&&", (Formula(">", (name, 0)), one_bit)), f"{name} > 0 && ({name} & ({name} - 1)) == 0")
+
+
+def _tiles(unknown: Term, formula: Term, inputs: Inputs) -> list[int]:
+    """The constants that the unknown is divided by, and those that count its blocks or a loop's steps along it."""
+    found = set()
+    for term in subterms(formula):
+        if term.op in (Op.DIV, Op.QUOT) and term.args[0].symbols == unknown.symbols:
+            found.add(term.value if term.op is Op.DIV else term.args[1].value if term.args[1].is_const else 0)
+    for test in conjuncts(formula):
+        if test.op is Op.LE and abs((monomials := parts(test.args[0])[0]).get(unknown, 0)) == 1:
+            found.update(abs(monomials[index]) for index in inputs.block if index in monomials)
+    return sorted(tile for tile in found if 1 < tile <= _LARGEST_TILE)
+
+
+def _candidates(inputs: Inputs, formula: Term) -> Iterator[_Candidate]:
     """Over the unknowns that a finding involves, the weakest and most usual first."""
-    free = {name: term for name, term in inputs.names.items() if not term.symbols.isdisjoint(involved)}
+    free = {name: term for name, term in inputs.names.items() if not term.symbols.isdisjoint(formula.symbols)}
     parameters = [p.name for p in inputs.kernel.parameters if p.name in free and p.value.type.kind == "i"]
-    sizes = [f"{kind}.{axis}" for axis in reversed(AXES) for kind in ("blockDim", "gridDim")]
-    yield from (_compare(size, "==", 1) for size in sizes[:4] if size in free)
-    yield from (_compare(name, ">", 0) for name in parameters)
+    for size in (f"{kind}.{axis}" for axis in reversed(AXES[1:]) for kind in ("blockDim", "gridDim")):
+        if size in free and not any(size in condition.text for condition in inputs.launch.conditions):
+            yield _Candidate(_compare(size, "==", 1), usual=True)
+    yield from (_Candidate(_compare(name, ">", 0), usual=True) for name in parameters)
     for name in parameters:
-        for axis in "xy":
-            block, grid = f"blockDim.{axis}", f"gridDim.{axis}"
-            yield _compare(name, ">=", block)
-            yield _compare(name, ">=", Formula("*", (block, grid)), f"{block} * {grid}")
-    yield from (_compare(a, ">=", b) for a, b in permutations(parameters[:5], 2))
-    for name in [*parameters, "blockDim.x"]:
-        if name in free:
-            for unit in ("blockDim.x", 4, inputs.kernel.warp_size):
-                yield Condition(Formula("==", (Formula("%", (name, unit)), 0)), f"{name} % {unit} == 0")
-            yield _power_of_two(name, free[name].hi)
+        yield from (_Candidate(_multiple(name, tile), usual=True) for tile in _tiles(free[name], formula, inputs))
+    for name in parameters:
+        for block, grid in (("blockDim.x", "gridDim.x"), ("blockDim.y", "gridDim.y")):
+            yield _Candidate(_compare(name, ">=", block))
+            yield _Candidate(_compare(name, ">=", Formula("*", (block, grid)), f"{block} * {grid}"))
+    yield from (_Candidate(_compare(a, ">=", b)) for a, b in permutations(parameters[:5], 2))
+    for name in (name for name in (*parameters, "blockDim.x") if name in free):
+        yield from (_Candidate(_multiple(name, unit)) for unit in (2, 4, 8, inputs.kernel.warp_size, "blockDim.x"))
+        yield _Candidate(_power_of_two(name))
     if "blockDim.x" in free:
-        yield from (_compare("blockDim.x", "<=", 1 << exponent) for exponent in range(9, 4, -1))
+        yield from (_Candidate(_compare("blockDim.x", "<=", 1 << exponent)) for exponent in range(9, 4, -1))
     if "gridDim.x" in free:
-        yield _compare("gridDim.x", "==", 1)
-    yield from (_compare(name, "<=", "blockDim.x") for name in parameters)
+        yield _Candidate(_compare("gridDim.x", "==", 1))
+    yield from (_Candidate(_compare(name, "<=", "blockDim.x")) for name in parameters)
 
 
 class _Search:
     def __init__(self, flow: Dataflow, launch: Launch, options: CheckOptions, solver: Solver) -> None:
         self._flow, self._launch, self._options, self._solver = flow, launch, options, solver
-        self._queries = 0
 
     def run(self) -> tuple[str, ...]:
         chosen: list[Condition] = []
         while len(chosen) <= _MOST_CONDITIONS:
-            inputs, finding = self._first_finding(chosen)
+            summary, finding = self._first_finding(chosen)
             if finding is None:
                 for condition in chosen[:-1]:  # a later condition may have made an earlier one needless
                     if self._first_finding(rest := [other for other in chosen if other != condition])[1] is None:
                         chosen = rest
                 return tuple(condition.text for condition in chosen)
-            if (cure := self._cure(inputs, finding)) is None:
+            if (cure := self._cure(summary, finding)) is None:
                 break
             chosen.append(cure)
         return ()
 
-    def _first_finding(self, conditions: list[Condition]) -> tuple[Inputs, Finding | None]:
+    def _first_finding(self, conditions: list[Condition]) -> tuple[Summary, Finding | None]:
         launch = replace(self._launch, conditions=(*self._launch.conditions, *conditions))
         inputs, _ = read_inputs(self._flow, launch, self._solver.deadline)
         summary = summarise(self._flow, inputs, self._options, MODEST, self._solver)
-        self._requirements = summary.requirements
-        return inputs, next(Proof(summary, self._solver).findings(), None)
+        return summary, next(Proof(summary, self._solver).findings(), None)
 
-    def _cure(self, inputs: Inputs, finding: Finding) -> Condition | None:
-        """A condition that ends the finding, or else one of the plainest that rules out its example."""
-        model, fallback = finding.answer.model, None
-        for condition in _candidates(inputs, finding.formula.symbols):
+    def _cure(self, summary: Summary, finding: Finding) -> Condition | None:
+        """A condition that rules out the finding's example, and that is usual or ends the whole finding."""
+        if (model := finding.answer.model) is None:
+            return None
+        inputs = summary.inputs
+        for condition, usual in _candidates(inputs, finding.formula):
             term = translate(condition.expression, inputs.names)
-            if model is None or model(term) or self._queries >= _MOST_QUERIES:
+            if model(term) or not is_possible(all_of((summary.requirements, term)), self._solver):
                 continue
-            self._queries += 1
-            if not is_possible(all_of((self._requirements, term)), self._solver):
-                continue
-            if self._solver.solve_quickly(all_of((finding.formula, term))).impossible:
-                return fallback or condition
-            if (
-                fallback is None
-                and isinstance(condition.expression, Formula)
-                and condition.expression.args[1] in (0, 1)
-                and "%" not in condition.text
-            ):
-                fallback = condition
-        return fallback
+            if usual or self._solver.solve_quickly(all_of((finding.formula, term))).impossible:
+                return condition
+        return None
 
 
 def suggest(flow: Dataflow, launch: Launch, options: CheckOptions, solver: Solver) -> tuple[str, ...]:
     """Conditions under which, taken together, the kernel is proved; none if none were found in time."""
     with suppress(TimeLimitError):
-        return _Search(flow, launch, options, solver).run()
+        if read_inputs(flow, launch, solver.deadline)[0].unknowns:
+            return _Search(flow, launch, options, solver).run()
     return ()
