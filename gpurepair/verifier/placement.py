@@ -112,16 +112,18 @@ class PlacementOracle:
                 )
         return depths
 
-    def conflicts(self, placed: Collection[Placement], most: int = _MOST_CONFLICTS) -> list[Conflict]:
+    def conflicts(
+        self, placed: Collection[Placement], most: int = _MOST_CONFLICTS, thrifty: bool = False
+    ) -> list[Conflict]:
         """The races left with these barriers and the kernel's own; none is a proof. All must converge.
 
         Unless it is `exacting`, the list is cut short: it has the `most` pairs of places that lie nearest each
-        other, each once, and ends at the first that the solver cannot decide.
+        other, each once, and ends at the first that the solver cannot decide. With `thrifty`, it soon stops trying.
         """
         if self._exacting:
-            return list(self._view.conflicts(set(placed), each_once=False))
+            return list(self._view.conflicts(set(placed), False, thrifty))
         found = []
-        for conflict in islice(self._view.conflicts(set(placed), each_once=True), most):
+        for conflict in islice(self._view.conflicts(set(placed), True, thrifty), most):
             found.append(conflict)
             if not conflict.decided:
                 break
@@ -140,10 +142,10 @@ class _View:
             if isinstance(event, Sync) and isinstance(event.statement, Site):
                 self.sites[event.statement.number].append(event)
         self._updates: dict[Access, bool] = {}
-        self._races = Races(self._pairings, solver, Strictness(self._tolerates, atomics_conflict=exacting))
+        self._strictness = Strictness(self._tolerates, atomics_conflict=exacting)
         self._everywhere = barrier_orders(summary, self.convergence, lambda event, space: Scope.GRID)
 
-    def conflicts(self, placed: set[Placement], each_once: bool) -> Iterator[Conflict]:
+    def conflicts(self, placed: set[Placement], each_once: bool, thrifty: bool) -> Iterator[Conflict]:
         def scope_of(event: Sync, space: Space) -> Scope | None:
             if isinstance(site := event.statement, Site):
                 return next(
@@ -151,15 +153,15 @@ class _View:
                 )
             return own_scope(event, space)
 
-        self._races.settled.clear()
+        races = Races(self._pairings, self._solver.thrifty() if thrifty else self._solver, self._strictness)
         if self.summary.options.races:
-            for race in self._races.search(barrier_orders(self.summary, self.convergence, scope_of), self._everywhere):
-                conflict = self._conflict(race)
+            for race in races.search(barrier_orders(self.summary, self.convergence, scope_of), self._everywhere):
+                conflict = self._conflict(race, races)
                 if each_once:
-                    self._races.settled.add(race.finding.positions)
+                    races.settled.add(race.finding.positions)
                 yield replace(conflict, cures=conflict.cures - placed)
 
-    def _conflict(self, race: Race) -> Conflict:
+    def _conflict(self, race: Race, races: Races) -> Conflict:
         finding, case, pairing, space = race
         model = finding.answer.model
         scope = Scope.GRID if pairing.relation is Relation.OTHER_BLOCK else Scope.BLOCK
@@ -175,7 +177,7 @@ class _View:
         scopes = list(Scope)[list(Scope).index(scope) :]
         cures = frozenset(Placement(site, wide, space) for site in sites for wide in scopes)
         writes = [event for event in (case.first, case.second) if isinstance(event, Access) and event.kind == "write"]
-        lost = any(self._is_update(write) and self._races.collides_with_itself(write) for write in writes)
+        lost = any(self._is_update(write) and races.collides_with_itself(write) for write in writes)
         approximate = bool(self.summary.unknowns.approximation_in(finding.formula))
         return Conflict(finding.defect(self.summary), cures, scope, finding.answer.found, lost, approximate)
 
