@@ -107,7 +107,7 @@ class _Report:
         rows = []
         for line in self._result.diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
             tone = "faint" if line.startswith(("+++ ", "--- ")) else _DIFF_TONES.get(line[:1], "faint")
-            rows.append(f'<div class="line {tone}">{escape(line)}</div>')
+            rows.append(f'<pre class="line {tone}">{escape(line)}</pre>')
         yield f'<div class="listing">{"".join(rows)}</div>'
 
     def _source(self) -> str:

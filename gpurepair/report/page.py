@@ -66,7 +66,7 @@ def highlighted_lines(text: str, language: str) -> list[str]:
 def listing(lines: Sequence[str], marks: Mapping[int, str] | None = None, only: Iterable[int] | None = None) -> str:
     """Highlighted lines with their numbers. `marks` gives lines a CSS class; `only` picks the lines to show."""
     rows = (
-        f'<div class="line {(marks or {}).get(number, "")}" data-line="{number}">{lines[number - 1]}</div>'
+        f'<pre class="line {(marks or {}).get(number, "")}" data-line="{number}">{lines[number - 1]}</pre>'
         for number in (range(1, len(lines) + 1) if only is None else only)
         if 0 < number <= len(lines)
     )

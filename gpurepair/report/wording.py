@@ -111,7 +111,8 @@ def describe_launch(witness: Witness, opencl: bool) -> str:
 
 def describe_change(change: Change) -> list[str]:
     """What there is to say beyond the change's line of the summary."""
-    runs = [] if change.executions is None else [f"Each thread runs it {plural(change.executions, 'time')}."]
+    count = change.executions
+    runs = [] if count is None else [f"Each thread runs it {'once' if count == 1 else f'{count} times'}."]
     return [change.note, *runs] if change.note else runs
 
 
