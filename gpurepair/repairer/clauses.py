@@ -9,7 +9,7 @@ from gpurepair.repairer.editing.sites import Site
 from gpurepair.repairer.editing.spelling import Fencing
 from gpurepair.repairer.job import Job
 from gpurepair.repairer.pricing import Choice, Pricing
-from gpurepair.repairer.trial import Barriers, Trial
+from gpurepair.repairer.trial import Barriers
 from gpurepair.solvers.hitting_set import Clause, greedy_hitting_set, lower_bound, without_dominated
 from gpurepair.verifier.placement import Conflict, Placement
 
@@ -32,11 +32,11 @@ class Clauses:
     """
 
     def __init__(
-        self, job: Job, trial: Trial, choices: Iterable[Choice], old: Barriers, free: Collection[Site] = ()
+        self, job: Job, pricing: Pricing, choices: Iterable[Choice], old: Barriers, free: Collection[Site] = ()
     ) -> None:
         self._job = job
-        self._trial = trial
-        self._pricing = Pricing(job, trial)
+        self._trial = trial = pricing.trial
+        self._pricing = pricing
         self._old = old
         self._given = {site: fencing for site, fencing in old.items() if site not in free}
         # Of equally good choices the lowest number wins: the one just before the later access.

@@ -30,6 +30,8 @@ class Inspection:
         self._trial = start.trial
         self._pricing = Pricing(job, start.trial)
         self._exacting = [exacting(job, subject) for subject in job.subjects]
+        # A question that is too hard keeps its barrier. Only a search for the very least weight insists on answers.
+        self._thrifty = job.options.repair.search != "maxsat"
 
     def _candidates(self) -> list[Site]:
         """The old block and grid barriers that run. One in code that never runs here may run elsewhere."""
@@ -49,10 +51,10 @@ class Inspection:
         if not free:
             return None
         old = {site: fencing for site, fencing in start.old.items() if site in start.barriers}
-        clauses = Clauses(self._job, self._trial, self._offers(free), old, free)
+        clauses = Clauses(self._job, self._pricing, self._offers(free), old, free)
         # Taking barriers out one at a time is cheap to check, and mostly shows that nothing lighter exists.
         for site in free:
-            if self._learn(clauses, {other: kind for other, kind in start.barriers.items() if other != site}) is None:
+            if not all(self._races(clauses, {other: kind for other, kind in start.barriers.items() if other != site})):
                 return None
         while clauses.cost(barriers := clauses.solve()) < clauses.cost(start.barriers):
             learnt = self._learn(clauses, barriers)
@@ -81,23 +83,34 @@ class Inspection:
 
     def _learn(self, clauses: Clauses, barriers: Barriers) -> bool | None:
         """Whether anything is wrong with these barriers; None if that cannot be put in clauses."""
-        trial, weakened = self._trial, self._weakened(barriers)
-        held = trial.placements(self._start.barriers) - trial.placements(barriers)
-        learnt: list[bool] = []
-        for plain, strict in zip(self._job.subjects, self._exacting, strict=True):
-            at_stake = {site for site in weakened if trial.copies(plain.kernel, site)}
-            if at_stake and not self._converge(strict, barriers):
-                learnt += map(clauses.keep, sorted(at_stake))
-            elif at_stake:
-                for conflict in trial.conflicts(strict, barriers):
-                    was_cured = bool(conflict.cures & held)
-                    if was_cured:
-                        learnt.append(clauses.cure(conflict, barriers))
-                    if not was_cured or not conflict.decided or conflict.loses_update:
-                        learnt += map(clauses.keep, sorted(at_stake & trial.straddled(strict, conflict)))
-            if not learnt and plain.kernel in self._mended:
-                learnt += [clauses.cure(conflict, barriers) for conflict in trial.conflicts(plain, barriers)]
+        weakened = self._weakened(barriers)
+        learnt = list(self._races(clauses, barriers))
+        for subject in self._exacting if not learnt else ():
+            if at_stake := {site for site in weakened if self._trial.copies(subject.kernel, site)}:
+                learnt += self._losses(clauses, subject, barriers, at_stake)
         return bool(learnt) if all(learnt) else None
+
+    def _races(self, clauses: Clauses, barriers: Barriers) -> Iterator[bool]:
+        """Add a clause for a plain race of each kernel that has lost a barrier. Yields whether that worked."""
+        lost = [site for site, fencing in self._start.barriers.items() if barriers.get(site) != fencing]
+        for subject in self._job.subjects:
+            is_affected = any(self._trial.copies(subject.kernel, site) for site in lost)
+            if is_affected and (race := self._trial.nearest_conflict(subject, barriers, self._thrifty)):
+                yield clauses.cure(race, barriers)
+
+    def _losses(self, clauses: Clauses, subject: Subject, barriers: Barriers, at_stake: set[Site]) -> Iterator[bool]:
+        """The same for each conflict of the exacting proof that a missing barrier may have kept apart."""
+        trial = self._trial
+        if not self._converge(subject, barriers):
+            yield from map(clauses.keep, sorted(at_stake))
+            return
+        held = trial.placements(self._start.barriers) - trial.placements(barriers)
+        for conflict in trial.conflicts(subject, barriers, self._thrifty):
+            was_cured = bool(conflict.cures & held)
+            if was_cured:
+                yield clauses.cure(conflict, barriers)
+            if not was_cured or not conflict.decided or conflict.loses_update:
+                yield from map(clauses.keep, sorted(at_stake & trial.straddled(subject, conflict)))
 
     def _converge(self, subject: Subject, barriers: Barriers) -> bool:
         return all(self._trial.converges(subject, site, fencing.scope) for site, fencing in barriers.items())
@@ -106,7 +119,10 @@ class Inspection:
         trial = self._trial
         return all(
             self._converge(subject, barriers)
-            and not any(site in trial.straddled(subject, conflict) for conflict in trial.conflicts(subject, barriers))
+            and not any(
+                site in trial.straddled(subject, conflict)
+                for conflict in trial.conflicts(subject, barriers, self._thrifty)
+            )
             for subject in self._exacting
             if trial.copies(subject.kernel, site)
         )
@@ -121,7 +137,7 @@ class Inspection:
         for subject in anywhere:
             at_stake = {site for site in weakened if trial.copies(subject.kernel, site)}
             if at_stake and self._converge(subject, barriers):
-                conflicts = trial.conflicts(subject, barriers)
+                conflicts = trial.conflicts(subject, barriers, self._thrifty)
                 at_stake &= {trial.sites[cure.site] for conflict in conflicts for cure in conflict.cures}
             yield from ((replace(site, lifted=(), levelled=()), _ONLY_THIS_LAUNCH) for site in at_stake)
 

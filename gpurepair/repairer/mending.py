@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from gpurepair.deadline import Deadline
@@ -11,17 +12,18 @@ from gpurepair.ir.nodes import Scope
 from gpurepair.repairer.advice import UnrepairableError, failure_of, is_beyond_barriers
 from gpurepair.repairer.clauses import Clauses
 from gpurepair.repairer.editing.sites import Site
+from gpurepair.repairer.editing.spelling import Fencing
 from gpurepair.repairer.editing.tree import RewriteError
 from gpurepair.repairer.files import Place
 from gpurepair.repairer.job import Job
 from gpurepair.repairer.keeping import exacting, reason_to_keep
-from gpurepair.repairer.pricing import Pricing
+from gpurepair.repairer.pricing import Choice, Pricing
 from gpurepair.repairer.proposals import site_for, where_threads_meet
 from gpurepair.repairer.trial import Barriers, Subject, Trial
 from gpurepair.repairer.verdicts import Failure
 from gpurepair.verifier.placement import Conflict
 
-_MOST_TRIALS = 12
+_MOST_TRIALS = 24
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,14 @@ def mend(job: Job, broken: Collection[int], others: Collection[int], deadline: D
     for _ in range(_MOST_TRIALS):
         found, stuck = _search(job, trial, broken, barriers)
         if not stuck:
-            return Solution(trial, old, found)
+            return Solution(trial, old, _narrowed(job, trial, broken, old, found))
         try:
-            trial = job.trial([*trial.sites, *_proposals(job, trial, stuck)], deadline)
+            sites = _proposals(job, trial, stuck)
         except UnrepairableError as error:
             if not [subject for subject in dict(stuck) if subject.kernel in error.failures and trial.refine(subject)]:
                 raise
+        else:
+            trial = job.trial([*trial.sites, *sites, *_foreseen(job, trial, found, stuck)], deadline)
     failure = Failure(ExitCode.REPAIR_ERROR, "no barrier was found that cures its races, however it was restructured")
     raise UnrepairableError({subject.kernel: failure for subject, _ in stuck})
 
@@ -111,17 +115,51 @@ def _search(
     job: Job, trial: Trial, broken: Collection[int], old: Barriers
 ) -> tuple[Barriers, list[tuple[Subject, Conflict]]]:
     """The cheapest barriers that leave no race, or the races that no site of this trial cures."""
-    pricing = Pricing(job, trial)
+    pricing = Pricing(job, trial, prefer_block=job.options.repair.search != "maxsat")
     sites = [site for site in trial.sites if site.side != "instead" or site in old]
     offers = [choice for site in sites for choice in pricing.offers(site, old.get(site))]
-    clauses = Clauses(job, trial, [choice for choice in offers if choice.fencing != old.get(choice.site)], old)
+    clauses = Clauses(job, pricing, [choice for choice in offers if choice.fencing != old.get(choice.site)], old)
     subjects = [subject for subject in job.subjects if subject.kernel in broken and job.options.check.races]
     while True:
         barriers = clauses.solve()
-        found = [(subject, conflict) for subject in subjects for conflict in trial.conflicts(subject, barriers)]
+        found = [(one, conflict) for one in subjects if (conflict := trial.nearest_conflict(one, barriers))]
         stuck = [pair for pair in found if pair[1].loses_update or not clauses.cure(pair[1], barriers)]
         if stuck or not found:
             return barriers, stuck
+
+
+def _narrowed(job: Job, trial: Trial, broken: Collection[int], old: Barriers, barriers: Barriers) -> Barriers:
+    """With a warp barrier in place of each new block barrier for which one will do.
+
+    Proofs under warp barriers are much harder, so only MaxSAT's search weighs every mixture of the two.
+    """
+    if Scope.WARP not in job.scopes or job.options.repair.search == "maxsat":
+        return barriers
+    pricing, warp = Pricing(job, trial), Fencing(Scope.WARP)
+    new = [site for site, fencing in barriers.items() if site not in old and fencing.scope is Scope.BLOCK]
+    for site in sorted(new, key=lambda site: -(pricing.loop_depth(site) or 0)):
+        narrower = {**barriers, site: warp}
+        subjects = (one for one in job.subjects if one.kernel in broken and trial.copies(one.kernel, site))
+        if pricing.is_usable(Choice(site, warp)) and not any(
+            trial.nearest_conflict(one, narrower, thrifty=True) for one in subjects
+        ):
+            barriers = narrower
+    return barriers
+
+
+def _foreseen(job: Job, trial: Trial, barriers: Barriers, stuck: list[tuple[Subject, Conflict]]) -> Iterator[Site]:
+    """The sites that other races of these kernels will ask for, so that one compilation serves them all."""
+    pricing = Pricing(job, trial)
+    for subject in dict(stuck):
+        for conflict in trial.conflicts(subject, barriers, thrifty=True):
+            cures = (cure for cure in conflict.cures if cure.scope in job.scopes)
+            if (
+                conflict.decided
+                and not is_beyond_barriers(job, conflict)
+                and not any(pricing.converges(trial.sites[c.site], c.scope) for c in cures)
+            ):
+                with suppress(RewriteError):
+                    yield site_for(job, trial, conflict)
 
 
 def _proposals(job: Job, trial: Trial, stuck: list[tuple[Subject, Conflict]]) -> set[Site]:

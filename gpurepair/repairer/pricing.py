@@ -42,20 +42,23 @@ def weight(options: RepairOptions, scope: Scope, depth: int) -> float:
 
 
 class Pricing:
-    def __init__(self, job: Job, trial: Trial) -> None:
+    """With `prefer_block`, a warp barrier is usable only where a block barrier is not."""
+
+    def __init__(self, job: Job, trial: Trial, prefer_block: bool = False) -> None:
+        self._prefer_block = prefer_block
         self._job = job
-        self._trial = trial
+        self.trial = trial
         self._costs: dict[tuple[Choice, Fencing | None], int] = {}
 
     def _subjects_at(self, site: Site) -> Iterable[Subject]:
-        return (subject for subject in self._job.subjects if self._trial.copies(subject.kernel, site))
+        return (subject for subject in self._job.subjects if self.trial.copies(subject.kernel, site))
 
     def converges(self, site: Site, scope: Scope) -> bool:
         """In every kernel of the file, under every launch."""
-        return all(self._trial.converges(subject, site, scope) for subject in self._job.subjects)
+        return all(self.trial.converges(subject, site, scope) for subject in self._job.subjects)
 
     def loop_depth(self, site: Site) -> int | None:
-        depths = (self._trial.loop_depth(subject, site) for subject in self._subjects_at(site))
+        depths = (self.trial.loop_depth(subject, site) for subject in self._subjects_at(site))
         return max((depth for depth in depths if depth is not None), default=None)
 
     def weight(self, choice: Choice) -> float:
@@ -79,9 +82,8 @@ class Pricing:
         if scope is not Scope.WARP or site.side == "instead":
             return True
         # In a block of one warp, a block barrier does the same, and stays right when the block grows.
-        return not (
-            all(map(self._happens_to_be_one_warp, self._subjects_at(site))) and self.converges(site, Scope.BLOCK)
-        )
+        prefer_block = self._prefer_block or all(map(self._happens_to_be_one_warp, self._subjects_at(site)))
+        return not (prefer_block and self.converges(site, Scope.BLOCK))
 
     def _happens_to_be_one_warp(self, subject: Subject) -> bool:
         """Whether the block is no larger than a warp, and the kernel is not written in terms of warps."""

@@ -62,8 +62,6 @@ class Trial:
             for index, steps in self._steps.items()
         }
         self._oracles: dict[Subject, PlacementOracle] = {}
-        self.questions = 0
-        """How many choices of barriers have been checked."""
 
     def __contains__(self, site: Site) -> bool:
         return site in self._numbers
@@ -93,10 +91,12 @@ class Trial:
             for space in fencing.spaces
         }
 
-    def conflicts(self, subject: Subject, barriers: Barriers) -> list[Conflict]:
-        self.questions += 1
-        reached = {site: fencing for site, fencing in barriers.items() if self.copies(subject.kernel, site)}
-        return self._oracle(subject).conflicts(self.placements(reached))
+    def conflicts(self, subject: Subject, barriers: Barriers, thrifty: bool = False) -> list[Conflict]:
+        return self._oracle(subject).conflicts(self.placements(barriers), thrifty=thrifty)
+
+    def nearest_conflict(self, subject: Subject, barriers: Barriers, thrifty: bool = False) -> Conflict | None:
+        """Far cheaper than all: most pairs that are hard to clear now will have a barrier between them later."""
+        return next(iter(self._oracle(subject).conflicts(self.placements(barriers), 1, thrifty)), None)
 
     def refine(self, subject: Subject) -> bool:
         """Have the verifier look more closely at loops. False if that cannot help."""

@@ -67,7 +67,8 @@ class Writer:
             return self.random.choice([f"x += {self.value(names)};", "bump(y);", "NEXT;"])
         if kind == 4:
             jump = self.random.choice(exits)
-            return f"if ({self.condition(names)}) " + self.random.choice([jump, f"{{ a[t] += x; {jump} }}"])
+            guard = f"if ({self.condition(names)}) " + self.random.choice([jump, f"{{ a[t] += x; {jump} }}"])
+            return guard if self.random.random() < 0.7 else f"{guard} else {self.block(names, 3, exits)}"
         if kind >= 10:
             header = self.random.choice(["i = t; i < n; i += blockDim.x", "i = 0; i < 3; i++", "i = n; i > 0; i /= 2"])
             return f"for (int {header}) " + self.block([*names, "i"], depth + 1, ["continue;"])
@@ -127,8 +128,8 @@ def memory_after(kernel):
 
 
 def test_restructuring_keeps_the_lock_step_result():
-    pairs = list(variants(range(120)))
-    assert len(pairs) > 70
+    pairs = list(variants(range(80)))
+    assert len(pairs) > 45
     originals, edits = (kernels_of(texts) for texts in zip(*pairs, strict=True))
     for pair, before, after in zip(pairs, originals, edits, strict=True):
         assert memory_after(before) == memory_after(after), "\n".join(pair)

@@ -121,6 +121,19 @@ def test_early_return_becomes_a_guard():
     check_edits(kernel(body))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"if (t >= n) return; else {{ s[t] = a[t]; {SYNC} a[t] = s[0]; }}",
+        f"if (t >= n) return;\nfor (int i = 0; i < n; i++) {{ s[t] = a[i]; {SYNC} b[t] += s[0]; }}",
+    ],
+)
+def test_threads_that_leave_early_are_kept_until_the_last_barrier(body):
+    result = repair(kernel(body))
+    assert result.verdict == Verdict.REPAIRED
+    assert result.fixed_source.rindex(SYNC) < result.fixed_source.index("return")
+
+
 def test_barriers_in_both_arms_become_one():
     result = repair(kernel(f"if (t < 9) {{ s[t] = 1; {SYNC} a[t] = s[63]; }} else {{ s[t] = 2; {SYNC} a[t] = s[0]; }}"))
     first, second = result.fixed_source.split(SYNC)

@@ -19,6 +19,7 @@ from gpurepair.repairer.editing.loops import guarded
 from gpurepair.repairer.editing.text import Edit, Text
 from gpurepair.repairer.editing.tree import (
     CONDITIONALS,
+    JUMPS,
     LOOPS,
     RewriteError,
     bodies_of,
@@ -91,7 +92,7 @@ def _leave_branch(document: Document, barrier: Node, statement: Node, twins: Seq
             raise RewriteError("both branches declare a variable of one name")
         until = (twin or barrier).end_byte
     else:
-        taken = _Halves(_whole(document, then, indent), _NOTHING)
+        taken = _before_its_jump(document, then, indent)
         other, until = _cut(document, barrier, statement), barrier.end_byte
     test = repeatable_test(document, statement, until)
     first = _branch(document, test, taken.first, other.first, indent)
@@ -176,6 +177,18 @@ def _whole(document: Document, branch: Node | None, indent: str) -> Text:
     if may_be_several(document, branch):
         raise RewriteError("a macro there stands for several statements")
     return document.copy(branch).reindented(document.indent_at(branch.start_byte), indent + document.step)
+
+
+def _before_its_jump(document: Document, branch: Node, indent: str) -> _Halves:
+    """A branch that runs wholly before the barrier, but for a last statement that leaves."""
+    jump = next((node for node in contents(branch)[-1:] if node.type in JUMPS and not children_of(node)), None)
+    if jump is None:
+        return _Halves(_whole(document, branch, indent), _NOTHING)
+    if jump == branch:
+        return _Halves(_NOTHING, document.copy(jump))
+    spans = ((branch.start_byte + 1, jump.start_byte), (jump.start_byte, branch.end_byte - 1))
+    first, second = (_piece(document, *span, indent) for span in spans)
+    return _Halves(first, second)
 
 
 def _branch(document: Document, test: Test, then: Text, otherwise: Text, indent: str) -> Text:
