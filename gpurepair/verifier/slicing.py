@@ -15,6 +15,7 @@ class Slice:
         self._flow = flow
         self._tracked = set(flow.private) if keep_private else set()
         """The private arrays whose contents matter."""
+        self._nullable = self._find_nullable()
         self.steering = self._find_steering()
         """The variables that an address, a branch or a claim may depend on."""
         self.noisy = self._find_noise()
@@ -31,8 +32,31 @@ class Slice:
         if not isinstance(statement, il.Load | il.Store | il.Fill | il.Copy):
             return True
         pointers = [operand for operand in operands_of(statement) if operand.type == il.PTR]
+        if not self._nullable.isdisjoint(pointers):
+            return True
         arrays = [self._flow.targets(pointer) for pointer in pointers[: 2 if isinstance(statement, il.Copy) else 1]]
         return not all(names and names <= self._flow.private - self._tracked for names in arrays)
+
+    def _find_nullable(self) -> set[il.Operand]:
+        """The pointers that may come from a literal or from memory. An access through one may be a null access."""
+        origins = {var: args for var, args in self._flow.incoming.items() if var.type == il.PTR}
+        users: dict[il.Operand, list[il.Operand]] = defaultdict(list)
+        pending: list[il.Operand] = []
+        for var, statement in self._flow.definitions.items():
+            if var.type == il.PTR and isinstance(statement, il.Assign) and statement.op in ("offset", "copy", "select"):
+                origins[var] = [arg for arg in statement.args if arg.type == il.PTR]
+            elif var.type == il.PTR:
+                pending.append(var)
+        for var, args in origins.items():
+            for arg in args:
+                users[arg].append(var)
+        pending += (arg for arg in users if isinstance(arg, il.Const))
+        found: set[il.Operand] = set()
+        while pending:
+            if (pointer := pending.pop()) not in found:
+                found.add(pointer)
+                pending += users.get(pointer, ())
+        return found
 
     def _find_steering(self) -> set[il.Var]:
         flow = self._flow
