@@ -69,7 +69,7 @@ class Repeat(Event):
 
 
 class Lineage(NamedTuple):
-    """Sets of basic blocks, as bits: the one that holds an event, and all from which control can get there."""
+    """Sets of basic blocks, as bits: the one that holds an event, and those that a warp has surely finished by then."""
 
     block: int
     ancestors: int

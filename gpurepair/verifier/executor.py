@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from gpurepair.deadline import Deadline
@@ -66,11 +68,11 @@ def _merge(arrivals: Sequence[Arrival]) -> Arrival:
     if len(arrivals) == 1:
         return arrivals[0]
     known = set.intersection(*(set(conjuncts(arrival.guard)) for arrival in arrivals))
-    conditions, ancestors = [], 0
+    conditions, ancestors = [], -1
     for arrival in arrivals:
         conditions.append(given(arrival.guard, known))
         known.add(negate(conditions[-1]))
-        ancestors |= arrival.ancestors
+        ancestors &= arrival.ancestors
     values = arrivals[-1].values
     for condition, arrival in reversed(list(zip(conditions, arrivals[:-1], strict=False))):
         values = tuple(ite(condition, new, old) for new, old in zip(arrival.values, values, strict=True))
@@ -100,13 +102,16 @@ class Executor:
         pending[label_of(region[0])].append(entry)
         twins = self._paths.twins(region, name)
         guards: dict[str, Term] = {}
+        blocks_of: dict[str, int] = {}
         for item in region:
             if arrivals := pending.pop(label := label_of(item), None):
                 arrival = _merge(arrivals)
                 if twins.get(label) in guards:
-                    arrival = arrival._replace(guard=guards[twins[label]])
-                guards[label] = arrival.guard
+                    rejoined = reduce(or_, (each.ancestors for each in arrivals), blocks_of[twins[label]])
+                    arrival = arrival._replace(guard=guards[twins[label]], ancestors=rejoined)
+                guards[label], before = arrival.guard, self._blocks_run
                 exits = self._run_loop(item, arrival) if isinstance(item, Loop) else self._run_block(item, arrival)
+                blocks_of[label] = (2 << self._blocks_run) - (2 << before)
                 for target, leaving in exits.items():
                     pending[target] += leaving
         return pending
@@ -248,7 +253,7 @@ class Executor:
     def _summarise(self, loop: Loop, arrival: Arrival, recurrences: Recurrences) -> Exits:
         recorder = self._recorder
         forms = recurrences.solve(self._statements.values.tests, f"the loop at line {loop.position.line}")
-        counter, outer_facts, first_bit = forms.counter, recorder.facts, self._blocks_run + 1
+        counter, outer_facts = forms.counter, recorder.facts
         with self._inside(loop, arrival, counter) as repeat:
             back, exits = self._iterate(loop, forms.values, arrival.ancestors)
         recorder.events.append(repeat)
@@ -261,13 +266,12 @@ class Executor:
         if forms.trips is not None:
             recorder.learn(at_end(all_of((repeat.reached, any_of(exit.guard for _, exit in leaving)))), forms.trips)
         self._forget_writes(loop)
-        ancestors = arrival.ancestors | (2 << self._blocks_run) - (1 << first_bit)
         result: Exits = {}
         remaining = arrival.guard
         for place, (target, exit) in enumerate(leaving):
             taken = TRUE if place == len(leaving) - 1 else at_end(exit.guard)
             if (guard := all_of((remaining, taken))) is not FALSE:
-                result[target] = [Arrival(guard, tuple(map(at_end, exit.values)), ancestors)]
+                result[target] = [Arrival(guard, tuple(map(at_end, exit.values)), arrival.ancestors)]
             remaining = all_of((remaining, negate(taken)))
         return result
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from gpurepair.ir.nodes import Commit, Scope, Space, Wait
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, eq, ge, given, negate
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, conjuncts, eq, ge, given, ite, truth
 from gpurepair.symbolic.terms import ZERO, Term
 from gpurepair.verifier.events import Access, Event, Repeat, Signal, Sync, shared_loops
 from gpurepair.verifier.pairing import Case, Pairing, Relation
@@ -118,10 +118,18 @@ def _happens(passage: Passage, case: Case, pairing: Pairing) -> Term:
 def in_lock_step(first: Access, second: Access, pairing: Pairing, warp_size: int) -> Term:
     """That the threads share a warp that runs in lock-step, and that one access surely comes before the other."""
     earlier, later = sorted((first, second), key=lambda access: access.index)
-    if first is not second and earlier.lineage.block & later.lineage.ancestors:
-        return pairing.same_warp(warp_size)
-    same_iteration = all_of(eq(loop.counter, pairing.second(loop.counter)) for loop in shared_loops(first, second))
-    return all_of((pairing.same_warp(warp_size), negate(same_iteration)))
+    ordered = truth(first is not second and bool(earlier.lineage.block & later.lineage.ancestors))
+    for loop in reversed(shared_loops(first, second)):
+        gap = pairing.second(loop.counter) - loop.counter
+        across = ite(ge(gap, 0), _is_rejoined(first, loop), pairing.second(_is_rejoined(second, loop)))
+        ordered = ite(eq(gap, 0), ordered, across)
+    return all_of((pairing.same_warp(warp_size), ordered))
+
+
+def _is_rejoined(access: Access, loop: Repeat) -> Term:
+    """That the lanes which go on to the next iteration have been together with this one since its access."""
+    all_came_by = access.loops[-1] is loop and given(access.guard, set(conjuncts(loop.again))) is TRUE
+    return TRUE if all_came_by else loop.again
 
 
 def later_events(events: list[Event], event: Event) -> Iterator[Term]:

@@ -24,6 +24,8 @@ class Tickets:
         self._inputs = summary.inputs
         self._by_symbol: dict[Symbol, Ticket] = {}
         changes = [a for a in summary.accesses if isinstance(a.statement, Atomic) and a.statement.op != "load"]
+        if summary.options.match_barriers_by_count:  # a reset may then fall between two tickets, wherever it is written
+            changes += [access for access in summary.accesses if access.kind == "write"]
         by_array = defaultdict(list)
         for ticket in summary.tickets:
             by_array[ticket.access.array].append(ticket)
