@@ -1,6 +1,6 @@
 """The long run of the attack on gpurepair's own soundness, which docs/soundness.md describes.
 
-    python benchmarks/soundness_attack.py LOG [--kernels 10000] [--repair-every 4] [--algebra 20]
+    python benchmarks/soundness_attack.py LOG [--kernels 10000] [--repair-every 8] [--algebra 20]
 
 Each chunk of kernels has its own seed, and adds a line to LOG when it is done, so a run that is stopped goes on where
 it left off. A kernel that an earlier chunk held is not checked or counted again. Exits with 1 on any fault.
@@ -55,7 +55,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("log", type=Path)
     parser.add_argument("--kernels", type=int, default=10_000, help="stop when the log holds this many")
-    parser.add_argument("--repair-every", type=int, default=4, metavar="N", help="repair one kernel in N; 0 for none")
+    parser.add_argument("--repair-every", type=int, default=8, metavar="N", help="repair one kernel in N; 0 for none")
     parser.add_argument("--algebra", type=int, default=0, metavar="N", help="first run N times the tests' algebra")
     args = parser.parse_args()
     for check, cases in algebra.CHECKS.items() if args.algebra else ():

@@ -14,7 +14,7 @@ PARAMETERS = "int *A, int *B, const int *D, int n, int m"
 INDICES = """\
   const int t = threadIdx.x + blockDim.x * threadIdx.y, N = blockDim.x * blockDim.y;
   const int b = blockIdx.x, g = b * N + t;"""
-DEVICE_PRELUDE = "#include <cuda_pipeline.h>\n__shared__ int S[2048], T[2048];\n"
+DEVICE_PRELUDE = "#include <cooperative_groups.h>\n#include <cuda_pipeline.h>\n__shared__ int S[2048], T[2048];\n"
 USUAL = CheckOptions(suggest=False, error_limit=1)
 _REQUIREMENTS = (
     "n > 0 && m > 0", "n % 4 == 0 && n >= 0", "n > 0 && (n & (n - 1)) == 0", "n == 2 * m + 1",
@@ -51,7 +51,7 @@ class Sample:
 
     @property
     def runs_on_cpu(self):
-        return not re.search(r"__pipeline|memcpy|memset|int[24]\b", self.body)
+        return not re.search(r"__pipeline|memcpy|memset|this_grid|int[24]\b", self.body)
 
     def text(self, name):
         kernel = f"__global__ void {name}({PARAMETERS}) {{\n{INDICES}\n{self.body}\n{self.ending}}}\n"

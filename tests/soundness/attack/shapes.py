@@ -5,11 +5,11 @@ a hole. The first option of every hole gives a kernel with no defect; any other 
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hypothesis import strategies as st
-from soundness.attack.samples import Dice, Sample, draw_setting
+from soundness.attack.samples import USUAL, Dice, Sample, draw_setting
 
 _HEADER = re.compile(r"^// (\w+): ([\dx ]+); ([\d ]+)(?:; (.*))?\n", re.MULTILINE)
 _HOLE = re.compile(r"`([^`]*)`")
@@ -27,12 +27,21 @@ class Shape:
     name: str
     blocks: tuple[tuple[int, int, int], ...]
     grids: tuple[int, ...]
-    repeatable: bool
+    notes: tuple[str, ...]
     template: str
 
     @property
     def holes(self):
         return [[option.strip() for option in hole.split("@")] for hole in _HOLE.findall(self.template)]
+
+    @property
+    def repeatable(self):
+        return "unrepeatable" not in self.notes
+
+    def options(self, usual=USUAL):
+        """A note that names an option turns it on."""
+        chosen = {note: 32 if note == "warp_sync" else True for note in self.notes if hasattr(USUAL, note)}
+        return replace(USUAL, tolerate_same_value=usual.tolerate_same_value, **chosen) if chosen else usual
 
     def filled(self, choices):
         """`choices` maps the number of a hole to that of its option."""
@@ -40,7 +49,8 @@ class Shape:
         return _HOLE.sub(lambda _: next(options), self.template)
 
     def sample(self, choices):
-        return Sample(self.name, self.filled(choices), "", self.blocks[0], self.grids[0], repeatable=self.repeatable)
+        launch = self.blocks[0], self.grids[0]
+        return Sample(self.name, self.filled(choices), "", *launch, options=self.options(), repeatable=self.repeatable)
 
     def near_misses(self):
         """Each kernel that differs from the correct one in one hole."""
@@ -52,7 +62,7 @@ def _read(path):
     for name, blocks, grids, notes, template in zip(*[iter(fields)] * 5, strict=True):
         sizes = tuple((*map(int, block.split("x")), 1, 1)[:3] for block in blocks.split())
         body = "\n".join(f"  {line}" for line in template.strip().splitlines())
-        yield Shape(name, sizes, tuple(map(int, grids.split())), notes != "unrepeatable", body)
+        yield Shape(name, sizes, tuple(map(int, grids.split())), tuple((notes or "").split()), body)
 
 
 SHAPES = {
@@ -73,9 +83,11 @@ def shaped_kernels(draw):
     block, grid = dice.pick(*shapes[0].blocks), dice.pick(*shapes[0].grids)
     body = _varied(dice, shapes[0])
     if dice.one_in(6):
-        shapes.insert(0, dice.pick(*(shape for shape in SHAPES.values() if block in shape.blocks)))
+        shapes.insert(0, dice.pick(*(shape for shape in SHAPES.values() if block in shape.blocks and not shape.notes)))
         body = f"  {{\n{shapes[0].filled({})}\n  }}\n  __syncthreads();\n{body}"
+    setting = draw_setting(dice, block)
+    setting["options"] = shapes[-1].options(setting["options"])
     return Sample(
         " + ".join(shape.name for shape in shapes), dice.pick(*_SURROUNDINGS).format(body), "", block, grid,
-        repeatable=all(shape.repeatable for shape in shapes), **draw_setting(dice, block),
+        repeatable=all(shape.repeatable for shape in shapes), **setting,
     )  # fmt: skip

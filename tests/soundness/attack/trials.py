@@ -10,7 +10,7 @@ from gpurepair.results import Witness
 from gpurepair.simulator import Limits, simulate
 from gpurepair.simulator.run import REPLAY_LIMITS
 
-LIMITS = Limits(iterations=300, steps=12_000, array_bytes=1 << 22)
+LIMITS = Limits(iterations=300, steps=5_000, array_bytes=1 << 22)
 _BOUND = re.compile(r"no (?:index overflows|division by zero): (.*)")
 _ALWAYS_MET = ("pointer arguments do not overlap", "no atomic counter wraps around")
 

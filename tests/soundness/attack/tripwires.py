@@ -11,7 +11,6 @@ from soundness.attack.cpu import BELOW, CpuKernels
 from soundness.attack.samples import USUAL
 from soundness.attack.trials import trials_for
 
-
 _VARIABLES = ("x", "y", "u", "P[1]")
 _LOG = 4000  # in A, beyond all that the grammar touches
 
