@@ -80,9 +80,13 @@ class _KernelCheck:
         )
         conditions = suggest(self._flow, launch, self._options, self._solver.thrifty()) if self._options.suggest else ()
         return replace(
-            result, verdict=Verdict.DEFECTIVE if checked.confirmed else Verdict.UNKNOWN, exit_code=ExitCode.NOT_ALL_VERIFIED,
-            defects=tuple(checked.defects), reason=reason, suggested_requires=conditions,
-        )  # fmt: skip
+            result,
+            verdict=Verdict.DEFECTIVE if checked.confirmed else Verdict.UNKNOWN,
+            exit_code=ExitCode.NOT_ALL_VERIFIED,
+            defects=tuple(checked.defects),
+            reason=reason,
+            suggested_requires=conditions,
+        )
 
     def _variants(self, launch: Launch) -> list[Inputs]:
         return variants_of(self._flow, launch, self._solver)
@@ -95,7 +99,8 @@ class _KernelCheck:
         if not possible:
             stated = " and ".join(f"'{condition.text}'" for condition in launches[0].conditions) or "its preconditions"
             raise UsageError(
-                f"{self._kernel.position}: no launch of '{self._kernel.name}' meets {stated}: the conditions contradict each other"
+                f"{self._kernel.position}: no launch of '{self._kernel.name}' meets {stated}: "
+                "the conditions contradict each other"
             )
         return possible
 
@@ -139,7 +144,8 @@ def _other_values(defect: Defect | None, launch: Launch) -> str:
     if defect is None or defect.witness is None:
         return f"proved only for the values that the file passes ({values})"
     arguments = ", ".join(f"{name} = {value}" for name, value in defect.witness.arguments.items())
-    return f"{defect.locations[0]}: safe for the values that the file passes ({values}), but {arguments} gives a {defect.message}"
+    safe = f"safe for the values that the file passes ({values})"
+    return f"{defect.locations[0]}: {safe}, but not for {arguments or 'other launches'}: {defect.message}"
 
 
 def _described(checked: Checked, kernel: il.Kernel, launch: Launch) -> Checked:

@@ -124,7 +124,7 @@ class Pairings:
         later: bool = False,
         own: tuple[Term, ...] = (),
     ) -> Pairing:
-        """The second thread is in `loops`, in the first's iteration of `shared` of them; `own` are its variables too."""
+        """The second thread is in `loops`, and shares `shared` of their iterations. It has its own copy of `own`."""
         if (key := (relation, loops, shared, later, own)) not in self._made:
             self._made[key] = Pairing(self.summary, *key)
         return self._made[key]

@@ -13,10 +13,10 @@ from gpurepair.deadline import Deadline
 from gpurepair.ir.flow import Loop
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Kernel, Load, Scope, Site, Space, Store
+from gpurepair.ir.operands import targets_of
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect
 from gpurepair.solvers.smt import Solver
-from gpurepair.symbolic.logic import FALSE, all_of, lt
 from gpurepair.verifier.dataflow import Dataflow
 from gpurepair.verifier.divergence import Convergence
 from gpurepair.verifier.events import Access, Sync
@@ -189,9 +189,7 @@ class _View:
         if write not in self._updates:
             flow, store = self.summary.flow, write.statement
             sources = flow.sources(store.values, through_addresses=False) if isinstance(store, Store) else set()
-            self._updates[write] = any(
-                isinstance(read.statement, Load) and read.array is write.array and not sources.isdisjoint(read.statement.targets)
-                and all_of((lt(read.offset - write.offset, write.size), lt(write.offset - read.offset, read.size))) is not FALSE
-                for read in self.summary.accesses
-            )  # fmt: skip
+            reads = (r for r in self.summary.accesses if isinstance(r.statement, Load) and r.array is write.array)
+            gaps = ((r.offset - write.offset, r) for r in reads if not sources.isdisjoint(targets_of(r.statement)))
+            self._updates[write] = any(gap.lo < write.size.hi and -gap.hi < read.size.hi for gap, read in gaps)
         return self._updates[write]

@@ -1,4 +1,4 @@
-"""The part of a kernel that can bear on a verdict. Arithmetic on a thread's own arrays, most of a big kernel, cannot."""
+"""The part of a kernel that can bear on a verdict. Arithmetic on a thread's own arrays seldom can."""
 
 from __future__ import annotations
 

@@ -71,7 +71,7 @@ def can_collide(
 
 
 def _solutions(digits: list[_Digit], lo: int, hi: int) -> Iterator[frozenset[Term] | None]:
-    """For each way to make the sum lie in `lo..hi`, the terms that are equal in the two threads; None for a dead end."""
+    """For each way to make the sum lie in `lo..hi`, the terms that both threads agree on; None for a dead end."""
     if not digits:
         yield frozenset() if lo <= 0 <= hi else None
         return
