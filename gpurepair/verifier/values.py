@@ -82,6 +82,10 @@ class Values:
         return values[name][AXES.index(axis)]
 
     def _compare(self, op: str, left: Term, right: Term, type: Type) -> Term:
+        argument = right if left.is_const else left if right.is_const else ZERO
+        if type != PTR and argument.op is Op.VAR and argument.lo >= 0 and self._overflow.of_arguments(argument):
+            # A test for a sentinel such as -1, or for the top bit, is no overflow to be assumed away.
+            left, right = (wrap(side, type.bits, signed=op[0] == "s") for side in (left, right))
         if op in ("eq", "ne"):
             gap = left - right
             if type != PTR and max(-gap.lo, gap.hi) >> type.bits:

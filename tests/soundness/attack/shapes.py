@@ -15,9 +15,9 @@ _HEADER = re.compile(r"^// (\w+): ([\dx ]+); ([\d ]+)(?:; (.*))?\n", re.MULTILIN
 _HOLE = re.compile(r"`([^`]*)`")
 _SURROUNDINGS = (
     *["{}"] * 5,
-    "  for (int r = 0; r < m; r++) {{\n{}\n  __syncthreads();\n  }}",
-    "  for (int r = m;; r--) {{\n{}\n  __syncthreads();\n  if (r <= 1) break;\n  }}",
-    "  for (int r = 0; r < 2; r++) {{\n{}\n  }}",
+    "  for (int turn = 0; turn < m; turn++) {{\n{}\n  __syncthreads();\n  }}",
+    "  for (int turn = m;; turn--) {{\n{}\n  __syncthreads();\n  if (turn <= 1) break;\n  }}",
+    "  for (int turn = 0; turn < 2; turn++) {{\n{}\n  }}",
     "  if (m & 1) {{\n{}\n  }}",
 )
 
