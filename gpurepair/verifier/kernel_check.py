@@ -45,7 +45,8 @@ def verify_kernel(
 class _KernelCheck:
     def __init__(self, kernel: il.Kernel, options: CheckOptions, deadline: Deadline) -> None:
         self._kernel, self._asked = kernel, options
-        self._options = replace(options, races=False, array_bounds=False) if kernel.contract_only else options
+        claims_only = replace(options, races=False, array_bounds=False, only_arrays=None)
+        self._options = claims_only if kernel.contract_only else options
         self._flow, self._solver = Dataflow(kernel), Solver(deadline)
         self._needs_test_values = False
         """Whether some launch could not be proved without them; the others are then not tried so."""

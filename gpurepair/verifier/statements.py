@@ -9,7 +9,7 @@ from gpurepair.ir.operations import SPECIFICATION
 from gpurepair.options import CheckOptions
 from gpurepair.results import AccessKind, DefectKind
 from gpurepair.symbolic.division import congruent, mod, wrap
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, eq, ge, ite, le, negate, truth
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, conjuncts, eq, ge, ite, le, negate, truth
 from gpurepair.symbolic.terms import ZERO, Term, apply, const
 from gpurepair.verifier.collectives import collective_result
 from gpurepair.verifier.dataflow import ANYWHERE, Dataflow
@@ -280,6 +280,9 @@ class Statements:
         recorder, condition = self.recorder, self.value(claim.condition)
         if claim.kind == "candidate":
             return
+        if claim.kind in ("assume", "requires") and self.specification.logs_in(condition):
+            # One unknown stands for a logged access at every claim, so a fact about it would bind the later ones too.
+            condition = all_of(part for part in conjuncts(condition) if not self.specification.logs_in(part))
         if claim.kind == "requires" and not recorder.loops:
             self.requirements.append(any_of((negate(recorder.guard), condition)))
         if claim.kind not in ("assume", "requires") and condition is not TRUE:

@@ -10,7 +10,7 @@ from gpurepair.frontend.legacy.annotations.frames import Call, find_calls
 from gpurepair.frontend.legacy.annotations.markers import marker_of
 from gpurepair.frontend.legacy.annotations.modular import Effects
 from gpurepair.frontend.legacy.annotations.module import Frame
-from gpurepair.ir.editing import FALSE, TRUE, Body, Code
+from gpurepair.ir.editing import TRUE, Body, Code
 from gpurepair.ir.nodes import (
     BOOL,
     I64,
@@ -66,16 +66,10 @@ def _check_nothing_left(body: Body) -> None:
 
 def _postconditions(body: Body, leave: Assign, promises: list[Clause], frame: Frame) -> list[Statement]:
     kind: ClaimKind = "postcondition" if frame == Frame.INLINED else "assume"
-
-    def without_accesses(statement: Statement, _: dict[Operand, Operand]) -> Operand | None:
-        # What the contract says of accesses is assumed where they are made.
-        is_test = isinstance(statement, Assign) and statement.op in ("has_read", "has_written")
-        return FALSE if is_test and kind == "assume" else None
-
     statements: list[Statement] = []
     for clause in promises:
         code = Code(body, clause.position)
-        condition = clause.evaluate(code, _at_return(leave, without_accesses))
+        condition = clause.evaluate(code, _at_return(leave, lambda *_: None))
         statements += [*code.statements, clause.claim(kind, condition)]
     return statements
 
@@ -128,7 +122,8 @@ def _access_anywhere(body: Body, leave: Assign, pointer: Operand, writes: bool, 
         if not isinstance(statement, Assign) or statement.op not in _ACCESS_SETS:
             return None
         if statement.op.startswith("has_"):
-            return TRUE if _ACCESS_SETS[statement.op] == writes and statement.args[0] == pointer else FALSE
+            is_this = _ACCESS_SETS[statement.op] == writes and statement.args[0] == pointer
+            return TRUE if is_this else code.any_value(BOOL, f"another access of {_BY_CONTRACT}")
         return code.compute("pointer_offset", statement.target.type, element)
 
     for clause in promises:
