@@ -1,5 +1,6 @@
 """The attack can fail: each of these bugs, planted alone, is caught by the check that is meant for it."""
 
+import gc
 from dataclasses import replace
 
 import pytest
@@ -13,7 +14,7 @@ from gpurepair import repairer
 from gpurepair.frontend.llvm.builder import Builder
 from gpurepair.simulator.races import RaceCheck
 from gpurepair.solvers.integers import IntegerScript
-from gpurepair.symbolic import bits, logic
+from gpurepair.symbolic import bits, division, logic, terms
 from gpurepair.verifier import races, strides
 from gpurepair.verifier.families import Family
 from gpurepair.verifier.memory import Memory
@@ -88,6 +89,22 @@ def test_a_wrong_repair_is_noticed(monkeypatch, repaired):
     assert first_fault(Batch([sample]).cases, repair=True) == "bad repair"
 
 
+@pytest.fixture
+def fresh_terms():
+    """Terms are remembered, and those built with a bug must not outlive it."""
+
+    def forget():
+        for module in (terms, logic, division, bits):
+            for function in vars(module).values():
+                if hasattr(function, "cache_clear"):
+                    function.cache_clear()
+        gc.collect()
+
+    forget()
+    yield
+    forget()
+
+
 def positive_product(self, left, right):
     self.require(logic.ge(left * right, 0))
 
@@ -107,7 +124,7 @@ def positive_product(self, left, right):
         "products are positive",
     ],
 )
-def test_a_wrong_shortcut_fails_its_check(monkeypatch, check, owner, name, replacement):
+def test_a_wrong_shortcut_fails_its_check(fresh_terms, monkeypatch, check, owner, name, replacement):
     monkeypatch.setattr(owner, name, replacement)
     with pytest.raises(AssertionError):
         algebra.run_check(check, range(algebra.CHECKS[check]))

@@ -121,6 +121,8 @@ class Case:
             self._judge_proof(report, result)
         elif verdict is Verdict.DEFECTIVE:
             self._judge_witness(report, result.defects[0])
+        if result and result.suggested_requires:
+            self._judge_suggestion(report, result.suggested_requires)
         if repair and result:
             self._judge_repair(report)
 
@@ -128,10 +130,10 @@ class Case:
         runs = self.sample.runs_on_cpu and self.sample.repeatable
         return self._cpu.run(self.kernel.name, trial.launch, trial.data, backwards) if runs else None
 
-    def _judge_proof(self, report, result):
+    def _judge_proof(self, report, result, name="proofs put to a trial"):
         simulated = {trial.launch.seed: run for trial, run in self.runs}
         trials = [trial for trial in trials_for(self.sample) if trial.meets(result.assumptions, self.sample)]
-        report.counts["proofs put to a trial"] += bool(trials)
+        report.counts[name] += bool(trials)
         for trial in trials:
             run = simulated.get(trial.launch.seed) or trial.simulate(self.kernel, self.sample.options)
             if defects := _defects(run):
@@ -139,6 +141,15 @@ class Case:
             if objection := self._objection_of_cpu(trial):
                 return report.fault("false proof", self.sample, f"on the CPU, {objection} with {trial}")
         return None
+
+    def _judge_suggestion(self, report, conditions):
+        """Pasting them must give a proof that holds."""
+        sample = replace(self.sample, requires=" && ".join(f"({c})" for c in (self.sample.requires, *conditions) if c))
+        case = Case(sample, self.kernel, self._cpu)
+        if (result := case.verify()) and result.verdict is Verdict.VERIFIED:
+            case._judge_proof(report, result, "suggestions put to a trial")
+        elif result and result.verdict is Verdict.DEFECTIVE:
+            report.fault("false proof", sample, "the suggested conditions leave a confirmed defect")
 
     def _objection_of_cpu(self, trial):
         options = self.sample.options

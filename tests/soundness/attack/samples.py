@@ -79,7 +79,8 @@ class Dice:
 def draw_setting(dice, block):
     """Keywords for a `Sample`. Most are checked as a user's first run would be."""
     option = dice.pick(
-        *[{}] * 9,
+        *[{}] * 7,
+        *[{"suggest": True}] * 2,
         *[{"tolerate_same_value": False}] * 6,
         *[{"strict_overflow": True}, {"allow_early_exit": True}, {"warp_sync": 32}, {"match_barriers_by_count": True}],
     )

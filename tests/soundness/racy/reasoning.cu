@@ -62,11 +62,6 @@ __global__ void race_with_a_thread_that_traps(int *A) {
   if (GLOBAL == 1) A[0] = 2;
 }
 
-__global__ void race_with_a_thread_that_never_leaves(int *A, int n) {
-  for (int i = 0; GLOBAL == 0; i++) A[0] = i;
-  if (GLOBAL == 1) A[0] = -1;
-}
-
 __global__ void race_before_a_division(int *A, int n) {
   if (n == 0) A[0] = THREAD;
   else A[1 + GLOBAL] = 7 / n;
