@@ -53,7 +53,9 @@ class _Invariant:
 
     @property
     def is_copyable(self) -> bool:
-        return all(isinstance(each, Assign) or (isinstance(each, Load) and each.ghost) for each in self.statements)
+        return all(
+            isinstance(each, Assign | Havoc) or (isinstance(each, Load) and each.ghost) for each in self.statements
+        )
 
     @property
     def reads_memory(self) -> bool:
@@ -183,7 +185,7 @@ def _all_leave_together(body: Body, loop: Loop) -> bool:
     ]
     head = body.blocks[loop.head.label]
     ways_in = [edge for block in body.blocks.values() for edge in block.edges if edge.target == head.label]
-    only_reads = all(isinstance(each, Assign | Load | Claim) for each in head.statements)
+    only_reads = all(isinstance(each, Assign | Havoc | Load | Claim) for each in head.statements)
     if leaving != [head.label] or len(ways_in) != 2 or not only_reads or not isinstance(head.terminator, Branch):
         return False
     definitions = body.definitions()

@@ -82,14 +82,14 @@ class Memory:
         version = Version(self._recorder.counters, stored, self.versions[array.name])
         self.versions[array.name] = self.epochs[array.name] = version
 
-    def load(self, array: Array, offset: Term, type: Type, matters: bool) -> Term:
+    def load(self, array: Array, offset: Term, type: Type, matters: bool, version: Version | None = None) -> Term:
         """More is found out about a value that `matters`."""
         if array.immutable and array.initial is not None and (entry := _entry(array.initial, offset, type, matters)):
             return entry
         if self._is_arbitrary(array):
             args = self._inputs.identity + self._recorder.counters
             return self._unknowns.value(array.label, type, args, f"a value read from '{array.label}'")
-        version = self.versions[array.name]
+        version = version or self.versions[array.name]
         reach = _FURTHEST_STORE if matters or array.space is Space.PRIVATE else _NEAR_STORE
         for _ in range(reach):
             if not (version.store and version.previous and _apart(version.store, offset, type)):
@@ -109,6 +109,21 @@ class Memory:
             self._describe(value, own, type)
             self._describe(value, [neighbour] if neighbour else [], type)
         return value
+
+    def relate_to_interval_start(self, array: Array, offset: Term, type: Type, value: Term) -> None:
+        """A cell that a thread reads, and has not written, holds what it did after the last barrier.
+
+        Another thread's write since then would race with the read. So this is not true of an annotation's read.
+        """
+        version, untouched = self.versions[array.name], []
+        while (store := version.store) and version.previous and store.interval == self.interval:
+            overlaps = within(store.offset - offset, 1 - store.type.size, type.size - 1)
+            untouched.append(negate(all_of((store.guard, overlaps))))
+            version = version.previous
+        is_unknown = value.op is Op.APPLY and value.value in self.cells and not self._options.warp_sync
+        if is_unknown and array.space is not Space.PRIVATE and 0 < len(untouched) <= _MOST_CANDIDATES:
+            before = self.load(array, offset, type, matters=True, version=version)
+            self._describe(value, [(all_of(untouched), before)], type)
 
     def whole(self, array: Array, offset: Term) -> tuple[Term, ...] | None:
         """What the bytes from an offset on are a function of, at this point of the program."""

@@ -56,6 +56,7 @@ class Statements:
         self.memory = Memory(inputs, self.unknowns, self.recorder, options, owners)
         self.specification = Specification(inputs, self.unknowns, self.recorder)
         self.variables: dict[il.Var, Term] = {var: typed(term, var.type) for var, term in inputs.scalars.items()}
+        self._has_ghost_reads = any(isinstance(each, il.Load) and each.ghost for each in flow.statements)
         self.tickets: list[Ticket] = []
         self.requirements: list[Term] = []
 
@@ -163,7 +164,7 @@ class Statements:
         size = const(sum(var.type.size for var in statement.targets))
         results: list[Term] = []
         for target in self._targets(statement.pointer):
-            values = self._read(target, statement.targets)
+            values = self._read(target, statement.targets, statement.ghost)
             access = self._access("read", statement, target, size)
             access.values = tuple(
                 (value, 8 * var.type.size) for value, var in zip(values, statement.targets, strict=True)
@@ -172,13 +173,15 @@ class Statements:
         for place, var in enumerate(statement.targets):
             self.bind(var, typed(results[place] if results else ZERO, var.type))
 
-    def _read(self, target: Target, variables: tuple[il.Var, ...]) -> list[Term]:
+    def _read(self, target: Target, variables: tuple[il.Var, ...], ghost: bool) -> list[Term]:
         if target.array is None or not target.certain:
             return [self._arbitrary(var, "a value read through an unknown pointer") for var in variables]
         loaded, offset = [], target.offset
         for var in variables:
             matters = var in self.slice.steering and not var.type.is_float
             loaded.append(self.memory.load(target.array, offset, var.type, matters))
+            if matters and not ghost and self._has_ghost_reads:
+                self.memory.relate_to_interval_start(target.array, offset, var.type, loaded[-1])
             offset += var.type.size
         return loaded
 

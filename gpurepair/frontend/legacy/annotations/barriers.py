@@ -120,11 +120,20 @@ class _Instances:
 
     def assume_for(self, threads: list[Operand]) -> None:
         code = self.code
+        if len(threads) == 1 and self._is_own_id(threads[0]):
+            code.statements.append(self._clause.claim("assume", self._clause.evaluate(code, lambda *_: None)))
+            return
         exist: Operand = code.compute("ne", BOOL, *threads) if len(threads) == 2 else TRUE
         for thread in threads:
             exist = code.both(exist, code.compute("ult", BOOL, thread, code.compute("block_dim.x", I32)))
         holds = self._value(self._clause.condition, [(thread, {}) for thread in threads])
         code.statements.append(self._clause.claim("assume", code.implies(exist, holds)))
+
+    def _is_own_id(self, operand: Operand) -> bool:
+        definition = self._definitions.get(operand)
+        if isinstance(definition, Assign) and definition.op in ("copy", "zext", "sext", "trunc"):
+            return operand.type.bits >= 32 and self._is_own_id(definition.args[0])
+        return isinstance(definition, Assign) and definition.op == "thread.x"
 
     def _value(self, operand: Operand, threads: list[tuple[Operand, dict[Operand, Operand]]]) -> Operand:
         """`operand` for the first of `threads`, each of which is an id with the values found for it so far."""
