@@ -32,15 +32,15 @@ class ArgumentBounds:
         for names, scale in polynomial.items():
             known[names] = max(known.get(names, 0), scale)
 
-    def _follows_from_a_smaller(self, limit: int) -> bool:
-        return any(
-            all(scale * other <= smaller.get(names, 0) * limit for names, scale in self._below[limit].items())
-            for other, smaller in self._below.items()
-            if other < limit
-        )
+    def _implies(self, stronger: int, weaker: int) -> bool:
+        known = self._below[stronger]
+        return all(scale * stronger <= known.get(names, 0) * weaker for names, scale in self._below[weaker].items())
 
     def texts(self) -> list[str]:
-        limits = [limit for limit in sorted(self._below) if not self._follows_from_a_smaller(limit)]
+        limits = sorted(self._below)
+        for limit in reversed(limits.copy()):
+            if any(other != limit and self._implies(other, limit) for other in limits):
+                limits.remove(limit)
         bounds = (f"{_joined(self._below[limit])} < 2^{limit.bit_length() - 1}" for limit in limits)
         return [*(f"no index overflows: {bound}" for bound in bounds), *self._signs]
 

@@ -157,6 +157,7 @@ class Recurrences:
         bounds = [
             bound for test in conjuncts(self._again) if test in tests and (bound := self._bound(test, tests[test]))
         ]
+        bounds = bounds or [bound for item in self._steps if (bound := self._ceiling(item))]
         most = min((bound.most for bound in bounds), default=MOST_ITERATIONS)
         counter = self._unknowns.variable("k", 0, max(most, 1))
         for bound in sorted(bounds, key=lambda bound: -bound.most):
@@ -197,6 +198,32 @@ class Recurrences:
             reach = smallest(reach, plus(magnitude(end), {ONE: 1})) if rising else reach
         decides = test.signed or not signed or start.lo >= 0
         return _Bound(condition, raw_start, start, step, pace, span, bits, signed, reach, decides)
+
+    def _ceiling(self, item: Carried) -> _Bound | None:
+        """For a test of any other shape: a stretch of values, too wide to step over, at which the loop must end."""
+        step, bits = self._steps[item], item.type.bits
+        if item.placeholder.value not in self._again.symbols or step.lo < 0 or step is ZERO or not 32 <= bits <= 64:
+            return None
+
+        def ends_between(lo: int, hi: int) -> bool:
+            return Substitution({item.placeholder: variable("probe", lo, hi - 1)})(self._again) is FALSE
+
+        powers = [1 << exponent for exponent in range(bits - 1)]
+        stretch = [power for power in powers[2:] if ends_between(power, 2 * power)]
+        if not stretch or item.initial.lo < 0:
+            return None
+        ceiling = stretch[0]
+        top = 2 * next(power for power in stretch if 2 * power not in stretch)
+        fits = all(
+            term.hi < room or self._overflow.assume_below(term, room)
+            for term, room in ((item.initial, top), (step, top // 2))
+        )
+        span = ceiling - item.initial
+        return (
+            _Bound(FALSE, item.initial, item.initial, step, step, span, bits, True, {ONE: ceiling}, False)
+            if fits
+            else None
+        )
 
     def _moving_side(self, side: Term, test: Test, rising: bool) -> tuple[Term, Term, int, bool] | None:
         """Its first value and its step, and the width and sign at which it is read."""

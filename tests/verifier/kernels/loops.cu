@@ -98,3 +98,15 @@ __global__ void safe_trip_count_of_the_block(const int* length) {
 __global__ void diverges_trip_count_of_the_thread(int n) {
   for (int i = T; i < n; i += blockDim.x) __syncthreads();
 }
+__global__ void safe_exit_on_a_derived_value(int* out) {
+  for (unsigned tile = blockIdx.x;; tile += gridDim.x) {
+    if (tile * 8 / 256 * 8 >= 64) break;
+    out[tile * 64 + T] += 1;
+  }
+}
+__global__ void racy_exit_that_is_stepped_over(int* out) {
+  for (unsigned at = G;; at += 0x40000000u) {
+    if (at >= 256 && at < 1024) break;
+    out[at >> 30 ? at : at + (at & 1)] += 1;
+  }
+}
