@@ -91,6 +91,11 @@ READ = {
         "F { assert(n > 0); K<<<n % 8 ? n / 8 + 1 : n / 8, 8>>>(a, b, n); }",
         "* 8 gridDim.x == (n + 7) / 8; n >= 1",
     ),
+    "loader": (
+        "static void size(int* t) { while (unknown()) *t = unknown(); }"
+        "F { size(&n); dim3 g(n); later(); K<<<g, 8>>>(a, b, n); }",
+        "* 8 gridDim.x == n",
+    ),
     "refused_size": ("F { K<<<1, 2048>>>(a, b, n); K<<<1, 8>>>(a, b, n); }", "1 8"),
     "never_launched": ("", "*x*x* *x*x*"),
 }
@@ -158,6 +163,8 @@ DISGUISED = {
     "while (unknown()) { if (n) q<<<1, 64>>>(a, b, n); q = K; } }",
     "field_changed": "struct S { int t; }; void f(S* s, int* p) {"
     "if (s->t != 32) return; *p = 64; K<<<1, s->t>>>(0, 0, 0); }",
+    "kept_by_helper": "static void size(int* t) { while (unknown()) keep(t); }"
+    "F { int t; size(&t); t = 32; later(); K<<<1, t>>>(a, b, n); }",
     "host_side_macro": "#ifdef __CUDA_ARCH__\n#define T 32\n#else\n#define T 64\n#endif\nF { K<<<1, T>>>(a, b, n); }",
 }
 
@@ -246,6 +253,34 @@ def test_a_program_with_a_main():
         "sum<int, 64, 1>": "1 16 if a == 0",
     }
     assert found["sized"][0].origin[:2] == ("host.cu", (PRELUDE + PROGRAM).split("\n").index("int main() {") + 4)
+
+
+OPTIONS = """
+bool has_option(int argc, char** argv, const char* name);
+int rows = 48, columns = 8;
+void resize() { columns = 9; }
+__global__ void sized(int n) {}
+__global__ void optional(int n) {}
+__global__ void pitched(size_t pitch, int r, int c) {}
+int main(int argc, char** argv) {
+  int n = 100, threads = 64;
+  if (argc > 1) n = atoi(argv[1]);
+  if (has_option(argc, argv, "threads")) threads = unknown();
+  sized<<<1, threads>>>(n);
+  if (n > 500) optional<<<1, 8>>>(n);
+  float* a; size_t pitch;
+  cudaMallocPitch((void**)&a, &pitch, 400, 4);
+  pitched<<<1, 8>>>(pitch, rows, columns);
+}
+"""
+
+
+def test_defaults_are_test_values_and_never_facts():
+    assert {name: describe(launches) for name, launches in launches_in(OPTIONS).items()} == {
+        "sized": "1 * if n == 100; blockDim.x == 64",
+        "optional": "1 8 n >= 501",
+        "pitched": "1 8 pitch >= 400; pitch <= 2147483647 if r == 48",
+    }
 
 
 EXTENSION = """

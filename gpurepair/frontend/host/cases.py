@@ -30,6 +30,8 @@ class Case:
     pointers: Mapping[str, Pointer]
     overlapping: tuple[tuple[str, str], ...] = ()
     """Pairs of pointers that may be in one allocation, though their own are not known to be one."""
+    unusual: frozenset[str] = frozenset()
+    """The unknowns whose defaults or test values lead elsewhere."""
     reached: bool = True
     """False if the values in `main` lead elsewhere."""
 
@@ -58,7 +60,8 @@ def cases_of(sites: Iterable[Site], kernel: Kernel, symbols: Symbols) -> Iterato
     for site in sites:
         values = {parameter.name: _argument(site, parameter) for parameter in kernel.parameters}
         for tests, chosen in _pointer_choices(values, []):
-            case = _without_strangers(_case(site, kernel, chosen, symbols).given(join("&&", tests)), symbols)
+            case = _case(site, kernel, chosen, symbols).given(join("&&", tests))
+            case = _without_strangers(_with_unusual(case, symbols), symbols)
             case = _with_sizes_fixed(case, symbols)
             if (shape := _shape(case, symbols)) not in seen:
                 seen.add(shape)
@@ -76,7 +79,14 @@ def _split_fully(whole: Case, symbols: Symbols) -> Iterator[Case]:
             count += len(parts) - 1
             pending += reversed(parts)
         else:
-            yield _with_choices_stated(case, symbols)
+            yield _with_unusual(_with_choices_stated(case, symbols), symbols)
+
+
+def _with_unusual(case: Case, symbols: Symbols) -> Case:
+    usual = symbols.defaults.keys(), symbols.test_values.keys()
+    doubtful = (guard for guard in case.guards if not all(names.isdisjoint(names_in(guard)) for names in usual))
+    failing = (names_in(guard) for guard in doubtful if symbols.default_of(guard) == 0)
+    return replace(case, unusual=case.unusual.union(*failing))
 
 
 def _without_strangers(case: Case, symbols: Symbols) -> Case:
@@ -101,6 +111,7 @@ def _shape(case: Case, symbols: Symbols) -> Hashable:
         renamed.guards,
         tuple((name, bases.index(base), offset) for name, (base, offset) in renamed.pointers.items()),
         tuple((each.range, each.test_value, each.choices, families.index(each.family)) for each in unknowns),
+        tuple(None if name in case.unusual else symbols.defaults.get(name) for name in names),
         case.overlapping,
         case.reached,
     )
@@ -214,7 +225,7 @@ def _split(case: Case, symbols: Symbols) -> list[Case]:
             rows = dict.fromkeys(zip(*(symbols.table[other].choices for other in family), strict=True))
             return [case.replacing(dict(zip(family, row, strict=True))) for row in rows]
         for formula in subformulas(size):
-            if formula.op == "?:" and not names_in(formula.args[0]) <= symbols.test_values.keys():
+            if formula.op == "?:" and symbols.default_of(formula.args[0]) is None:
                 test, then, otherwise = formula.args
                 sides = ((test, then), (make("!", test), otherwise))
                 return [case.replacing({formula: side}).given(holds) for holds, side in sides]

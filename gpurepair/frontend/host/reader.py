@@ -65,7 +65,6 @@ def read_launches(
 def _run_all(machine: Statements) -> None:
     """Evaluates from every function that code out of sight may call."""
     survey = machine.survey
-    has_main = any(function.name == "main" and function.body for function in survey.index.functions)
     machine.seen |= survey.harmless_mentions()
     done: set[Definition] = set()
 
@@ -75,7 +74,9 @@ def _run_all(machine: Statements) -> None:
             machine.run_root(function)
         return bool(functions)
 
-    run([f for f in survey.launching if f.owner or not survey.is_called(f) or (not has_main and _is_exported(f))])
+    run(
+        [f for f in survey.launching if f.owner or not survey.is_called(f) or (not survey.has_main and _is_exported(f))]
+    )
     while True:
         waiting = [function for function in survey.launching if function not in done]
         if run([function for function in waiting if function.name in machine.escaped_names]):

@@ -46,9 +46,9 @@ class _Builder:
         """The names that the verifier knows, with the ranges that go without saying."""
         unknowns = sorted(set().union(*map(names_in, case.expressions)))
         self._ranges = {**self._natural, **{name: symbols.table[name].range for name in unknowns}}
-        self._tests = {
-            name: symbols.test_values[name] for name in unknowns if case.reached and name in symbols.test_values
-        }
+        usual = (name for name in unknowns if name not in case.unusual)
+        sources = (symbols.defaults, symbols.test_values)
+        self._tests = {name: values[name] for name in usual for values in sources if name in values}
 
     def build(self, strict_overflow: bool) -> Launch | None:
         self._narrow_ranges()

@@ -18,10 +18,13 @@ from gpurepair.frontend.host.evaluator.index import (
 from gpurepair.frontend.host.evaluator.library import OVERLOADED_BY_THE_SYSTEM, Library
 from gpurepair.frontend.host.evaluator.machine import Frame, State
 from gpurepair.frontend.host.evaluator.names import Declared, Meaning, template_parameter_name
+from gpurepair.frontend.host.evaluator.retention import may_keep
 from gpurepair.frontend.host.evaluator.standard import SYSTEM, standard_type
 from gpurepair.frontend.host.evaluator.survey import Survey
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
+    BOOL,
+    INT,
     TENSOR,
     UNKNOWN,
     VOID,
@@ -116,7 +119,10 @@ class Calls(Library):
             return self.call_library(node, plain_name(scopes[0]) if scopes else "", name, types, self.items(nodes))
         if isinstance(meaning, Type):
             return self.construct(meaning, Pack(tuple(self.items(nodes))))
-        return self._call_value(meaning, self.items(nodes))
+        result = self._call_value(meaning, self.items(nodes))
+        if type_of(result) == BOOL and isinstance(result, Int) and _asks_for_option(nodes):
+            self.symbols.set_default(result, Int(0, BOOL))
+        return result
 
     def _call_member(self, callee: Node, nodes: list[Node]) -> Operand:
         receiver = self.operand(part(callee, "argument"))
@@ -209,6 +215,8 @@ class Calls(Library):
             ]
             if any(self._may_change(parameter) for parameter in parameters):
                 self.escape(argument)
+            elif isinstance(argument, Address) and not any(may_keep(self.index, f, position) for f in candidates):
+                self.overwrite(argument)
             else:
                 self.load(argument)
         self.clobber()
@@ -246,6 +254,8 @@ class Calls(Library):
                 raise NotUnderstood
             self.bind_template(function.template, types, None if arguments is None else _deduce(function, arguments))
             self._bind_parameters(function.parameters, arguments)
+            if frame.is_main and isinstance(count := next(iter(self.scope.names.values()), None), Place):
+                self.symbols.set_default(self.read(count), Int(1, INT))  # argc
             frame.returns_reference = _returns_pointer(function)
             declared = self._result_type(function.node, function.signature)
             frame.result_type = UNKNOWN if frame.returns_reference else declared
@@ -323,6 +333,13 @@ class Calls(Library):
                 self.bind(name, declared, self.operand(default) if default and arguments is not None else Opaque())
         for extra in (arguments or [])[len(parameters) :]:
             self.load(extra)
+
+
+def _asks_for_option(arguments: list[Node]) -> bool:
+    """Whether a call that answers yes or no is given the command line and a string to look for in it."""
+    return any(b"argv" in (node.text or b"") for node in arguments) and any(
+        n.type == "string_literal" for n in arguments
+    )
 
 
 def _takes(function: Definition, count: int, has_defaults: bool) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from gpurepair.frontend.host.evaluator.declarations import Declarations
 from gpurepair.frontend.host.evaluator.machine import Site
-from gpurepair.frontend.host.evaluator.standard import LAUNCH_CONFIG, standard_type
+from gpurepair.frontend.host.evaluator.standard import DEVICE_PROPERTIES, LAUNCH_CONFIG, standard_type
 from gpurepair.frontend.host.evaluator.symbols import real_constant
 from gpurepair.frontend.host.evaluator.values import (
     DIM3,
@@ -49,13 +49,13 @@ _ASKS_ABOUT_KERNEL = re.compile(r"(cuda|hip)(Func[SG]et\w+|Occupancy\w+)")
 _RUNTIME = re.compile(r"(cuda|hip)[A-Z]\w*|mem(cpy|set|move)|f?s?scanf|fread|sn?printf|gettimeofday|clock_gettime|time")
 _KEEPS_POINTERS = re.compile(r"Async|Register|Callback|HostFunc|Graph|Launch")
 _CHANGES_NOTHING = re.compile(
-    r"f?printf|f?puts|fflush|[mc]alloc|free|s?rand|ato[ilf]|str(n?cmp|len)|clock|to_string|assert|getenv|set(w|precision)"
+    r"f?printf|f?puts|fflush|[mc]alloc|free|s?rand|ato[ilf]|str(n?cmp|len)|memcmp|fwrite|clock|to_string|assert|getenv|set(w|precision)"
     r"|(f?abs|f?min|f?max|exp|log|log2|log10|sqrt|pow|sin|cos|tanh?|ceil|floor|round|fmod|isnan|isinf|isfinite)f?"
     r"|(cuda|hip)(Get(LastError|Error\w+)|PeekAtLastError|Free|EventRecord|SetDevice)|getCurrentCUDAStream"
     r"|device_of|(C10|AT)_CUDA_\w*CHECK"
 )
 _BY_VALUE = re.compile(
-    r"(cu|cublas|cudnn|curand|cufft|cusparse|cusolver|nccl|nvtx|gl|glut)[A-Z]\w*|MPI_\w+|omp_\w+|make_\w+\d"
+    r"(cu|cublas|cudnn|curand|cufft|cusparse|cusolver|nccl|nvtx|gl|glut)[A-Z]\w*|MPI_\w+|omp_\w+|make_(\w+\d|cuda\w+|hip\w+)"
 )
 _BY_VALUE_NAMESPACES = ("torch", "at", "c10")
 _MAKES_TENSOR = re.compile(r"(zeros|ones|empty|full|rand|randn)(_like)?|contiguous|view|reshape|clone|to")
@@ -65,6 +65,11 @@ _BY_VALUE_METHODS = re.compile(r"resize|reserve|push_back|at|assign|def|dtype|de
 _MATH: dict[str, Callable[..., float]] = {
     "ceil": math.ceil, "floor": math.floor, "sqrt": math.sqrt, "log2": math.log2, "pow": math.pow,
 }  # fmt: skip
+
+
+def keeps_no_pointer(name: str) -> bool:
+    return bool(_RUNTIME.fullmatch(name)) and not _KEEPS_POINTERS.search(name)
+
 
 OVERLOADED_BY_THE_SYSTEM = {"min", "max", "abs", "swap", *_MATH}
 
@@ -102,7 +107,7 @@ class Library(Declarations):
             return Opaque()
         if namespace in ("", "std") and (result := self._computes(name, types, arguments)) is not None:
             return result
-        if _RUNTIME.fullmatch(name) and not _KEEPS_POINTERS.search(name) and not _CHANGES_NOTHING.fullmatch(name):
+        if keeps_no_pointer(name) and not _CHANGES_NOTHING.fullmatch(name):
             return self._call_runtime(name, arguments)
         harmless = _CHANGES_NOTHING.fullmatch(name)
         if not (harmless or _RUNTIME.fullmatch(name) or _BY_VALUE.fullmatch(name) or namespace in _BY_VALUE_NAMESPACES):
@@ -135,7 +140,21 @@ class Library(Declarations):
                 self.load(argument)
         if "FuncSet" not in name:
             self.clobber()
+        self._learn_results(name, [self.follow(argument) for argument in arguments])
         return Opaque()
+
+    def _learn_results(self, name: str, arguments: list[Operand]) -> None:
+        """What holds on every GPU, if the call succeeds."""
+        limits: list[tuple[Value, Value | int, int]] = []
+        match name, arguments:
+            case "cudaGetDeviceProperties", [Address(place), _] if isinstance(found := self.read(place), Record):
+                limits = [(found.parts.get(field, Opaque()), *pair) for field, pair in DEVICE_PROPERTIES.items()]
+            case "cudaMallocPitch", [_, Address(place), width, _]:
+                limits = [(self.read(place), self.load(width), INT.range[1])]
+        for value, least, most in limits:
+            for op, limit in ((">=", least), ("<=", most)):
+                bound = Int(limit, INT) if isinstance(limit, int) else limit
+                self.assume(self.symbols.test(self.symbols.binary(op, value, bound)))
 
     def _launches(self, node: Node, name: str, arguments: list[Operand]) -> bool:
         if _LAUNCHES.fullmatch(name) and len(arguments) >= 4:

@@ -265,6 +265,7 @@ class Machine(ABC):
         )
         if value is None or cell.volatile:
             value = self.state.store[cell] = self.symbols.unknown(cell.type, cell.name)
+            self.symbols.set_default(value, cell.default)
         return self._part_of(value, place, 0)
 
     def _part_of(self, value: Value | None, place: Place, depth: int) -> Value:

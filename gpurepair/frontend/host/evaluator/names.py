@@ -180,6 +180,8 @@ class Names(Machine):
             cell.borrowed = declared.reference or definition.owner is not None
             cell.type = UNKNOWN if cell.type == AUTO else cell.type
             self.escaped_cells.add(cell)
+            if initializer and not (cell.borrowed or cell.volatile) and self.survey.seems_constant(definition):
+                cell.default = self.load(self.initial_value(declared.type, initializer))
         return Place(cell)
 
     def declare_enumerators(self, enum: Node) -> None:

@@ -32,11 +32,15 @@ LAUNCH_CONFIG = RecordType("cudaLaunchConfig_t", {"gridDim": DIM3, "blockDim": D
 SYSTEM = OtherType()
 """Some type of a library's."""
 
-_DEVICE_PROPERTIES = "major minor multiProcessorCount maxThreadsPerBlock maxThreadsPerMultiProcessor warpSize"
+DEVICE_PROPERTIES = {
+    "major": (1, 99), "minor": (0, 9), "multiProcessorCount": (1, 4096), "maxThreadsPerBlock": (1024, 1024),
+    "maxThreadsPerMultiProcessor": (1024, 4096), "warpSize": (32, 32),
+}  # fmt: skip
+"""Each with its least and greatest value."""
 _NAMED: dict[str, Type] = {
     "auto": AUTO, "void": VOID, "bool": BOOL, "float": FloatType(32), "double": FloatType(64), "dim3": DIM3,
     "Tensor": TENSOR, "cudaLaunchConfig_t": LAUNCH_CONFIG,
-    "cudaDeviceProp": RecordType("cudaDeviceProp", dict.fromkeys(_DEVICE_PROPERTIES.split(), INT), blank=None),
+    "cudaDeviceProp": RecordType("cudaDeviceProp", dict.fromkeys(DEVICE_PROPERTIES, INT), blank=None),
     "uint": UNSIGNED, "ushort": IntType(16, False), "ulong": SIZE,
     **dict.fromkeys(("size_t", "uintptr_t"), SIZE),
     **dict.fromkeys(("ssize_t", "ptrdiff_t", "intptr_t"), LONG),

@@ -72,7 +72,7 @@ class Storing(Names):
         if self.frame.is_main and isinstance(value, Int) and isinstance(value.expression, int):
             return self.symbols.test_value(value.expression, value.type, name)
         if isinstance(value, Int) and self.symbols.is_unwieldy(value):
-            whole, value = value, self.symbols.fresh(value.type)
+            whole, value = value, self.symbols.standing_for(value)
             self.assume(make("==", value.expression, whole.expression))
         self.symbols.label(value, name)
         return value

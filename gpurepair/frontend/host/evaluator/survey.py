@@ -36,6 +36,7 @@ class Survey:
             op = symbol.decode()
             self.operators[op] = self.operators.get(op, False) or bool(_NUMBER_BY_REFERENCE.search(parameters))
         defined = [function for function in self.index.functions if function.body]
+        self.has_main = any(function.name == "main" for function in defined)
         launches = {function for function in defined if LAUNCH_TOKEN.search(function.node.text or b"")}
         device_launches = any(function.on_device_only for function in launches)
         self._idle = [] if device_launches else [function for function in defined if function.on_device_only]
@@ -60,6 +61,15 @@ class Survey:
 
     def is_called(self, function: Definition) -> bool:
         return any(function.name in self._words[other] for other in self.launching if other is not function)
+
+    def seems_constant(self, variable: Definition) -> bool:
+        """Whether the file is a program whose text never assigns the global, or hands it to what might."""
+        name = rb"(?<![\w.>])%b\b" % re.escape(variable.name.encode())
+        changed = rb"%b[.\w]*\s*(?:(?:[-+*/%%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:&|\+\+|--|>>)\s*%b" % (name, name)
+        takers = {function.name for function in self.index.functions if _NUMBER_BY_REFERENCE.search(function.header)}
+        handed = rb"\b(?:%b)\s*\([^;]*%b" % (b"|".join(re.escape(t.encode()) for t in sorted({"swap", *takers})), name)
+        uses = re.finditer(changed + b"|" + handed, self.text.content)
+        return self.has_main and all(variable.node.start_byte <= use.start() < variable.node.end_byte for use in uses)
 
     def mentions_within(self, node: Node) -> list[int]:
         return self._offsets[bisect_left(self._offsets, node.start_byte) : bisect_left(self._offsets, node.end_byte)]

@@ -66,6 +66,8 @@ class Symbols:
         self._arithmetic = UNKNOWN if vectors_have_operators else NUMBER
         self.table: dict[str, Symbol] = {}
         self.test_values: dict[str, int] = {}
+        self.defaults: dict[str, int] = {}
+        """What unknowns are when the program is run with no arguments. Unlike test values, they may be otherwise."""
         self._remembered: dict[Hashable, Int] = {}
 
     def fresh(self, type_: IntType, label: str = "", range_: Range | None = None) -> Int:
@@ -112,6 +114,26 @@ class Symbols:
         if not isinstance(value, Int) or not (names := names_in(value.expression)) <= self.test_values.keys():
             return None
         return evaluate(value.expression, {name: self.test_values[name] for name in names})
+
+    def default_of(self, expression: Expression) -> int | None:
+        names = names_in(expression)
+        known = {name: values[name] for values in (self.defaults, self.test_values) for name in names if name in values}
+        return evaluate(expression, known)
+
+    def set_default(self, unknown: Value, default: Value | None) -> None:
+        if isinstance(unknown, Record) and isinstance(default, Record):
+            for name, part in unknown.parts.items():
+                self.set_default(part, default.parts.get(name))
+        elif isinstance(unknown, Int) and isinstance(unknown.expression, str) and isinstance(default, Int):
+            value = self.default_of(default.expression)
+            if value is not None and contains(unknown.type.range, (value, value)):
+                self.defaults[unknown.expression] = value
+
+    def standing_for(self, value: Int) -> Int:
+        """An unknown in place of the value, with its default."""
+        unknown = self.fresh(value.type)
+        self.set_default(unknown, value)
+        return unknown
 
     def unknown(self, type_: Type, label: str = "") -> Value:
         if isinstance(type_, IntType):
@@ -179,7 +201,7 @@ class Symbols:
         if size_of(expression) <= MAX_FORMULA * (4 if type_ == BOOL else 1):
             return result
         value = self.concrete(result)
-        return self.fresh(type_) if value is None else self.test_value(value, type_)
+        return self.standing_for(result) if value is None else self.test_value(value, type_)
 
     def is_unwieldy(self, value: Int) -> bool:
         """Whether it had better have a name, so that what is said of it later stays within `MAX_FORMULA`."""
@@ -214,10 +236,11 @@ class Symbols:
             return then if test else otherwise
         if isinstance(then, Int) and isinstance(otherwise, Int):
             type_ = then.type if then.type == otherwise.type else _common(then.type, otherwise.type)
-            if any(self._overrides(*pair, test) for pair in ((then, otherwise), (otherwise, then))):
-                return self.fresh(type_)
             sides = (self.to_int(side, type_).expression for side in (then, otherwise))
-            return self.limited(make("?:", test, *sides), type_)
+            chosen = self.limited(make("?:", test, *sides), type_)
+            is_option = not names_in(test).isdisjoint(self.defaults)
+            overridden = is_option and any(self._is_anything(side, test) for side in (then, otherwise))
+            return self.standing_for(chosen) if overridden else chosen
         if isinstance(then, Record) and isinstance(otherwise, Record) and then.type == otherwise.type:
             steps = [step for step in then.parts if step in otherwise.parts]
             return Record({s: self.choose(test, then.parts[s], otherwise.parts[s]) for s in steps}, then.type)
@@ -227,12 +250,11 @@ class Symbols:
             return Opaque(type=then.type if then.type == otherwise.type else UNKNOWN)
         return Opaque()
 
-    def _overrides(self, given: Int, default: Int, test: Expression) -> bool:
-        """Whether any number at all may replace a default of `main`'s, as when it reads its command line."""
+    def _is_anything(self, given: Int, test: Expression) -> bool:
+        """Whether it is any number at all, as one that is read from the command line is."""
         names = names_in(given.expression)
-        unrelated = len(names) == 1 and names.isdisjoint(names_in(test)) and self.concrete(given) is None
-        is_default = not isinstance(default.expression, int) and self.concrete(default) is not None
-        return unrelated and is_default and self.bounds(given.expression) == given.type.range
+        unrelated = len(names) == 1 and names.isdisjoint(names_in(test)) and self.default_of(given.expression) is None
+        return unrelated and self.bounds(given.expression) == given.type.range
 
     def conditional(self, test: Expression, then: Value, otherwise: Value) -> Value:
         """As `choose`, but the side that is not taken has its say in the type, as in `?:`."""

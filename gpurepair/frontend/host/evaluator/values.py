@@ -141,6 +141,8 @@ class Cell:
     """A constant's value, or the handle that a variable was initialised with and still holds."""
     volatile: bool = False
     static: bool = False
+    default: Value | None = None
+    """The initial value of a global that the file never seems to change."""
     borrowed: bool = False
     """Whether it is a reference to we know not what, and so may be another variable under a second name."""
 
