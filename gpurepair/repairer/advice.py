@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import math
+
 from gpurepair.errors import ExitCode
-from gpurepair.ir.nodes import Scope
-from gpurepair.repairer.files import Place
+from gpurepair.ir.nodes import Copy, Scope, Wait
+from gpurepair.repairer.footprint import statements_of
 from gpurepair.repairer.job import Job
-from gpurepair.repairer.trial import Trial
-from gpurepair.repairer.verdicts import Failure
+from gpurepair.repairer.trial import Subject, Trial
+from gpurepair.repairer.verdicts import Failure, left_alone
+from gpurepair.results import KernelResult
 from gpurepair.verifier.placement import Conflict
+
+_MOST_RESIDENT_THREADS = 1 << 20
+"""More than any device holds at once."""
 
 
 class UnrepairableError(Exception):
@@ -18,26 +24,56 @@ class UnrepairableError(Exception):
         self.failures = failures
 
 
-def is_beyond_barriers(job: Job, conflict: Conflict) -> bool:
-    """Whether no restructuring could help either."""
-    return conflict.loses_update or (conflict.scope is Scope.GRID and Scope.GRID not in job.scopes)
+def is_beyond_barriers(job: Job, trial: Trial, subject: Subject, conflict: Conflict) -> bool:
+    """Whether no barrier may be written for it, however the code is restructured."""
+    if conflict.scope is not Scope.GRID:
+        return conflict.loses_update
+    # A cooperative launch limits the grid, which is too much to impose for what may be a false alarm.
+    return conflict.loses_update or bool(_no_grid_barrier(job, subject)) or _is_doubtful(job, trial, subject, conflict)
 
 
-def _is_confirmed(job: Job, kernel: int, chains: list[list[Place]]) -> bool:
-    """Whether the simulator has shown a race between the same two places."""
-    places = {chain[-1] for chain in chains if chain}
-    confirmed = (defect for defect in job.results[kernel].defects if defect.confirmed)
-    return any(set(map(job.files.place, defect.locations)) == places for defect in confirmed)
+def _no_grid_barrier(job: Job, subject: Subject) -> str | None:
+    """Why there can be none."""
+    if job.files.source.language == "opencl":
+        return "OpenCL has no barrier between work-groups"
+    if not job.options.repair.grid_barriers:
+        return "--disable-grid forbids a grid barrier"
+    threads = math.prod(size or 1 for size in (*subject.launch.block, *subject.launch.grid))
+    return "the grid is too large for a cooperative launch" if threads > _MOST_RESIDENT_THREADS else None
 
 
-def failure_of(job: Job, trial: Trial, kernel: int, conflict: Conflict, obstacle: str = "") -> Failure:
+def failure_that_remains(job: Job, kernel: int, result: KernelResult) -> Failure:
+    """That of a kernel that is not verified although the search has nothing to add."""
+    divergence = next((defect for defect in result.defects if defect.kind == "divergence" and defect.confirmed), None)
+    if divergence is None:
+        why = result.defects[0].message if result.defects else result.reason
+        return Failure(
+            left_alone(result).exit_code, f"with the barriers that it needs, it is still not verified: {why}"
+        )
+    lines = {one.position.line for one in statements_of(job.kernels[kernel]) if isinstance(one, Copy | Wait)}
+    if divergence.locations[0].line in lines:
+        return Failure(ExitCode.ASSERTION_ERROR, "no barrier makes all threads agree on an asynchronous copy or wait")
+    reason = "a barrier that diverges cannot be lifted, since it is masked, or part of a macro or expression"
+    return Failure(ExitCode.REPAIR_ERROR, f"{reason}; arrange that all its threads reach it")
+
+
+def _is_doubtful(job: Job, trial: Trial, subject: Subject, conflict: Conflict) -> bool:
+    """Whether it rests on an approximation, and the simulator has shown no race between the same two places."""
+    if conflict.decided and not conflict.approximate:
+        return False
+    places = {place for position in conflict.defect.locations for place in trial.places(position)[-1:]}
+    confirmed = (defect for defect in job.results[subject.kernel].defects if defect.confirmed)
+    return not any(set(map(job.files.place, defect.locations)) == places for defect in confirmed)
+
+
+def failure_of(job: Job, trial: Trial, subject: Subject, conflict: Conflict, obstacle: str = "") -> Failure:
     """`obstacle` is why the code could not be restructured."""
     chains = [trial.places(position) for position in conflict.defect.locations]
     lines = list(dict.fromkeys(job.files.position(chain[-1]).line for chain in chains if chain))
     where = f" at line{'s' * (len(lines) > 1)} {' and '.join(map(str, lines))}" if lines else ""
     race = f"the {conflict.defect.message}{where}"
-    if (conflict.approximate or not conflict.decided) and not _is_confirmed(job, kernel, chains):
-        reason = f"no barrier avoids {race}, which may be a false alarm: {conflict.defect.approximation}"
+    if _is_doubtful(job, trial, subject, conflict):
+        reason = f"{race} was left alone, since it may be a false alarm: {conflict.defect.approximation}"
         return Failure(ExitCode.NOT_ALL_VERIFIED, reason)
     is_opencl = job.files.source.language == "opencl"
     atomic = "atomic_add" if is_opencl else "atomicAdd"
@@ -46,8 +82,7 @@ def failure_of(job: Job, trial: Trial, kernel: int, conflict: Conflict, obstacle
         why = f"threads update one element, and a barrier would only hide the lost updates; use an atomic ({atomic})"
     elif actions == {"write"} and chains[0] == chains[-1] and not conflict.cures:
         why = "threads write one element in one statement; give each its own, let only one write, or use an atomic"
-    elif is_beyond_barriers(job, conflict):
-        limit = "OpenCL has no barrier between work-groups" if is_opencl else "--disable-grid forbids a grid barrier"
+    elif conflict.scope is Scope.GRID and (limit := _no_grid_barrier(job, subject)):
         why = f"the threads are in different blocks, and {limit}; move the later access into a second kernel"
     else:
         rest = (

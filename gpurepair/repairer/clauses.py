@@ -98,7 +98,6 @@ class Clauses:
     def solve(self) -> dict[Site, Fencing]:
         """The barriers that stay in any case, with the cheapest others that meet every clause."""
         while True:
-            self._trial.deadline.check()
             clauses = [frozenset(n for n in clause if self._usable.get(n, True)) for clause in self._clauses]
             costs = {number: self._cost(self._choices[number]) for clause in clauses for number in clause}
             chosen = sorted(hitting_set(clauses, costs, self._job.options.repair.search))

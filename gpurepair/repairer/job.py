@@ -7,9 +7,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from gpurepair.deadline import Deadline
+from gpurepair.errors import ExitCode
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Kernel, Program, Scope
 from gpurepair.options import Options, Source
+from gpurepair.repairer.allowance import Allowance
 from gpurepair.repairer.editing.sites import Site
 from gpurepair.repairer.files import Files
 from gpurepair.repairer.survey import Survey
@@ -35,11 +37,13 @@ class Job:
         self.kernels = {
             index: kernel
             for index, kernel in enumerate(program.kernels)
-            if isinstance(kernel, Kernel) and launches[index]
+            if isinstance(kernel, Kernel) and results[index].exit_code in (ExitCode.SUCCESS, ExitCode.NOT_ALL_VERIFIED)
         }
         self.files = Files(source, program)
         self.survey = Survey(self.files, self.kernels, options.repair.barrier_call)
         self.subjects = [Subject(index, launch, options.check) for index in self.kernels for launch in launches[index]]
+        self._allowances = {index: Allowance(options.timeout, index) for index in self.kernels}
+        self._first_trial: Trial | None = None
         self.counts: Counter[str] = Counter()
         self.log: list[str] = []
         """The clauses that the search has learnt, and the choices that it has tried."""
@@ -55,12 +59,25 @@ class Job:
         }
         return [scope for scope, is_offered in offered.items() if is_offered]
 
-    def deadline(self, kernels: int) -> Deadline:
-        return Deadline(self.options.timeout and self.options.timeout * max(kernels, 1))
+    def deadline(self) -> Deadline:
+        return Deadline(self.options.timeout)
 
-    def trial(self, sites: Iterable[Site], deadline: Deadline) -> Trial:
+    def trial(self, sites: Iterable[Site]) -> Trial:
+        """Every attempt starts from the same sites, so the first trial is kept, with all that it has learnt."""
+        ordered = sorted(set(sites))
+        if self._first_trial is not None and self._first_trial.sites == ordered:
+            return self._first_trial
         self.counts["compilations"] += 1
-        return Trial(self.files, self.kernels, sites, self.options, deadline)
+        trial = Trial(self.files, self.kernels, ordered, self.options, self._allowances)
+        self._first_trial = self._first_trial or trial
+        return trial
+
+    def set_aside(self, kernel: int) -> None:
+        """Ask no more about a kernel: it counts as one that was not checked."""
+        self.subjects = [subject for subject in self.subjects if subject.kernel != kernel]
+
+    def is_checked(self, kernel: int) -> bool:
+        return any(subject.kernel == kernel for subject in self.subjects)
 
     def assume_test_values(self, kernel: int) -> bool:
         """From now on, take for granted the arguments that `main` passes to a kernel. False if there are none."""

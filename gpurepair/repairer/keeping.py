@@ -35,15 +35,17 @@ def doubt(job: Job, site: Site, mended: Collection[int]) -> str | None:
         return "its function has code under `#if`"
     if any(map(_UNSEEN_EFFECTS.fullmatch, words_in(job.files[site.file], job.files[site.file].code(function)))):
         return "its function has effects that a barrier orders and the verifier does not see"
+    if job.survey.is_wrapped(site):
+        return "it is the user's own function or macro, which may do more in another build"
     if any(index not in mended and job.results[index].verdict is not Verdict.VERIFIED for index in users):
         return "a kernel that uses it is not verified"
-    if has_unchecked_users(job, site):
+    if has_unchecked_users(job, site) or not all(map(job.is_checked, users)):
         return "a kernel that was not checked may use it"
     return next(filter(None, (reason_to_keep_barriers(job.kernels[index]) for index in users)), None)
 
 
 def has_unchecked_users(job: Job, site: Site) -> bool:
-    unchecked = {kernel.name for index, kernel in enumerate(job.program.kernels) if index not in job.kernels}
+    unchecked = {kernel.name for index, kernel in enumerate(job.program.kernels) if not job.is_checked(index)}
     is_selective = job.options.compile.kernel is not None
     if job.survey.is_in_helper(site):
         return is_selective or bool(unchecked)

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from gpurepair.deadline import Deadline
 from gpurepair.errors import ExitCode
 from gpurepair.ir.nodes import Scope
 from gpurepair.repairer.advice import UnrepairableError, failure_of, is_beyond_barriers
@@ -36,15 +35,15 @@ class Solution:
     notes: dict[Site, str] = field(default_factory=dict)
 
 
-def mend(job: Job, broken: Collection[int], others: Collection[int], deadline: Deadline) -> Solution:
-    """Cure the `broken` kernels. The `others` get sites too, for moving their barriers afterwards."""
-    old = _old_barriers(job, broken, others)
-    trial = job.trial([*job.survey.gaps({*broken, *others}), *old], deadline)
+def mend(job: Job, broken: Collection[int], involved: Collection[int]) -> Solution:
+    """Cure the `broken` kernels. All the `involved` ones get sites, so that their barriers can move afterwards."""
+    old = _old_barriers(job, involved)
+    trial = job.trial([*job.survey.gaps(set(involved)), *old])
     lifts = _lifts(job, trial, broken, old)
     barriers = {site: fencing for site, fencing in old.items() if lifts.get(site, site) is not None}
     if any(lifts.values()):
         old, barriers = ({lifts.get(site) or site: kind for site, kind in each.items()} for each in (old, barriers))
-        trial = job.trial([lifts.get(site) or site for site in trial.sites], deadline)
+        trial = job.trial([lifts.get(site) or site for site in trial.sites])
         _require_convergence(job, trial, broken, barriers, lifts)
     for _ in range(_MOST_TRIALS):
         found, stuck = _search(job, trial, broken, barriers)
@@ -56,18 +55,18 @@ def mend(job: Job, broken: Collection[int], others: Collection[int], deadline: D
             if not [subject for subject in dict(stuck) if subject.kernel in error.failures and trial.refine(subject)]:
                 raise
         else:
-            trial = job.trial([*trial.sites, *sites, *_foreseen(job, trial, found, stuck)], deadline)
+            trial = job.trial([*trial.sites, *sites, *_foreseen(job, trial, found, stuck)])
     failure = Failure(ExitCode.REPAIR_ERROR, "no barrier was found that cures its races, however it was restructured")
     raise UnrepairableError({subject.kernel: failure for subject, _ in stuck})
 
 
-def _old_barriers(job: Job, broken: Collection[int], others: Collection[int]) -> Barriers:
+def _old_barriers(job: Job, involved: Collection[int]) -> Barriers:
     """Those that the repair may touch. A warp barrier can only be lifted, so it matters only beside a divergence."""
-    diverging = {index for index in broken if any(d.kind == "divergence" for d in job.results[index].defects)}
+    diverging = {index for index in involved if any(d.kind == "divergence" for d in job.results[index].defects)}
     return {
         site: fencing
         for site, fencing in job.survey.barriers.items()
-        if job.survey.users(site) & (diverging if fencing.scope is Scope.WARP else {*broken, *others})
+        if job.survey.users(site) & (diverging if fencing.scope is Scope.WARP else set(involved))
     }
 
 
@@ -123,7 +122,7 @@ def _search(
     while True:
         barriers = clauses.solve()
         found = [(one, conflict) for one in subjects if (conflict := trial.nearest_conflict(one, barriers))]
-        stuck = [pair for pair in found if pair[1].loses_update or not clauses.cure(pair[1], barriers)]
+        stuck = [pair for pair in found if is_beyond_barriers(job, trial, *pair) or not clauses.cure(pair[1], barriers)]
         if stuck or not found:
             return barriers, stuck
 
@@ -155,7 +154,7 @@ def _foreseen(job: Job, trial: Trial, barriers: Barriers, stuck: list[tuple[Subj
             cures = (cure for cure in conflict.cures if cure.scope in job.scopes)
             if (
                 conflict.decided
-                and not is_beyond_barriers(job, conflict)
+                and not is_beyond_barriers(job, trial, subject, conflict)
                 and not any(pricing.converges(trial.sites[c.site], c.scope) for c in cures)
             ):
                 with suppress(RewriteError):
@@ -170,13 +169,13 @@ def _proposals(job: Job, trial: Trial, stuck: list[tuple[Subject, Conflict]]) ->
     ):
         if subject.kernel in failures:
             continue
-        if is_beyond_barriers(job, conflict):
-            failures[subject.kernel] = failure_of(job, trial, subject.kernel, conflict)
+        if is_beyond_barriers(job, trial, subject, conflict):
+            failures[subject.kernel] = failure_of(job, trial, subject, conflict)
             continue
         try:
             sites.add(site_for(job, trial, conflict))
         except RewriteError as refusal:
-            failures[subject.kernel] = failure_of(job, trial, subject.kernel, conflict, str(refusal))
+            failures[subject.kernel] = failure_of(job, trial, subject, conflict, str(refusal))
     if failures:
         raise UnrepairableError(failures)
     return sites

@@ -67,7 +67,7 @@ class Pricing:
     def offers(self, site: Site, old: Fencing | None) -> list[Choice]:
         """The barriers that may stand at a site, where `old` stands now."""
         if self._job.files.source.language == "opencl":
-            if old is not None and old.scope is not Scope.BLOCK:
+            if old is not None and (old.scope is not Scope.BLOCK or self._job.survey.is_wrapped(site)):
                 return [Choice(site, old)]
             flags = [ALL_SPACES, *(frozenset({space}) for space in sorted(ALL_SPACES))]
             return [Choice(site, Fencing(Scope.BLOCK, spaces)) for spaces in flags]

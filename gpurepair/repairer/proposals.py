@@ -69,7 +69,7 @@ def _between(job: Job, trial: Trial, conflict: Conflict) -> Iterator[Site]:
     statement = document.statement_at(later.offset)
     if statement is None:
         return
-    if holds(statement, earlier.offset) and first.action == "read":
+    if holds(statement, earlier.offset) and (first.action == "read" or earlier != later):
         operand = operand_to_read_first(document, statement, earlier.offset, later.offset)
         if operand is not None:
             yield Site(later.file, statement.start_byte, "within", (operand.start_byte, operand.end_byte))

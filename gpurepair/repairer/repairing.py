@@ -10,7 +10,8 @@ from gpurepair.errors import AnnotationError, CompileError, ExitCode, TimeLimitE
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Program, Scope
 from gpurepair.options import Options, Source
-from gpurepair.repairer.advice import UnrepairableError
+from gpurepair.repairer.advice import UnrepairableError, failure_that_remains
+from gpurepair.repairer.allowance import KernelTimeError
 from gpurepair.repairer.editing.sites import Site
 from gpurepair.repairer.editing.tree import RewriteError
 from gpurepair.repairer.files import Place
@@ -39,11 +40,16 @@ def repair_file(
     started = time.monotonic()
     job = Job(source, program, launches, results, options)
     failures: dict[int, Failure] = {}
+    broken = {index for index in job.kernels if is_broken(results[index])}
+    involved = broken | _worth_inspecting(job, broken)
     while True:
-        broken = {index for index in job.kernels if is_broken(results[index]) and index not in failures}
         try:
-            repair = _attempt(job, broken)
+            repair = _attempt(job, broken - failures.keys(), involved)
             break
+        except KernelTimeError as error:
+            job.set_aside(error.kernel)
+            if error.kernel in broken:
+                failures.setdefault(error.kernel, Failure(ExitCode.TIMEOUT, f"the repair {error}"))
         except UnrepairableError as error:
             failures |= {index: why for index, why in error.failures.items() if not job.assume_test_values(index)}
     kernels = [failed(result, failures[i]) if i in failures else result for i, result in enumerate(repair.kernels)]
@@ -55,14 +61,14 @@ def repair_file(
     return replace(repair, kernels=tuple(kernels), logs=logs)
 
 
-def _attempt(job: Job, broken: set[int]) -> Repair:
+def _attempt(job: Job, broken: set[int], involved: set[int]) -> Repair:
     """Repair all of `broken`, or raise UnrepairableError with some that cannot be."""
     unchanged = Repair(tuple(map(left_alone, job.results)))
     inspected = _worth_inspecting(job, broken)
     if not broken and not inspected:
         return unchanged
     try:
-        solution = mend(job, broken, inspected, job.deadline(len(broken | inspected)))
+        solution = mend(job, broken, involved)
         lighter, advised = _inspect(job, broken, solution) if inspected else (None, [])
         unchanged = Repair(tuple(_with_advice(job, unchanged.kernels, advised)))
         written = _write_if_sound(job, lighter, broken) if lighter else None
@@ -70,6 +76,8 @@ def _attempt(job: Job, broken: set[int]) -> Repair:
             solution = lighter
         elif edits_of(solution):
             written = write(job, solution, broken)
+    except KernelTimeError:
+        raise
     except TimeLimitError as error:
         return _give_up(broken, Failure(ExitCode.TIMEOUT, f"the repair {error}"), unchanged)
     except _EDIT_ERRORS as error:
@@ -77,7 +85,9 @@ def _attempt(job: Job, broken: set[int]) -> Repair:
             broken, Failure(ExitCode.NOT_ALL_VERIFIED, f"the source could not be edited: {error}"), unchanged
         )
     if written is None:
-        return _give_up(broken, Failure(ExitCode.NOT_ALL_VERIFIED, "no edit of a barrier bears on it"), unchanged)
+        if broken:
+            raise UnrepairableError({index: failure_that_remains(job, index, job.results[index]) for index in broken})
+        return unchanged
     if unsound := _unsound(job, written, broken) or _changed_in_meaning(job, written, broken):
         raise UnrepairableError(unsound)
     pricing = Pricing(job, solution.trial)
@@ -128,15 +138,13 @@ def _unsound(job: Job, written: Written, broken: Collection[int]) -> dict[int, F
     for index, result in written.results.items():
         if is_sound(result):
             continue
-        why = result.defects[0].message if result.defects else result.reason
         if index in broken:
-            code = left_alone(result).exit_code
-            failures[index] = Failure(code, f"with the barriers that its races need, it is still not verified: {why}")
+            failures[index] = failure_that_remains(job, index, result)
         else:
             sharing = {
                 user for site in written.changes if index in job.survey.users(site) for user in job.survey.users(site)
             }
-            failure = Failure(ExitCode.NOT_ALL_VERIFIED, f"its repair would leave '{result.name}' unverified: {why}")
+            failure = Failure(ExitCode.NOT_ALL_VERIFIED, f"its repair would leave '{result.name}' unverified")
             failures |= dict.fromkeys(sharing.intersection(broken) or broken or {index}, failure)
     return failures
 
@@ -148,7 +156,7 @@ def _changed_in_meaning(job: Job, written: Written, broken: Collection[int]) -> 
         from gpurepair.repairer.meaning import changed_array  # NumPy is imported only where it is needed
 
         before = job.kernels[index]
-        if array := changed_array(before, counterpart(written.program, before), job.results[index], job.deadline(1)):
+        if array := changed_array(before, counterpart(written.program, before), job.results[index], job.deadline()):
             reason = f"the restructuring that would cure it changes what it computes in '{array}'"
             failures[index] = Failure(ExitCode.REPAIR_ERROR, reason)
     return failures

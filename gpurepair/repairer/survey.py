@@ -20,6 +20,7 @@ from gpurepair.repairer.files import Files, Place, frames_of
 from gpurepair.repairer.footprint import ACCESSES, WRITES, steps_of
 
 _BARRIER_NAME = re.compile(r"sync|barrier", re.IGNORECASE)
+_BUILT_IN = re.compile(r"(?:.*(?:\.|::))?(?:__syncthreads|__syncwarp|sync|synchronize|(?:work_group_)?barrier)")
 _FULL_MASK = (None, nodes.Const(0xFFFFFFFF, nodes.I32))
 
 _Effect = nodes.Statement | nodes.Terminator
@@ -96,6 +97,12 @@ class Survey:
         if re.search(r"\+\+|--|=", document.macros.get(name, "")):
             return False  # the IL does not show what a macro does to local variables
         return bool(_BARRIER_NAME.search(name)) or name in self._wrapper
+
+    def is_wrapped(self, site: Site) -> bool:
+        """Whether an old barrier is a function or macro of the user's, other than the one named for repairs."""
+        call = children_of(self._files.statement(site))[0]
+        name = self._files[site.file].read(call.child_by_field_name("function") or call)
+        return not _BUILT_IN.fullmatch(name) and name not in self._wrapper
 
     def function_of(self, site: Site) -> Node | None:
         return enclosing(self._files.statement(site), *FUNCTIONS)

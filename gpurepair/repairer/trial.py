@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -14,6 +15,7 @@ from gpurepair.ir import nodes
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Kernel, Position, Program, Scope
 from gpurepair.options import CheckOptions, Options
+from gpurepair.repairer.allowance import Allowance
 from gpurepair.repairer.editing.rendering import marked
 from gpurepair.repairer.editing.sites import Site
 from gpurepair.repairer.editing.spelling import Fencing
@@ -44,17 +46,22 @@ def counterpart(program: Program, kernel: Kernel) -> Kernel:
 
 class Trial:
     def __init__(
-        self, files: Files, kernels: Mapping[int, Kernel], sites: Iterable[Site], options: Options, deadline: Deadline
+        self,
+        files: Files,
+        kernels: Mapping[int, Kernel],
+        sites: Iterable[Site],
+        options: Options,
+        allowances: Mapping[int, Allowance],
     ) -> None:
         self.sites: Sequence[Site] = sorted(set(sites))
-        self.deadline = deadline
+        self._allowances = allowances
         self._files = files
         self._numbers = {site: number for number, site in enumerate(self.sites)}
         self._documents = {
             file: marked(files[file], {site: self._numbers[site] for site in group})
             for file, group in groupby(self.sites, key=lambda site: site.file)
         }
-        program = frontend.load(files.source_with(self._documents), options.compile, deadline)
+        program = frontend.load(files.source_with(self._documents), options.compile, Deadline(options.timeout))
         self._kernels = {index: counterpart(program, kernel) for index, kernel in kernels.items()}
         self._steps = {index: steps_of(kernel) for index, kernel in self._kernels.items()}
         self._copies = {
@@ -66,23 +73,29 @@ class Trial:
     def __contains__(self, site: Site) -> bool:
         return site in self._numbers
 
-    def _oracle(self, subject: Subject) -> PlacementOracle:
-        if subject not in self._oracles:
-            kernel = self._kernels[subject.kernel]
-            self._oracles[subject] = PlacementOracle(
-                kernel, subject.launch, subject.check, self.deadline, subject.exacting
-            )
-        return self._oracles[subject]
+    @contextmanager
+    def _asking(self, subject: Subject) -> Iterator[PlacementOracle]:
+        kernel, allowance = self._kernels[subject.kernel], self._allowances[subject.kernel]
+        with allowance.running():
+            if subject not in self._oracles:
+                self._oracles[subject] = PlacementOracle(
+                    kernel, subject.launch, subject.check, allowance, subject.exacting
+                )
+            yield self._oracles[subject]
 
     def copies(self, kernel: int, site: Site) -> int:
         """How many times the site stands in the kernel, once its calls are inlined."""
         return self._copies[kernel][site]
 
     def converges(self, subject: Subject, site: Site, scope: Scope) -> bool:
-        return not self.copies(subject.kernel, site) or self._oracle(subject).converges(self._numbers[site], scope)
+        if not self.copies(subject.kernel, site):
+            return True
+        with self._asking(subject) as oracle:
+            return oracle.converges(self._numbers[site], scope)
 
     def loop_depth(self, subject: Subject, site: Site) -> int | None:
-        return self._oracle(subject).loop_depth(self._numbers[site]) if self.copies(subject.kernel, site) else None
+        with self._asking(subject) as oracle:
+            return oracle.loop_depth(self._numbers[site])
 
     def placements(self, barriers: Barriers) -> set[Placement]:
         return {
@@ -92,15 +105,18 @@ class Trial:
         }
 
     def conflicts(self, subject: Subject, barriers: Barriers, thrifty: bool = False) -> list[Conflict]:
-        return self._oracle(subject).conflicts(self.placements(barriers), thrifty=thrifty)
+        with self._asking(subject) as oracle:
+            return oracle.conflicts(self.placements(barriers), thrifty=thrifty)
 
     def nearest_conflict(self, subject: Subject, barriers: Barriers, thrifty: bool = False) -> Conflict | None:
         """Far cheaper than all: most pairs that are hard to clear now will have a barrier between them later."""
-        return next(iter(self._oracle(subject).conflicts(self.placements(barriers), 1, thrifty)), None)
+        with self._asking(subject) as oracle:
+            return next(iter(oracle.conflicts(self.placements(barriers), 1, thrifty)), None)
 
     def refine(self, subject: Subject) -> bool:
         """Have the verifier look more closely at loops. False if that cannot help."""
-        return self._oracle(subject).refine()
+        with self._asking(subject) as oracle:
+            return oracle.refine()
 
     def straddled(self, subject: Subject, conflict: Conflict) -> set[Site]:
         """The sites that some run may pass between the conflict's two accesses."""

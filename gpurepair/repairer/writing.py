@@ -70,16 +70,19 @@ def write(job: Job, solution: Solution, mended: Collection[int]) -> Written:
             notes += sorted({launch_notes[index] for index in job.survey.users(site)})
         if new and job.survey.is_in_helper(site) and (job.files.is_header(site.file) or has_unchecked_users(job, site)):
             notes.append("callers that were not checked must also reach this function with all their threads")
+        defects = [defect for index in job.survey.users(site) for defect in job.results[index].defects]
+        if new and defects and not any(defect.confirmed for defect in defects):
+            notes.append("the defect that it cures was not confirmed, so the kernel may have been right without it")
         change = replace(change_at(job.files, site, old, new), note="; ".join(filter(None, notes)) or None)
         changes[site] = replace(change, executions=_executions(job, solution, site)) if old is None else change
     source = job.files.source_with(documents)
     job.counts["compilations"] += 1
-    program = frontend.load(source, job.options.compile, job.deadline(1))
+    program = frontend.load(source, job.options.compile, job.deadline())
     touched = {index for site in edits for index in job.survey.users(site)}
     check = replace(job.options.check, suggest=False)
     results = {
         index: verifier.verify_kernel(
-            counterpart(program, job.kernels[index]), job.launches[index], check, job.deadline(1)
+            counterpart(program, job.kernels[index]), job.launches[index], check, job.deadline()
         )
         for index in sorted({*mended, *(index for index in touched if is_sound(job.results[index]))})
     }

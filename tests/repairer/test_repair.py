@@ -7,8 +7,9 @@ from textwrap import dedent, indent
 import pytest
 
 import gpurepair
-from gpurepair.errors import ExitCode
+from gpurepair.errors import ExitCode, TimeLimitError
 from gpurepair.results import Verdict
+from gpurepair.verifier.placement import PlacementOracle
 
 HEAD = "__global__ void k(int* a, int* b, int n) {\n  __shared__ int s[128];\n  const int t = threadIdx.x;\n"
 OPENCL = "__kernel void k(__global int* a, __local int* s) {\n  const int t = get_local_id(0);\n"
@@ -170,6 +171,13 @@ def test_projects_own_barrier_is_written():
     check_edits(wrapper + kernel("int x = a[t + 1];\n+team_wait();\na[t] = x;"), barrier_call="team_wait")
 
 
+def test_own_wrapper_is_lifted_but_removed_only_when_named():
+    wrapper = f"__device__ void team_sync() {{ {SYNC} }}\n"
+    check_edits(wrapper + kernel("s[t] = 1;\nif (t) {\n  b[t] = 0;\n  -team_sync();\n}\n+team_sync();\na[t] = s[0];"))
+    check_edits(wrapper + kernel("team_sync();\na[t] = 0;"))
+    check_edits(wrapper + kernel("-team_sync();\na[t] = 0;"), barrier_call="team_sync")
+
+
 def test_grid_barrier_makes_the_launch_cooperative():
     source = kernel("const int i = blockIdx.x * 64 + t;\nint x = a[i + 1];\na[i] = x;")
     result = gpurepair.repair(source=source + "void run(int* a) {\n  k<<<2, 64>>>(a, nullptr, 1);\n}\n")
@@ -180,6 +188,7 @@ def test_grid_barrier_makes_the_launch_cooperative():
     refused = repair(source, grid=2, grid_barriers=False)
     assert refused.exit_code == ExitCode.REPAIR_ERROR
     assert "second kernel" in refused.kernels[0].reason
+    assert "too large for a cooperative launch" in repair(source, grid=65536).kernels[0].reason
 
 
 @pytest.mark.parametrize(
@@ -189,6 +198,7 @@ def test_grid_barrier_makes_the_launch_cooperative():
         ("int x = a[0];\na[0] = x + 1;", ExitCode.REPAIR_ERROR, "atomicAdd"),
         ("a[0] = t;", ExitCode.REPAIR_ERROR, "give each its own"),
         (f"while (a[t]--) {{ s[t] = t; {SYNC} b[t] = s[0]; }}", ExitCode.REPAIR_ERROR, "cannot be lifted"),
+        ("if (t) b[t] = __syncthreads_or(a[t]);", ExitCode.REPAIR_ERROR, "part of a macro or expression"),
         ("a[t] = a[t + 1];\nassert(t != 3);", ExitCode.ASSERTION_ERROR, "still not verified"),
     ],
 )
@@ -202,6 +212,21 @@ def test_hopeless_kernel_does_not_stop_its_neighbour():
     result = repair("__global__ void lost(int* a) { a[0]++; }\n" + kernel("a[t] = a[t + 1];"))
     assert {kernel.name: kernel.exit_code for kernel in result.kernels} == {"lost": 202, "k": 0}
     assert SYNC in result.fixed_source
+
+
+def test_kernel_that_runs_out_of_time_does_not_stop_its_neighbour(monkeypatch):
+    real = PlacementOracle.conflicts
+
+    def conflicts(oracle, *args, **keywords):
+        if oracle._kernel.name == "slow":
+            raise TimeLimitError("timed out")
+        return real(oracle, *args, **keywords)
+
+    monkeypatch.setattr(PlacementOracle, "conflicts", conflicts)
+    source = kernel("a[t] = a[t + 1];")
+    result = repair(source.replace("void k", "void slow") + source)
+    assert {kernel.name: kernel.exit_code for kernel in result.kernels} == {"slow": ExitCode.TIMEOUT, "k": 0}
+    assert result.fixed_source.count(SYNC) == 1
 
 
 def test_opencl_barrier_has_the_fewest_flags():
