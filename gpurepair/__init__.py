@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
     from gpurepair.api.bit_flips import resilience
     from gpurepair.api.calls import repair, verify
+    from gpurepair.api.costs import Costs, cost
     from gpurepair.api.info import Info, info
     from gpurepair.api.result import Result
     from gpurepair.api.running import RunResult, run
@@ -34,6 +35,7 @@ __all__ = [
     "AnnotationError",
     "Change",
     "CompileError",
+    "Costs",
     "Defect",
     "ExitCode",
     "GpurepairError",
@@ -48,6 +50,7 @@ __all__ = [
     "UsageError",
     "Verdict",
     "check_many",
+    "cost",
     "info",
     "repair",
     "resilience",
@@ -59,6 +62,7 @@ _HOMES = {
     "AnnotationError": "errors",
     "Change": "results",
     "CompileError": "errors",
+    "Costs": "api.costs",
     "Defect": "results",
     "ExitCode": "errors",
     "GpurepairError": "errors",
@@ -73,6 +77,7 @@ _HOMES = {
     "UsageError": "errors",
     "Verdict": "results",
     "check_many": "batch.running",
+    "cost": "api.costs",
     "info": "api.info",
     "repair": "api.calls",
     "resilience": "api.bit_flips",

@@ -14,19 +14,19 @@ import numpy as np
 from gpurepair.api.contents import read_contents, read_size
 from gpurepair.api.keywords import Keywords, options_from_keywords
 from gpurepair.api.launches import choose_launch
-from gpurepair.api.pipeline import load_kernels
+from gpurepair.api.pipeline import Launches, load_kernels
 from gpurepair.deadline import Deadline
 from gpurepair.errors import UsageError
 from gpurepair.frontend.scalars import suggestion
 from gpurepair.ir.launch import Launch
-from gpurepair.ir.nodes import Kernel, Space, Unmodelled
+from gpurepair.ir.nodes import Kernel, Program, Space, Unmodelled
 from gpurepair.options import Options, Source
 from gpurepair.results import Index
 from gpurepair.simulator import Limits, Scenario
 from gpurepair.simulator.layout import Layout, array_names
 from gpurepair.simulator.plan import Plan
 
-__all__ = ["InputKeywords", "Inputs", "make_scenario", "prepare", "split_keywords"]
+__all__ = ["InputKeywords", "Inputs", "make_scenario", "prepare", "scenarios_of", "split_keywords"]
 
 _T = TypeVar("_T")
 
@@ -76,7 +76,13 @@ def split_keywords(**keywords: Unpack[InputKeywords]) -> tuple[Options, Inputs]:
 
 def prepare(source: Source, options: Options, inputs: Inputs) -> tuple[Scenario, ...]:
     """One for each kernel that can be run, and at least one. The notes of the first say which cannot."""
-    program, launches = load_kernels(source, options, Deadline(options.timeout))
+    return scenarios_of(source, *load_kernels(source, options, Deadline(options.timeout)), options, inputs)
+
+
+def scenarios_of(
+    source: Source, program: Program, launches: Launches, options: Options, inputs: Inputs
+) -> tuple[Scenario, ...]:
+    """`prepare`, for kernels that are already loaded."""
     kernels = [kernel for kernel in program.kernels if isinstance(kernel, Kernel)]
     skipped = [kernel for kernel in program.kernels if isinstance(kernel, Unmodelled)]
     if not kernels:

@@ -1,0 +1,7 @@
+"""Memory transactions, bank conflicts and divergence: bounded from a kernel's outline, or counted in the simulator."""
+
+from gpurepair.analyses.cost.bounding import bound_cost
+from gpurepair.analyses.cost.counting import count_cost
+from gpurepair.analyses.cost.results import METRICS, Amount, Costs, KernelCost, Metric, Setting
+
+__all__ = ["METRICS", "Amount", "Costs", "KernelCost", "Metric", "Setting", "bound_cost", "count_cost"]

@@ -1,0 +1,167 @@
+"""What one event of an outline costs over all its executions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gpurepair.analyses.cost import causes
+from gpurepair.analyses.cost.lanes import Lanes, Pattern, Warps
+from gpurepair.analyses.cost.results import Setting
+from gpurepair.analyses.hardware import piece_size
+from gpurepair.analyses.outline import Event, Fork, Outline, Repeat, Transfer
+from gpurepair.analyses.outline.functions import not_negative
+from gpurepair.analyses.outline.ranges import Ranges
+from gpurepair.simulator.values import Vector
+from gpurepair.symbolic.division import div
+from gpurepair.symbolic.logic import TRUE, any_of, eq, lt, minimum
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import ONE, Op, Term, const, factor_out
+
+_MOST_CELLS = 1 << 16
+"""Of an enumeration of lanes, iterations and blocks."""
+_LONGEST_OPEN_LOOP = 66
+"""A loop whose bound is a formula is enumerated too if it is this short, as one that halves or doubles is."""
+
+
+class Charge(NamedTuple):
+    """Each warp pays `times * amounts`. The array has an axis for blocks, of length 1 if all are alike, and warps."""
+
+    times: Term | Repeat
+    """A formula, or the loop that has none."""
+    amounts: Vector
+    cause: str | None = None
+
+
+class _Occasions(NamedTuple):
+    lanes: Lanes
+    visits: list[tuple[Repeat, Term | None]]
+    enumerated: dict[Term, int]
+
+    def charge(self, each: Vector, cause: str | None = None) -> Charge:
+        times, endless = ONE, None
+        for loop, visits in reversed(self.visits):
+            if visits is not None and loop.counter in self.enumerated:
+                each = each.sum(axis=-1) if visits.is_const else each.max(axis=-1)
+                visits = ONE if visits.is_const else visits
+            times, endless = (times, loop) if visits is None else (times * visits, endless)
+        return Charge(endless or times, each, cause)
+
+
+class Charges:
+    def __init__(self, outline: Outline, warps: Warps, setting: Setting) -> None:
+        self._outline, self._warps, self._hardware = outline, warps, setting.hardware
+        self._blocks = _block_indices(outline)
+
+    def _occasions(self, event: Event, *subjects: Term) -> _Occasions:
+        visits = [(loop, loop.visits(guard)) for loop, guard in event.levels]
+        conditions = event.conditions
+        # A test that is the same for all lanes says no more than the bound that came from it.
+        plain = {test for loop in event.loops for test in loop.tests if not self._outline.unknowns.threads_in(test)}
+        named = frozenset().union(*(term.symbols for term in (*subjects, *conditions) if term not in plain))
+        room, counts = _MOST_CELLS // self._warps.exists.size, {}
+        for loop, most in reversed(visits):
+            if most is None or loop.counter.value not in named:
+                continue
+            if 0 < most.hi <= (room if most.is_const else min(room, _LONGEST_OPEN_LOOP)):
+                counts[loop.counter], room = most.hi, room // most.hi
+        by_block = any(index.value in named and len(values) <= room for index, values in self._blocks.items())
+        counts = dict(reversed(counts.items()))
+        lanes = Lanes(self._warps, counts, self._blocks if by_block else {})
+        lanes.require(
+            [*conditions, *(_has_begun(loop) for loop in event.loops if loop.counter in counts)],
+            (loop.again for loop in event.loops),
+        )
+        return _Occasions(lanes, visits, counts)
+
+    def executions(self, event: Event) -> Charge:
+        occasions = self._occasions(event)
+        return occasions.charge(occasions.lanes.reaches())
+
+    def splits(self, fork: Fork) -> Charge:
+        occasions = self._occasions(fork, fork.condition)
+        if fork.leaves:
+            loop, visits = occasions.visits[-1]
+            if loop.counter not in occasions.enumerated:
+                most = const(self._most_departures(fork, occasions.lanes))
+                occasions.visits[-1] = loop, most if visits is None or most is ONE else minimum(visits, most)
+        return occasions.charge(occasions.lanes.splits(fork.condition), causes.SPLIT)
+
+    def _most_departures(self, fork: Fork, lanes: Lanes) -> int:
+        """Each split at a loop's exit loses a lane; and lanes that count at one pace leave at nearly the same time."""
+        most, counter = self._warps.size - 1, fork.loops[-1].counter
+        if fork.guard is not TRUE or fork.condition.op is not Op.LE or fork.condition not in fork.loops[-1].tests:
+            return most
+        pace, start = factor_out(fork.condition.args[0], counter)
+        if pace.lo <= 0 or counter.value in pace.symbols | start.symbols or lanes.spread(pace) != 0:
+            return most
+        return most if (spread := lanes.spread(start)) is None else min(most, -(-spread // pace.lo))
+
+    def in_pieces(self, access: Transfer) -> Transfer:
+        """An access that takes several requests is a loop over them."""
+        width = piece_size(access.statement)
+        if access.length is const(width):
+            return access
+        unknowns = self._outline.unknowns
+        loop = Repeat(position=access.position, guard=access.guard, loops=access.loops, counter=unknowns.count("piece"))
+        test, most = lt(loop.counter * width, access.length), Ranges(unknowns, access.conditions).upper(access.length)
+        loop.again, loop.tests, loop.trips = test, frozenset({test}), most and not_negative(div(most, width))
+        return replace(access, guard=test, loops=(*access.loops, loop), offset=access.offset + loop.counter * width)
+
+    def sectors(self, access: Transfer) -> Charge:
+        occasions, width = self._occasions(access, access.offset), piece_size(access.statement)
+        pattern = occasions.lanes.pattern(access.offset)
+        each, cause = occasions.lanes.sectors(pattern, self._hardware), None
+        most, row = self._costliest(each)
+        request = pattern.offsets[row], pattern.active[row], width
+        if unknown := self._unknown_stride(pattern, row):
+            fewest = -(-int(pattern.active[row].sum()) * width // self._hardware.sector)
+            cause = f"{unknown}: up to {most} sectors a request" if most > 2 * fewest else None
+        elif most > (fewest := causes.fewest_sectors(self._hardware, *request)) + 1:
+            cause = causes.sector_cause(*request, most, fewest)
+        return occasions.charge(each, cause)
+
+    def conflicts(self, access: Transfer) -> Charge:
+        occasions, width = self._occasions(access, access.offset), piece_size(access.statement)
+        pattern = occasions.lanes.pattern(access.offset)
+        each = occasions.lanes.conflicts(pattern, self._hardware, width, access.kind == "read")
+        most, row = self._costliest(each)
+        if not most:
+            return occasions.charge(each)
+        if unknown := self._unknown_stride(pattern, row):
+            return occasions.charge(each, f"{unknown}: up to {most} conflicts a request")
+        request = pattern.offsets[row], pattern.active[row], width
+        return occasions.charge(each, causes.conflict_cause(self._hardware, *request))
+
+    def _costliest(self, each: Vector) -> tuple[int, int]:
+        if (chosen := self._warps.chosen) is not None:
+            each = each * (np.arange(each.shape[1]) == chosen).reshape(-1, *[1] * (each.ndim - 2))
+        return int(each.max()), int(each.argmax())
+
+    def _unknown_stride(self, pattern: Pattern, row: int) -> str | None:
+        if len(set(pattern.families[row][pattern.active[row]].tolist())) < 2:
+            return None
+        unknowns = self._outline.unknowns
+        if unknowns.is_data(pattern.varying):
+            return "the index depends on data"
+        if not self._warps.shaped:
+            return "the block's shape is not given"
+        names = sorted(symbol.name for symbol in pattern.varying.symbols & unknowns.parameters)
+        return f"the stride depends on {', '.join(names)}" if names else "the stride is not known"
+
+
+def _has_begun(loop: Repeat) -> Term:
+    return any_of((eq(loop.counter, 0), Substitution({loop.counter: loop.counter - 1})(loop.again)))
+
+
+def _block_indices(outline: Outline) -> dict[Term, Vector]:
+    """The indices of every block, if there are known to be few."""
+    sizes: Sequence[Term] = outline.inputs.grid_dim
+    if not all(size.is_const for size in sizes) or math.prod(size.hi for size in sizes) > _MOST_CELLS:
+        return {}
+    grid: Iterable[Vector] = np.indices([size.hi for size in sizes]).reshape(3, -1)
+    return {index: values for index, values in zip(outline.inputs.block, grid, strict=True) if index.op is Op.VAR}
