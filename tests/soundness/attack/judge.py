@@ -17,7 +17,8 @@ from soundness.attack.trials import Trial, trials_for
 from gpurepair import frontend, repairer
 from gpurepair.deadline import Deadline
 from gpurepair.errors import TimeLimitError, UnsupportedError, UsageError
-from gpurepair.ir.nodes import Kernel
+from gpurepair.ir.editing import Body
+from gpurepair.ir.nodes import Barrier, Kernel
 from gpurepair.options import CompileOptions, Options, Source
 from gpurepair.results import Verdict
 from gpurepair.verifier import verify_kernel
@@ -205,12 +206,24 @@ class Case:
             if defects := _defects(new):
                 report.fault("bad repair", sample, f"{defects[0].message} with {trial}\n{edited}")
                 return
-            old = trial.simulate(before, replace(sample.options, races=False))
-            if sample.repeatable and not any(run.defects or run.interruptions or run.guesses for run in (old, new)):
+            if not sample.repeatable or new.interruptions or new.guesses:
+                continue
+            # Barriers that diverge have two readings: threads wait at them as they come, or pass them in lock-step.
+            unchecked = replace(sample.options, races=False)
+            readings = [trial.simulate(before, unchecked)]
+            if readings[0].defects:
+                readings.append(trial.simulate(_without_barriers(before), unchecked))
+            if not any(run.interruptions or run.guesses for run in readings):
                 report.counts["repaired results compared"] += 1
-                if not _same(_results(old), _results(new)):
+                if not any(_same(_results(old), _results(new)) for old in readings):
                     report.fault("bad repair", sample, f"the result changes with {trial}\n{edited}")
                     return
+
+
+def _without_barriers(kernel):
+    body = Body(kernel)
+    body.rewrite(lambda statement: [] if isinstance(statement, Barrier) else None)
+    return body.as_kernel()
 
 
 def _defects(run):
