@@ -96,6 +96,12 @@ READ = {
         "F { size(&n); dim3 g(n); later(); K<<<g, 8>>>(a, b, n); }",
         "* 8 gridDim.x == n",
     ),
+    "graph_node": (
+        "F { cudaKernelNodeParams p = {}; int m = 3; void* v[] = {&a, &b, &m}; cudaGraphNode_t node;"
+        "p.func = (void*)K; p.gridDim = 2; p.blockDim = dim3(8); p.kernelParams = v;"
+        "cudaGraphAddKernelNode(&node, 0, 0, 0, &p); }",
+        "2 8 n == 3",
+    ),
     "refused_size": ("F { K<<<1, 2048>>>(a, b, n); K<<<1, 8>>>(a, b, n); }", "1 8"),
     "never_launched": ("", "*x*x* *x*x*"),
 }
@@ -165,6 +171,8 @@ DISGUISED = {
     "if (s->t != 32) return; *p = 64; K<<<1, s->t>>>(0, 0, 0); }",
     "kept_by_helper": "static void size(int* t) { while (unknown()) keep(t); }"
     "F { int t; size(&t); t = 32; later(); K<<<1, t>>>(a, b, n); }",
+    "graph_node_copied": "F { cudaKernelNodeParams p, q; p.func = (void*)K; p.blockDim = 32;"
+    "cudaGraphAddKernelNode(0, 0, 0, 0, &p); q = p; q.blockDim = 64; cudaGraphAddKernelNode(0, 0, 0, 0, &q); }",
     "host_side_macro": "#ifdef __CUDA_ARCH__\n#define T 32\n#else\n#define T 64\n#endif\nF { K<<<1, T>>>(a, b, n); }",
 }
 

@@ -85,6 +85,8 @@ def _run_all(machine: Statements) -> None:
         if run([function for function in waiting if function not in machine.followed][-1:]):
             continue
         unaccounted = {name for offset, name in survey.mentions.items() if offset not in machine.seen}
+        leaked = machine.escaped_cells | machine.copied_nodes
+        unaccounted |= {kernel.name for cell, kernel in machine.node_kernels if cell in leaked}
         if unaccounted <= machine.escaped_names:
             return
         machine.escaped_names |= unaccounted

@@ -209,14 +209,19 @@ class Calls(Library):
         """Goes by the declarations alone."""
         if not candidates or any(found.kind != "function" or found.signature is None for found in candidates):
             return self.call_unknown(arguments)
+        defined = {_signature(found) for found in candidates if found.body}
+        bodies = [found for found in candidates if found.body or _signature(found) not in defined]
         for position, argument in enumerate(arguments):
             parameters = [
                 found.parameters[min(position, len(found.parameters) - 1)] for found in candidates if found.parameters
             ]
             if any(self._may_change(parameter) for parameter in parameters):
                 self.escape(argument)
-            elif isinstance(argument, Address) and not any(may_keep(self.index, f, position) for f in candidates):
-                self.overwrite(argument)
+            elif isinstance(address := self.follow(argument), Address) and not any(
+                may_keep(self.index, f, position) for f in bodies
+            ):
+                self.read(address.place)
+                self.overwrite(address)
             else:
                 self.load(argument)
         self.clobber()

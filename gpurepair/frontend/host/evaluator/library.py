@@ -12,6 +12,7 @@ from gpurepair.frontend.host.evaluator.standard import DEVICE_PROPERTIES, LAUNCH
 from gpurepair.frontend.host.evaluator.symbols import real_constant
 from gpurepair.frontend.host.evaluator.values import (
     DIM3,
+    GRAPH_NODE,
     INT,
     LONG,
     NUMBER,
@@ -21,6 +22,7 @@ from gpurepair.frontend.host.evaluator.values import (
     Either,
     FloatType,
     Function,
+    Held,
     Int,
     IntType,
     Opaque,
@@ -45,6 +47,7 @@ _COMPARING_CHECKS = {
     for k, op in zip(["EQ", "NE", "LT", "LE", "GT", "GE"], ["==", "!=", "<", "<=", ">", ">="], strict=True)
 }
 _LAUNCHES = re.compile(r"(cuda|hip)Launch(Cooperative)?Kernel")
+_TAKES_NODE = re.compile(r"cudaGraph(AddKernelNode|(Exec)?KernelNodeSetParams)")
 _ASKS_ABOUT_KERNEL = re.compile(r"(cuda|hip)(Func[SG]et\w+|Occupancy\w+)")
 _RUNTIME = re.compile(r"(cuda|hip)[A-Z]\w*|mem(cpy|set|move)|f?s?scanf|fread|sn?printf|gettimeofday|clock_gettime|time")
 _KEEPS_POINTERS = re.compile(r"Async|Register|Callback|HostFunc|Graph|Launch")
@@ -136,6 +139,8 @@ class Library(Declarations):
             if isinstance(argument, Address):
                 if position == 0 or "emcpy" not in name:
                     self.overwrite(argument)
+                else:
+                    self.read(argument.place)
             elif not (isinstance(argument, Function | Either) and _ASKS_ABOUT_KERNEL.fullmatch(name)):
                 self.load(argument)
         if "FuncSet" not in name:
@@ -168,8 +173,30 @@ class Library(Declarations):
             parts = config.parts if isinstance(config, Record) and config.type == LAUNCH_CONFIG else {}
             sizes = self.sizes([parts.get(field, Opaque()) for field in LAUNCH_CONFIG.fields])
             self.launch(node, arguments[1], sizes, [self.load(item) for item in arguments[2:]])
+        elif _TAKES_NODE.fullmatch(name) and arguments and isinstance(address := self.follow(arguments[-1]), Address):
+            if not self._launch_node(node, address.place):
+                return False
+            for argument in map(self.follow, arguments[:-1]):
+                self.overwrite(argument) if isinstance(argument, Address) else self.load(argument)
         else:
             return False
+        return True
+
+    def _launch_node(self, node: Node, place: Place) -> bool:
+        description = self.state.store.get(place.cell)
+        if place.path or place.cell.type is not GRAPH_NODE or not isinstance(description, Record):
+            return False
+        parts = description.parts
+        held = {
+            n: p.identity.handle for n, p in parts.items() if isinstance(p, Opaque) and isinstance(p.identity, Held)
+        }
+        if "func" not in held:
+            return False
+        listed = held.get("kernelParams")
+        values = [self._pointee(item) for item in listed.items] if isinstance(listed, Pack) else []
+        self.launch(
+            node, held["func"], self.sizes([parts.get(size, Opaque()) for size in LAUNCH_CONFIG.fields]), values
+        )
         return True
 
     def _pointee(self, pointer: Operand) -> Value:

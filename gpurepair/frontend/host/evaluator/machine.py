@@ -14,6 +14,7 @@ from gpurepair.frontend.host.evaluator.survey import Survey
 from gpurepair.frontend.host.evaluator.symbols import MAX_FORMULA, Symbols
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
+    GRAPH_NODE,
     Address,
     ArrayType,
     Cell,
@@ -102,6 +103,9 @@ class Machine(ABC):
         self.escaped_cells: set[Cell] = set()
         """Variables that unknown code may change."""
         self.handle_holders: dict[Cell, Operand] = {}
+        self.node_kernels: list[tuple[Cell, Function]] = []
+        """Kernels that were put in a variable that describes a graph's node. They escape if it does."""
+        self.copied_nodes: set[Cell] = set()
         self.seen: set[int] = set()
         """The offsets of the names that have been accounted for."""
         self.epoch = 0
@@ -260,6 +264,8 @@ class Machine(ABC):
 
     def read(self, place: Place) -> Value:
         cell = place.cell
+        if cell.type is GRAPH_NODE and place.path in ((), ("func",)):
+            self.copied_nodes.add(cell)
         value = (
             cell.fixed if isinstance(cell.fixed, Value) and not is_handle(cell.fixed) else self.state.store.get(cell)
         )

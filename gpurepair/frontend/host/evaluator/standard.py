@@ -10,6 +10,7 @@ from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     BOOL,
     DIM3,
+    GRAPH_NODE,
     INT,
     LONG,
     SIZE,
@@ -39,7 +40,7 @@ DEVICE_PROPERTIES = {
 """Each with its least and greatest value."""
 _NAMED: dict[str, Type] = {
     "auto": AUTO, "void": VOID, "bool": BOOL, "float": FloatType(32), "double": FloatType(64), "dim3": DIM3,
-    "Tensor": TENSOR, "cudaLaunchConfig_t": LAUNCH_CONFIG,
+    "Tensor": TENSOR, "cudaLaunchConfig_t": LAUNCH_CONFIG, GRAPH_NODE.name: GRAPH_NODE,
     "cudaDeviceProp": RecordType("cudaDeviceProp", dict.fromkeys(DEVICE_PROPERTIES, INT), blank=None),
     "uint": UNSIGNED, "ushort": IntType(16, False), "ulong": SIZE,
     **dict.fromkeys(("size_t", "uintptr_t"), SIZE),

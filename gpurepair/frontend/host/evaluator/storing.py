@@ -9,6 +9,7 @@ from gpurepair.frontend.host.evaluator.names import Names
 from gpurepair.frontend.host.evaluator.symbols import is_number
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
+    GRAPH_NODE,
     INT,
     TENSOR,
     UNKNOWN,
@@ -17,6 +18,7 @@ from gpurepair.frontend.host.evaluator.values import (
     Either,
     FloatType,
     Function,
+    Held,
     Int,
     IntType,
     Opaque,
@@ -41,6 +43,8 @@ class Storing(Names):
         function = self.follow(source)
         if isinstance(target, Place) and isinstance(function, Function) and self._add_function(target, function):
             return target
+        if isinstance(target, Place) and target.cell.type is GRAPH_NODE and self._describe_node(target, function):
+            return target
         value = self.construct(type_of(target), source if isinstance(source, Pack) else self.load(source))
         if isinstance(target, Place):
             self.write(target, self.as_given(value, target))
@@ -48,6 +52,16 @@ class Storing(Names):
         self.escape(target)
         self.clobber()
         return value
+
+    def _describe_node(self, field: Place, handle: Operand) -> bool:
+        if field.path == ("func",) and isinstance(handle, Function):
+            self.node_kernels.append((field.cell, handle))
+        elif field.path == ("kernelParams",) and isinstance(handle, Pack):
+            self.escape(handle)
+        else:
+            return False
+        self.write(field, Opaque(Held(handle)))
+        return True
 
     def _add_function(self, target: Place, function: Function) -> bool:
         """A local pointer stands for any of the functions that it is ever given, or for one that has escaped."""

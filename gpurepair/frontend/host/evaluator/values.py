@@ -73,6 +73,12 @@ AUTO, VOID, TENSOR, UNKNOWN = OtherType("auto"), OtherType("void"), OtherType("T
 NUMBER = OtherType("number")
 """The result of arithmetic on values of unknown types: no struct, and so one number if it is a launch size."""
 DIM3 = RecordType("dim3", dict.fromkeys("xyz", UNSIGNED), blank=1, size=12)
+GRAPH_NODE = RecordType(
+    "cudaKernelNodeParams",
+    {"func": OtherType(), "gridDim": DIM3, "blockDim": DIM3, "sharedMemBytes": UNSIGNED}
+    | dict.fromkeys(("kernelParams", "extra"), OtherType()),
+    blank=None,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +116,13 @@ class Opaque:
 
 
 NULL = Opaque("null")
+
+
+@dataclass(eq=False)
+class Held:
+    """The identity of a pointer that is this handle."""
+
+    handle: Operand
 
 
 class Element(NamedTuple):
