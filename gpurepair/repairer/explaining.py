@@ -60,7 +60,9 @@ def _explain(
         return BarrierReason(position, True if conflict.decided else None, conflict.defect, note)
     within = replace(options.check, only_intra_group=barrier.scope is not Scope.GRID)
     if _across(kernel, [for_any_size(launch) for launch in own], within, deadline):
-        return BarrierReason(position, False, note="it was shown to be needless only for this launch size")
+        return BarrierReason(
+            position, False, note="it was shown to be needless only for this launch size and these arguments"
+        )
     return BarrierReason(position, False)
 
 

@@ -12,14 +12,16 @@ from dataclasses import replace
 from gpurepair.ir.nodes import Scope
 from gpurepair.repairer.clauses import Clauses
 from gpurepair.repairer.editing.sites import Site
+from gpurepair.repairer.editing.tree import enclosing
 from gpurepair.repairer.job import Job
-from gpurepair.repairer.keeping import doubt, exacting, reason_to_keep
+from gpurepair.repairer.keeping import doubt, doubt_about_function, exacting, reason_to_keep
 from gpurepair.repairer.mending import Solution
 from gpurepair.repairer.pricing import Choice, Pricing
 from gpurepair.repairer.strictness import for_any_size
 from gpurepair.repairer.trial import Barriers, Subject
 
-_ONLY_THIS_LAUNCH = "it was shown to be needless only for this launch size; keep it if the kernel is launched otherwise"
+_ONLY_THIS_LAUNCH = "it was shown to be needless only for this launch size and these arguments; keep it for others"
+_ONLY_THESE_TEMPLATES = "it was shown to be needless only for the template arguments that this file uses"
 
 
 class Inspection:
@@ -65,16 +67,29 @@ class Inspection:
         return None
 
     def _offers(self, free: Collection[Site]) -> Iterator[Choice]:
-        """Code is not restructured, nor a block barrier traded for warp barriers, merely to save weight."""
         start = self._start
-        has_warp = any(fencing.scope is Scope.WARP for site, fencing in start.barriers.items() if site not in start.old)
         for site in self._trial.sites:
-            if site in start.barriers or not (site.restructures or site.side == "instead"):
+            if site in start.barriers or self._may_receive(site):
                 for choice in self._pricing.offers(site, start.old.get(site)):
                     is_given = site not in free and choice.fencing == start.old.get(site)
-                    is_traded = choice.fencing.scope is Scope.WARP and not (has_warp and site in start.barriers)
-                    if not is_given and not is_traded:
+                    if not is_given and self._has_scope(choice):
                         yield choice
+
+    def _may_receive(self, site: Site) -> bool:
+        """Merely to save weight, no code is restructured, and no barrier goes where unproved code may meet it."""
+        job = self._job
+        if site.restructures or site.side == "instead" or job.files.is_header(site.file):
+            return False
+        return not doubt_about_function(job, site, self._mended)
+
+    def _has_scope(self, choice: Choice) -> bool:
+        """Nor is a block barrier traded for warp barriers, or a kernel given its first grid barrier."""
+        barriers, scope = self._start.barriers, choice.fencing.scope
+        if scope is Scope.WARP:
+            return barriers.get(choice.site) == choice.fencing
+        users = self._job.survey.users
+        grids = (site for site, fencing in barriers.items() if fencing.scope is Scope.GRID)
+        return scope is Scope.BLOCK or any(users(choice.site) <= users(site) for site in grids)
 
     def _weakened(self, barriers: Barriers) -> set[Site]:
         old = self._start.old
@@ -134,6 +149,9 @@ class Inspection:
             replace(one, launch=for_any_size(one.launch), check=replace(one.check, only_intra_group=within))
             for one in self._exacting
         ]
+        for site in weakened:
+            if enclosing(self._job.files.statement(site), "template_declaration"):
+                yield replace(site, lifted=(), levelled=()), _ONLY_THESE_TEMPLATES
         for subject in anywhere:
             at_stake = {site for site in weakened if trial.copies(subject.kernel, site)}
             if at_stake and self._converge(subject, barriers):

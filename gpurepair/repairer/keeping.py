@@ -30,13 +30,18 @@ def reason_to_keep(job: Job, site: Site, mended: Collection[int]) -> str | None:
 
 def doubt(job: Job, site: Site, mended: Collection[int]) -> str | None:
     """Why a proof about the file's kernels would not show that the barrier is needless in this file."""
+    if job.survey.is_wrapped(site):
+        return "it is the user's own function or macro, which may do more in another build"
+    return doubt_about_function(job, site, mended)
+
+
+def doubt_about_function(job: Job, site: Site, mended: Collection[int]) -> str | None:
+    """Why the proofs do not cover all that the site's function does, or all that call it."""
     users, function = job.survey.users(site), job.survey.function_of(site)
     if function is None or re.search(r"(?m)^\s*#\s*if", job.files[site.file].read(function)):
         return "its function has code under `#if`"
     if any(map(_UNSEEN_EFFECTS.fullmatch, words_in(job.files[site.file], job.files[site.file].code(function)))):
         return "its function has effects that a barrier orders and the verifier does not see"
-    if job.survey.is_wrapped(site):
-        return "it is the user's own function or macro, which may do more in another build"
     if any(index not in mended and job.results[index].verdict is not Verdict.VERIFIED for index in users):
         return "a kernel that uses it is not verified"
     if has_unchecked_users(job, site) or not all(map(job.is_checked, users)):

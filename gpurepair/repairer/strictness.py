@@ -16,12 +16,12 @@ def users_own(launch: Launch) -> Launch:
 
 
 def for_any_size(launch: Launch) -> Launch:
-    """The launch with every size set free, but for the axes that it does not use."""
+    """The launch with every size and argument set free, but for the axes that it does not use."""
 
     def freed(size: Size) -> Size:
         return None, 1 if size[1] == 1 else None, 1 if size[2] == 1 else None
 
-    return replace(launch, block=freed(launch.block), grid=freed(launch.grid))
+    return replace(launch, block=freed(launch.block), grid=freed(launch.grid), conditions=(), test_values=())
 
 
 def strictest(check: CheckOptions) -> CheckOptions:

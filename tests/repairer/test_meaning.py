@@ -1,7 +1,10 @@
 """Restructurings of generated kernels, run in the simulator: each must compute what the original does in lock-step."""
 
 import random
+import re
+from collections import Counter
 from dataclasses import replace
+from itertools import count, cycle
 
 from gpurepair import frontend
 from gpurepair.deadline import Deadline
@@ -9,6 +12,7 @@ from gpurepair.errors import ExitCode
 from gpurepair.frontend.syntax import descendants
 from gpurepair.options import CheckOptions, CompileOptions, Source
 from gpurepair.repairer.editing.document import Document, macros_in
+from gpurepair.repairer.editing.masking import COMMENT
 from gpurepair.repairer.editing.rendering import marked
 from gpurepair.repairer.editing.sites import Site, gaps_in
 from gpurepair.repairer.editing.splitting import operand_to_read_first
@@ -103,10 +107,10 @@ def restructured_sites(document, chance):
             yield site
 
 
-def variants(seeds):
-    """Pairs of a kernel and a restructuring of it."""
+def variants(seeds, saved=str):
+    """Pairs of a kernel and a restructuring of it. `saved` gives the kernel's text another form first."""
     for seed in seeds:
-        text, chance = Writer(seed).kernel(f"k{seed}"), random.Random(seed)
+        text, chance = saved(Writer(seed).kernel(f"k{seed}")), random.Random(seed)
         document = Document(Text.of_file(text.encode()), False, macros_in(text))
         sites = sorted(set(restructured_sites(document, chance)))
         chosen = chance.sample(sites, min(len(sites), chance.randint(1, 3)))
@@ -133,6 +137,28 @@ def test_restructuring_keeps_the_lock_step_result():
     originals, edits = (kernels_of(texts) for texts in zip(*pairs, strict=True))
     for pair, before, after in zip(pairs, originals, edits, strict=True):
         assert memory_after(before) == memory_after(after), "\n".join(pair)
+
+
+def test_line_ends_make_no_difference():
+    plain, windows = variants(range(25)), variants(range(25), lambda text: text.replace("\n", "\r\n"))
+    for (_, one), (_, other) in zip(plain, windows, strict=True):
+        assert one.replace("\n", "\r\n") == other
+
+
+def test_every_comment_is_kept_and_hides_no_code():
+    def commented(text):
+        numbers = count()
+        forms = cycle([" // c{}\n", " /* c{} */", "\n// c{}\n", "", " /* c{}\n*/"])
+        head, body = text.split("2 * t;")
+        ends = r"(?<!i = t);(?! i)|[{}]|\belse\b"
+        return f"{head}2 * t;" + re.sub(ends, lambda end: end[0] + next(forms).format(next(numbers)), body)
+
+    def code(text):
+        return re.findall(r"\w+|\S", COMMENT.sub(" ", text))
+
+    for (_, plain), (text, edited) in zip(variants(range(25)), variants(range(25), commented), strict=True):
+        assert sorted(re.findall(r"c\d+", edited)) == sorted(re.findall(r"c\d+", text))
+        assert Counter(code(edited)) >= Counter(code(plain))
 
 
 def test_second_opinion_sees_a_changed_result():

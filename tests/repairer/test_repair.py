@@ -249,6 +249,23 @@ def test_removal_says_when_it_rests_on_the_launch_size():
     assert "launch size" in change.note
 
 
+def test_removal_from_a_template_says_so():
+    head = "template <int N> " + HEAD
+    result = check_edits(
+        kernel(f"s[t] = 1;\n-{SYNC}\na[t] = s[t ^ N];", head) + "template __global__ void k<0>(int*, int*, int);\n"
+    )
+    assert "template arguments" in result.changes[0].note
+
+
+def test_barriers_do_not_move_into_a_header(tmp_path):
+    helper = "__device__ void put(int* p, int t) {\n  int x = p[t];\n  p[t] = x + 1;\n}\n"
+    (tmp_path / "put.cuh").write_text(helper)
+    source = kernel(f"put(s, t);\n{SYNC}\nput(s, 63 - t);\n{SYNC}\nput(s, t);")
+    (tmp_path / "main.cu").write_text('#include "put.cuh"\n' + source)
+    assert repair(helper + source).fixed_source.count(SYNC) == 1
+    assert not gpurepair.repair(tmp_path / "main.cu", block_dim=64, grid_dim=1).changes
+
+
 KEPT = {
     "same-value writes": f"s[0] = 1;\n{SYNC}\ns[0] = 1;",
     "atomics on both sides": f"atomicExch(a, 0);\n{SYNC}\natomicAdd(a, 1);",
