@@ -8,14 +8,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from gpurepair.deadline import Deadline
 from gpurepair.solvers.bitvectors import BitVectorScript, width_of
 from gpurepair.solvers.integers import IntegerScript
 from gpurepair.solvers.products import is_nonlinear, product_lemmas
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of, eq, within
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, eq, ge, negate, within
 from gpurepair.symbolic.narrowing import simplified
 from gpurepair.symbolic.rewrite import Model, Substitution
 from gpurepair.symbolic.terms import Op, Term, const, factors, parts, subterms
@@ -28,6 +28,7 @@ _BIT_VECTOR_EFFORT = 8_000_000
 _BACKSTOP_SECONDS = 20  # some of z3's nonlinear procedures do not count their work
 _WIDEST_SELECTOR = 33
 _DEEPEST_SPLIT = 2
+_MOST_PROBES, _LARGEST_PLAIN_CONJUNCT = 8, 40
 _THRIFTY_ALLOWANCE, _COST_OF_ASKING, _COST_OF_GIVING_UP = 8000, 30, 1500
 
 
@@ -118,17 +119,33 @@ class Solver:
         everything = list(subterms(formula))
         if self._splits < _DEEPEST_SPLIT and (selector := _selector(everything)) is not None:
             return self._by_cases(formula, selector)
-        attempts: list[Callable[[], Answer]] = [
-            lambda: self._over_integers(formula, _LINEAR_EFFORT),
-            lambda: self._over_bit_vectors(formula, _BIT_VECTOR_EFFORT),
-        ]
+        attempts: list[Callable[[], Answer]] = [lambda: self._over_integers(formula, _LINEAR_EFFORT)]
         if any(map(is_nonlinear, everything)):
-            attempts.insert(1, lambda: self._over_integers(formula, _NONLINEAR_EFFORT, exact=True))
+            formula = all_of((formula, *self._signs(formula, everything)))
+            attempts = [
+                lambda: self.solve_quickly(formula),
+                lambda: _in_simpler_form(formula, partial(self._over_integers, effort=_LINEAR_EFFORT)),
+                lambda: _in_simpler_form(formula, partial(self._over_integers, effort=_NONLINEAR_EFFORT, exact=True)),
+                lambda: self._over_bit_vectors(formula, _BIT_VECTOR_EFFORT // 8),
+            ]
+        else:
+            attempts.append(lambda: self._over_bit_vectors(formula, _BIT_VECTOR_EFFORT))
         answer = _UNDECIDED
         for attempt in attempts:
             if (answer := attempt().or_else(answer)).outcome is not Outcome.UNDECIDED:
                 break
         return answer
+
+    def _signs(self, formula: Term, everything: list[Term]) -> list[Term]:
+        """The variables that the formula's smaller conjuncts show to be positive. Knowing so removes many cases."""
+        plain = [term for term in conjuncts(formula) if len(list(subterms(term))) <= _LARGEST_PLAIN_CONJUNCT]
+        found: list[Term] = []
+        for term in [term for term in everything if term.op is Op.VAR and term.lo < 0][:_MOST_PROBES]:
+            for sign in (ge(term, 1), ge(term, 0)):
+                if self.solve_quickly(all_of((*plain, *found, negate(sign)))).impossible:
+                    found.append(sign)
+                    break
+        return found
 
     def _by_cases(self, formula: Term, selector: Term) -> Answer:
         self._splits += 1

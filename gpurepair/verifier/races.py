@@ -199,9 +199,12 @@ class Races:
             formula = self._complete(step, case, pairing, lean)
             if (answer := self._answer(formula, answer, self._solver.solve_quickly)).impossible:
                 return
+        if not answer.found and (answer := self._solver.solve(formula)).impossible:
+            return
         collides = answer.found
+        solve = self._solver.solve if collides else self._solver.solve_quickly
         formula = self._complete(all_of((concurrent, negate(self._harmless(first, second, pairing)))), case, pairing)
-        if (answer := self._answer(formula, answer, self._solver.solve)).impossible:
+        if (answer := self._answer(formula, answer, solve)).impossible:
             if collides:
                 self.tolerated.setdefault(label, first.position)
             return

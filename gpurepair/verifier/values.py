@@ -112,7 +112,7 @@ class Values:
             return self._shift(statement, args[0], args[1])
         numbers = [self._overflow.number(arg, bits, op[0] == "s" or op == "abs") for arg in args]
         if op[1:] in ("div", "rem"):
-            return self._divide(statement, *numbers)
+            return self._divide(statement, numbers[0], numbers[1] if op[0] == "s" else self._size(args[1], bits))
         if op[1:] in ("min", "max"):
             return (logic.minimum if op[1:] == "min" else logic.maximum)(*numbers)
         if op[1:] == "mulhi":
@@ -131,6 +131,13 @@ class Values:
         if shifted is None or (legal := logic.within(amount, 0, bits - 1)) is logic.TRUE:
             return shifted
         return ite(legal, shifted, self._function(statement, [value, amount]))
+
+    def _size(self, divisor: Term, bits: int) -> Term:
+        """An unsigned divisor. A signed argument there would be huge if it were negative."""
+        if divisor.op is Op.VAR and divisor.lo < 0 and bits >= 32 and self._overflow.assume_not_negative(divisor):
+            self._assume(logic.ge(divisor, 0))
+            return self._overflow.number(divisor, bits, signed=True)
+        return self._overflow.number(divisor, bits, signed=False)
 
     def _divide(self, statement: Assign, dividend: Term, divisor: Term) -> Term:
         result = (quot if statement.op.endswith("div") else rem)(dividend, divisor)
