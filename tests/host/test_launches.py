@@ -102,6 +102,10 @@ READ = {
         "cudaGraphAddKernelNode(&node, 0, 0, 0, &p); }",
         "2 8 n == 3",
     ),
+    "unsigned_count": (
+        "F { unsigned w = unknown(); K<<<w / 8, 8>>>(a, b, w); }",
+        "* 8 gridDim.x == n / 8; n >= 0",
+    ),
     "refused_size": ("F { K<<<1, 2048>>>(a, b, n); K<<<1, 8>>>(a, b, n); }", "1 8"),
     "never_launched": ("", "*x*x* *x*x*"),
 }

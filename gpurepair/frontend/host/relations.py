@@ -113,6 +113,12 @@ class _Builder:
                 self._case = self._case.replacing({size: size.args[0]} if fits else {})
             while not strict_overflow and (wrap := self._wrap_of_a_count(self._case.equations.get(name, 0))):
                 self._assume_no_wrap(wrap)
+        counts = frozenset().union(*(names_in(self._case.equations.get(name, 0)) for name in _LEGAL))
+        for value in [] if strict_overflow else list(self._case.equations.values()):
+            # An argument that is such a count, in a type of another sign or width.
+            if isinstance(value, Formula) and value.args[0] in counts and self._wrap_of_a_count(value) == value:
+                self._assume_no_wrap(value)
+        self._narrow_ranges()
 
     def _wraps(self) -> Iterator[Formula]:
         return (part for whole in self._case.expressions for part in subformulas(whole) if part.op == "wrap")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from gpurepair.frontend.host.evaluator.declarations import Declarations
 from gpurepair.frontend.host.evaluator.machine import Site
-from gpurepair.frontend.host.evaluator.standard import DEVICE_PROPERTIES, LAUNCH_CONFIG, standard_type
+from gpurepair.frontend.host.evaluator.standard import DEVICE_PROPERTIES, LAUNCH_CONFIG, SYSTEM, standard_type
 from gpurepair.frontend.host.evaluator.symbols import real_constant
 from gpurepair.frontend.host.evaluator.values import (
     DIM3,
@@ -16,6 +16,7 @@ from gpurepair.frontend.host.evaluator.values import (
     INT,
     LONG,
     NUMBER,
+    SIZE,
     TENSOR,
     UNKNOWN,
     Address,
@@ -275,6 +276,9 @@ class Library(Declarations):
         is_tensor = type_of(whole) == TENSOR
         if isinstance(whole, Opaque) and is_tensor and name in _SHAPE_ACCESSORS:
             return self._shape(whole, name, [self.load(argument) for argument in arguments])
+        if isinstance(whole, Opaque) and whole.type == SYSTEM and name == "size" and not arguments:
+            most = (LONG if self.survey.huge_tensors else INT).range[1]
+            return self.symbols.remembered((whole.identity, name, self.epoch), SIZE, (0, most))
         if is_tensor and name in ("sizes", "strides"):
             return Opaque(type=PointerType(LONG))
         if isinstance(whole, Opaque) and name in _POINTER_ACCESSORS:

@@ -73,10 +73,10 @@ AUTO, VOID, TENSOR, UNKNOWN = OtherType("auto"), OtherType("void"), OtherType("T
 NUMBER = OtherType("number")
 """The result of arithmetic on values of unknown types: no struct, and so one number if it is a launch size."""
 DIM3 = RecordType("dim3", dict.fromkeys("xyz", UNSIGNED), blank=1, size=12)
+_SOME = OtherType()
 GRAPH_NODE = RecordType(
     "cudaKernelNodeParams",
-    {"func": OtherType(), "gridDim": DIM3, "blockDim": DIM3, "sharedMemBytes": UNSIGNED}
-    | dict.fromkeys(("kernelParams", "extra"), OtherType()),
+    {"func": _SOME, "gridDim": DIM3, "blockDim": DIM3, "sharedMemBytes": INT, "kernelParams": _SOME, "extra": _SOME},
     blank=None,
 )
 
