@@ -8,7 +8,7 @@ from dataclasses import replace
 from gpurepair.deadline import Deadline
 from gpurepair.errors import AnnotationError, ExitCode, UnsupportedError, UsageError
 from gpurepair.ir import nodes as il
-from gpurepair.ir.launch import Launch
+from gpurepair.ir.launch import Condition, Formula, Launch
 from gpurepair.ir.operations import AXES
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect, KernelResult, Verdict
@@ -19,6 +19,8 @@ from gpurepair.verifier.launch_check import Checked, check_launch, first_defect,
 from gpurepair.verifier.suggestions import suggest
 from gpurepair.verifier.summary import variants_of
 from gpurepair.verifier.written import check_with_invariants
+
+_MOST_THREADS = 1 << 31
 
 
 def verify_kernel(
@@ -57,6 +59,8 @@ class _KernelCheck:
         culprit = launches[0]
         for launch, variants in self._possible(launches):
             checked = self._check(launch, variants)
+            if checked.defects and (smaller := self._without_huge_grids(launch, checked)):
+                checked = self._check(*smaller)
             whole.include(checked)
             if checked.defects:
                 culprit = launch
@@ -125,6 +129,28 @@ class _KernelCheck:
         if unproved is not None and not checked.defects:
             checked.warnings.append(_other_values(first_defect(flow, unproved, options, general), launch))
         return _described(checked, self._kernel, tested)
+
+    def _without_huge_grids(self, launch: Launch, checked: Checked) -> tuple[Launch, list[Inputs]] | None:
+        """The launches in which a thread's number fits an int, if the defect found is in none of them."""
+        witness = checked.defects[0].witness
+        if self._options.strict_overflow or witness is None:
+            return None
+        if all(
+            size or blocks * threads < _MOST_THREADS
+            for size, blocks, threads in zip(launch.grid, witness.grid, witness.block, strict=True)
+        ):
+            return None
+        sizes = [
+            (f"gridDim.{axis}", f"blockDim.{axis}")
+            for axis, size in zip(AXES, launch.grid, strict=True)
+            if size is None
+        ]
+        bounds = (
+            Condition(Formula("<", (Formula("*", pair), _MOST_THREADS)), f"{pair[0]} * {pair[1]} < 2^31")
+            for pair in sizes
+        )
+        smaller = replace(launch, conditions=(*launch.conditions, *bounds))
+        return (smaller, variants) if (variants := self._variants(smaller)) else None
 
     def _check_each(self, variants: list[Inputs]) -> Checked:
         whole = Checked()
