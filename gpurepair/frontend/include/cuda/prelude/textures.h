@@ -37,6 +37,7 @@ template <class _T>
 _GR_DEVICE _T *texel(cudaSurfaceObject_t surface, int x, int y, int z, cudaSurfaceBoundaryMode mode) {
   if (mode == cudaBoundaryModeClamp) __gpurepair_unsupported("a surface access that is clamped to the edge");
   __gpurepair_assumption("surface coordinates are in range");
+  if (mode == cudaBoundaryModeTrap) __gpurepair_claim_assume(((unsigned)x < 1u << 22) & ((unsigned)y < 1u << 17));
   return (_T *)((char *)surface + x + y * (1ll << 22) + z * (1ll << 39));
 }
 
