@@ -56,7 +56,8 @@ class Keys:
         source, compile_options = task.source, task.options.compile
         digest = hashlib.sha256(_tool_digest())
         clang = compile_options.clang and shutil.which(compile_options.clang)
-        facts = (source.path, source.language, source.headers, task.options, task.repairing, task.folder)
+        anchored = all(map(os.path.isabs, (source.path, *compile_options.include_dirs)))
+        facts = (source.path, source.language, source.headers, task.options, task.repairing, anchored or task.folder)
         digest.update(ascii((*facts, clang and _stamp(clang), len(source.content))).encode() + source.content)
         folders = [*compile_options.include_dirs, os.path.dirname(source.path)]
         # These may hide a header that only the system's own include.

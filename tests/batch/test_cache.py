@@ -41,6 +41,12 @@ def test_options_change_the_key_and_other_files_do_not(project, key):
     assert len({key.digest, *(Keys().of(task).digest for task in variants)}) == 3
 
 
+def test_the_working_directory_counts_only_for_relative_paths():
+    anchored = replace(TASK, source=Source("/a.cu", b"", "cuda"), options=Options())
+    assert Keys().of(anchored) == Keys().of(replace(anchored, folder="/elsewhere"))
+    assert Keys().of(TASK) != Keys().of(replace(TASK, folder="/elsewhere"))
+
+
 def test_only_what_would_recur_is_kept(key):
     cache = Cache("cache")
     cache.store(key, Outcome("a.cu", error="hung", error_code=ExitCode.TIMEOUT, key=key.digest))
