@@ -64,7 +64,8 @@ def _check(task: Task) -> Outcome:
     except NoKernelError:
         return Outcome(path)
     except GpurepairError as error:
-        return Outcome(path, error=str(error), error_code=error.exit_code)
+        message = str(error) if path in str(error) else f"{path}: {error}"
+        return Outcome(path, error=message, error_code=error.exit_code)
     except MemoryError:
         message = f"{path}: checking it took over {task.limits.memory_mb} MB; --memory-limit sets the limit"
     except Exception as error:
