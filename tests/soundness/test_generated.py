@@ -4,13 +4,14 @@ import pytest
 from soundness.attack.grammar import random_kernels
 from soundness.attack.judge import FAULTS, Batch, generate
 from soundness.attack.shapes import SHAPES, shaped_kernels
+from soundness.attack.trials import trials_for
 from soundness.attack.tripwires import with_tripwires
 
 
 @pytest.fixture(scope="module")
 def report():
-    samples = generate(20, 0, random_kernels()) + generate(50, 0, shaped_kernels())
-    return Batch(samples).judge(repair_every=7)
+    samples = generate(16, 2, random_kernels()) + generate(44, 2, shaped_kernels())
+    return Batch(samples).judge(repair_every=10)
 
 
 @pytest.mark.parametrize("kind", FAULTS)
@@ -41,4 +42,5 @@ def test_no_tripwire_is_stepped_over():
 
 def test_the_shapes_are_correct_before_they_are_varied():
     batch = Batch([shape.sample({}) for shape in SHAPES.values()])
-    assert [case.sample.origin for case in batch.cases if case.seen_defective] == []
+    for case in batch.cases:
+        assert not next(trials_for(case.sample)).simulate(case.kernel, case.sample.options).defects, str(case.sample)

@@ -73,7 +73,7 @@ SHAPES = {
 def _varied(dice, shape):
     holes = shape.holes
     numbers = [dice.pick(*range(len(holes))) for _ in range(dice.pick(1, 1, 1, 2, 2, 3, 0))]
-    return shape.filled({number: dice.pick(*range(len(holes[number]))) for number in numbers})
+    return shape.filled({number: dice.pick(*range(1, len(holes[number]))) for number in numbers})
 
 
 @st.composite
