@@ -17,16 +17,17 @@ from gpurepair.report.table import render_table
 
 METRICS = ("global", "shared", "divwarps")
 SIZES = (0, 1, 2, 31, 32, 33, 63, 64, 100, 1000, 1024, 4097)
-SIMULATED = 100
+SIMULATED = 20
 ARGUMENTS = ("n", "w", "h", "wA", "wB", "numElements", "N", "M", "val")
 ROUNDING = 1.0001  # the published coefficients have six digits: 0.312496 is 10/32
 
 
 def as_cuda(text):
     """RaCUDA reads a dialect. These edits make it CUDA, and leave every access as it is."""
+    text = re.sub(r"return \w+;", "return;", text)
     text = re.sub(r"#include <helper_\w+\.h>|#pragma unroll", "", text)
     text = re.sub(r"(__shared__ \w+ \w+)\[[a-zA-Z][\w.]*\]", r"\1[4096]", text)
-    return re.sub(r"__global__ (?=\w+ ?\()", "__global__ void ", text)
+    return re.sub(r"__global__ (int )?(?=\w+ ?\()", "__global__ void ", text)
 
 
 def published(folder, metric):
@@ -65,9 +66,7 @@ def judge(ours, theirs, counted):
 
 def compare(folder, kernel, parameters):
     text = as_cuda((folder / "kernels" / kernel).read_text())
-    # The parameter file that the experiment names has a smaller block than the published bounds were made with.
-    block = {"block_dim": 256} if kernel.startswith("reduce") else {}
-    given = {"source": text, "param_file": folder / "params" / parameters, **block}
+    given = {"source": text, "param_file": folder / "params" / parameters}
     (bounds,) = gpurepair.cost(**given).kernels
     signature = text[text.rindex("__global__") :].partition(")")[0]
     args = {name: SIMULATED for name in ARGUMENTS if re.search(rf"int {name}\b", signature)}

@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from gpurepair.api.accessing import Accesses, accesses
     from gpurepair.api.bit_flips import resilience
     from gpurepair.api.calls import repair, verify
     from gpurepair.api.costs import Costs, cost
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "Accesses",
     "AnnotationError",
     "Change",
     "CompileError",
@@ -49,6 +51,7 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "Verdict",
+    "accesses",
     "check_many",
     "cost",
     "info",
@@ -59,6 +62,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Accesses": "api.accessing",
     "AnnotationError": "errors",
     "Change": "results",
     "CompileError": "errors",
@@ -76,6 +80,7 @@ _HOMES = {
     "UnsupportedError": "errors",
     "UsageError": "errors",
     "Verdict": "results",
+    "accesses": "api.accessing",
     "check_many": "batch.running",
     "cost": "api.costs",
     "info": "api.info",

@@ -104,8 +104,8 @@ class Change:
     summary: str
     """Its line of the summary file."""
     note: str | None = None
-    executions: int | None = None
-    """How often a thread runs a new barrier, where that is known."""
+    executions: int | str | None = None
+    """At most how often a thread runs a new barrier, where that is known: a number, or a formula in the arguments."""
 
 
 @dataclass(frozen=True)

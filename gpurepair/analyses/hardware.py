@@ -27,10 +27,10 @@ def low_bit(number: int) -> int:
     return number & -number
 
 
-def warp_of(thread: Index, block: Index, warp_size: int) -> int:
+def linear_index(thread: Index, block: Index) -> int:
     if not all(0 <= index < size for index, size in zip(thread, block, strict=True)):
         raise UsageError(f"thread {thread} lies outside a block of {block}")
-    return (thread[0] + block[0] * (thread[1] + block[1] * thread[2])) // warp_size
+    return thread[0] + block[0] * (thread[1] + block[1] * thread[2])
 
 
 def piece_size(statement: il.Statement) -> int:

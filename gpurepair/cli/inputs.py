@@ -54,7 +54,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fill", choices=("random", "zero"), default="random", help="what all other memory holds")
     add("--seed", type=int, default=0, metavar="N", help="of all random choices (default 0)")
     add = parser.add_argument_group("the run").add_argument
-    add("--only-block", action="append", type=_index, metavar="X[,Y[,Z]]", help="run only this block; repeatable")
+    add("--only-block", action="append", type=index, metavar="X[,Y[,Z]]", help="run only this block; repeatable")
     add("--max-iterations", type=int, metavar="N", help="call a loop endless after N iterations (default 100000)")
     add("--replay", action="store_true", help="as for a witness: scalars default to 0, and bounds are not checked")
 
@@ -96,7 +96,7 @@ def _cell(text: str) -> tuple[str, int, bytes]:
     return match[1], int(match[2]), bytes.fromhex(match[3])
 
 
-def _index(text: str) -> tuple[int, ...]:
+def index(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"\d+(,\d+){0,2}", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a block's index, as in 3 or 3,1")
     return tuple(map(int, text.split(",")))

@@ -87,6 +87,13 @@ class Trial:
         """How many times the site stands in the kernel, once its calls are inlined."""
         return self._copies[kernel][site]
 
+    def executions(self, subjects: Iterable[Subject], site: Site, deadline: Deadline) -> int | str | None:
+        """At most how often a thread passes the site, in any of these launches."""
+        from gpurepair.analyses.outline.passes import most_passes
+
+        runs = [(self._kernels[one.kernel], one.launch) for one in subjects if self.copies(one.kernel, site)]
+        return most_passes(runs, self._numbers[site], deadline)
+
     def converges(self, subject: Subject, site: Site, scope: Scope) -> bool:
         if not self.copies(subject.kernel, site):
             return True

@@ -89,10 +89,10 @@ def write(job: Job, solution: Solution, mended: Collection[int]) -> Written:
     return Written(source, program, changes, results)
 
 
-def _executions(job: Job, solution: Solution, site: Site) -> int | None:
-    """At most how often a thread runs a barrier that is in no loop."""
+def _executions(job: Job, solution: Solution, site: Site) -> int | str | None:
+    """At most how often a thread runs a new barrier."""
     if Pricing(job, solution.trial).loop_depth(site) != 0:
-        return None
+        return solution.trial.executions(job.subjects, site, job.deadline())
     return max(solution.trial.copies(index, site) for index in job.kernels)
 
 

@@ -112,7 +112,7 @@ def describe_launch(witness: Witness, opencl: bool) -> str:
 def describe_change(change: Change) -> list[str]:
     """What there is to say beyond the change's line of the summary."""
     count = change.executions
-    runs = [] if count is None else [f"Each thread runs it {'once' if count == 1 else f'{count} times'}."]
+    runs = [] if count is None else [f"Each thread runs it {'once' if count == 1 else f'up to {count} times'}."]
     return [change.note, *runs] if change.note else runs
 
 

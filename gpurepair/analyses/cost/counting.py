@@ -21,7 +21,7 @@ from gpurepair.analyses.cost.results import (
     Unbounded,
     worst,
 )
-from gpurepair.analyses.hardware import Hardware, Requests, is_request, requests_of, warp_of
+from gpurepair.analyses.hardware import Hardware, Requests, is_request, linear_index, requests_of
 from gpurepair.analyses.outline.events import is_step
 from gpurepair.deadline import Deadline
 from gpurepair.ir import nodes as il
@@ -121,7 +121,7 @@ def count_cost(scenario: Scenario, setting: Setting, deadline: Deadline) -> Kern
     if setting.block is not None:
         launch = replace(launch, blocks=(setting.block,))
     scenario = replace(scenario, launch=launch, options=replace(scenario.options, races=False, array_bounds=False))
-    warp = None if setting.thread is None else warp_of(setting.thread, launch.block, kernel.warp_size)
+    warp = None if setting.thread is None else linear_index(setting.thread, launch.block) // kernel.warp_size
     meter = _Meter(setting.hardware, warp)
     run = scenario.run(deadline, [meter])
     total = sum(meter.lines.values(), Counter[Metric]())

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpurepair.analyses.hardware import WORD, Hardware, excess, group_size, low_bit, warp_of
+from gpurepair.analyses.hardware import WORD, Hardware, excess, group_size, linear_index, low_bit
 from gpurepair.analyses.outline import Outline
 from gpurepair.analyses.outline.functions import Values, unwrapped
 from gpurepair.results import Index
@@ -39,7 +39,7 @@ class Warps:
         count = x * y * z if self.shaped else self.size
         linear = np.arange(-(-count // self.size) * self.size).reshape(-1, self.size)
         self.exists = linear < count
-        self.chosen = warp_of(thread, (x, y, z), self.size) if thread and self.shaped else None
+        self.chosen = linear_index(thread, (x, y, z)) // self.size if thread and self.shaped else None
         indices = zip(inputs.thread, (linear % x, linear // x % y, linear // (x * y) % z), strict=True)
         self.indices = {index: values for index, values in indices if self.shaped and index in self.threads}
 

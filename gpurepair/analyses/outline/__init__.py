@@ -3,8 +3,8 @@
 The verifier's summary does not serve here: it writes loops out, and drops those that cannot bear on a race.
 """
 
-from gpurepair.analyses.outline.events import Event, Fork, Marker, Repeat, Transfer, Work, walk
+from gpurepair.analyses.outline.events import Event, Fork, Repeat, Transfer, Work, walk
 from gpurepair.analyses.outline.formulas import Formula
 from gpurepair.analyses.outline.outline import Outline
 
-__all__ = ["Event", "Fork", "Formula", "Marker", "Outline", "Repeat", "Transfer", "Work", "walk"]
+__all__ = ["Event", "Fork", "Formula", "Outline", "Repeat", "Transfer", "Work", "walk"]

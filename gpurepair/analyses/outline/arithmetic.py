@@ -30,8 +30,9 @@ def range_of(type_: il.Type) -> tuple[int, int]:
 
 
 class Arithmetic:
-    def __init__(self, inputs: Inputs, unknowns: Unknowns) -> None:
-        self._inputs, self._unknowns = inputs, unknowns
+    def __init__(self, inputs: Inputs, unknowns: Unknowns, plain: bool) -> None:
+        """`plain` terms are for reading: powers and data, too, are taken not to overflow."""
+        self._inputs, self._unknowns, self._plain = inputs, unknowns, plain
         self.assumed_no_overflow = False
 
     def number(self, term: Term, bits: int, signed: bool) -> Term:
@@ -57,7 +58,7 @@ class Arithmetic:
     def _atom_when_small(self, atom: Term) -> int:
         reach = max(-atom.lo, atom.hi)
         if atom.op in (Op.VAR, Op.APPLY):
-            return min(reach, _SMALL_SIZE) if atom.value in self._unknowns.sizes else reach
+            return min(reach, _SMALL_SIZE) if self._plain or atom.value in self._unknowns.sizes else reach
         if atom.op in (Op.DIV, Op.QUOT, Op.REM):
             return min(reach, self._when_small(atom.args[0]))
         return min(reach, max(map(self._when_small, atom.args[1:]))) if atom.op is Op.ITE else reach

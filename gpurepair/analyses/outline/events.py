@@ -65,7 +65,7 @@ class Fork(Event):
 
 @dataclass(eq=False, kw_only=True)
 class Marker(Event):
-    statement: il.Barrier | il.Site
+    site: int
 
 
 @dataclass(eq=False, kw_only=True)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import struct
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -17,6 +19,7 @@ _CHOICE, _OR, _AND, _BITS, _COMPARISON, _SUM, _PRODUCT, _ATOM = range(8)
 _OPERATORS = {Op.QUOT: ("/", _PRODUCT), Op.REM: ("%", _PRODUCT), Op.AND: (" & ", _BITS), Op.OR: (" | ", _BITS)}
 _OPERATORS[Op.XOR] = (" ^ ", _BITS)
 _UNSIGNED = {1 << 32: "unsigned", 1 << 64: "size_t"}
+_FLOATING = {"fadd": " + ", "fsub": " - ", "fmul": "*", "fdiv": "/", "foeq": " == ", "folt": " < ", "fole": " <= "}
 _LONGEST_PART = 400
 
 
@@ -70,7 +73,19 @@ class Printer:
             return self._call(f"log{args[0].value}", args[1])
         if symbol.name in (functions.SHIFTED, functions.DIVIDED):
             return f"{self._within(args[0], _PRODUCT)}/{self._call('pow', *args[1:])[0]}", _PRODUCT
-        return self._call("pow" if symbol.name == functions.POWER else symbol.name.strip("@").partition("#")[0], *args)
+        name = "pow" if symbol.name == functions.POWER else symbol.name.strip("@").partition("#")[0]
+        if name in _FLOATING:
+            operands = (self._float(arg, symbol) for arg in args)
+            return _FLOATING[name].join(operands), _COMPARISON if symbol.hi == 1 else _SUM
+        return self._call("int" if name in ("fptosi", "fptoui") else "float" if name.endswith("tofp") else name, *args)
+
+    def _float(self, operand: Term, operation: Symbol) -> str:
+        """A constant is a bit pattern, of the type that ends the operation's name."""
+        code = {"f32": "f", "f64": "d"}.get(operation.name[-3:])
+        if not operand.is_const or code is None:
+            return self._within(operand, _PRODUCT)
+        size = struct.calcsize(code)
+        return f"{struct.unpack(code, (operand.value % 256**size).to_bytes(size, sys.byteorder))[0]:g}"
 
     def _call(self, name: str, *args: Term) -> tuple[str, int]:
         return f"{name}({', '.join(self._within(arg, _CHOICE) for arg in args)})", _ATOM
@@ -102,6 +117,8 @@ class Printer:
         if term.op is Op.NOT and term.args[0].op is not Op.EQ:
             return f"!{self._within(term.args[0], _ATOM)}", _ATOM
         gap, sign = (term.args[0].args[0], "!=") if term.op is Op.NOT else (term.args[0], "==")
+        if term.op is not Op.LE and (functions.name_of(gap) or "").partition("#")[0] in _FLOATING and gap.hi == 1:
+            return self._written(gap) if sign == "!=" else (f"!{self._within(gap, _ATOM)}", _ATOM)
         monomials, constant = parts(gap)
         if term.op is Op.LE:
             strict = constant == 1 or (constant < 0 and min(monomials.values()) > 0)

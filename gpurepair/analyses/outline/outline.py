@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpurepair.analyses.outline.events import Event, Repeat, walk
+from gpurepair.analyses.outline.events import Repeat, walk
 from gpurepair.analyses.outline.formulas import Printer
 from gpurepair.analyses.outline.trips import bound_trips
 from gpurepair.analyses.outline.walker import Walker
@@ -12,20 +12,22 @@ from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Kernel
 from gpurepair.results import Index
 from gpurepair.symbolic.logic import FALSE
-from gpurepair.symbolic.terms import ONE, Term, const
+from gpurepair.symbolic.terms import const
 from gpurepair.verifier.dataflow import Dataflow
 from gpurepair.verifier.inputs import Inputs
 
 
 class Outline:
-    def __init__(self, kernel: Kernel, launch: Launch, deadline: Deadline, block: Index | None = None) -> None:
-        """With `block`, of a thread in that block alone."""
+    def __init__(
+        self, kernel: Kernel, launch: Launch, deadline: Deadline, block: Index | None = None, plain: bool = False
+    ) -> None:
+        """With `block`, of a thread in that block alone. A `plain` one reads better, but proves nothing."""
         self.inputs = inputs = Inputs(kernel, launch).tightened()
         if inputs.conditions is FALSE:
             raise UsageError(f"{kernel.position}: no launch of '{kernel.name}' meets the conditions")
         if block is not None:
             inputs.block = tuple(map(const, block))
-        walker = Walker(Dataflow(kernel), inputs, deadline)
+        walker = Walker(Dataflow(kernel), inputs, deadline, plain)
         self.events, self.unknowns = walker.events, walker.unknowns
         self.loops = [event for event in walk(self.events) if isinstance(event, Repeat)]
         self.assumes_no_overflow = walker.arithmetic.assumed_no_overflow or bool(self.loops)
@@ -43,16 +45,6 @@ class Outline:
         while name in taken:
             name += "'"
         labels[loop.counter.value] = name
-
-    @staticmethod
-    def executions(event: Event) -> Term | None:
-        """At most how often a thread gets there."""
-        count = ONE
-        for loop, guard in event.levels:
-            if (visits := loop.visits(guard)) is None:
-                return None
-            count *= visits
-        return count
 
     def why_unbounded(self, loop: Repeat) -> str:
         if self.unknowns.is_data(loop.again):

@@ -86,9 +86,9 @@ class _Test:
             if (inner := unwrapped(atom)) and (line := self._line(inner)) and line[0].lo > 0:
                 gap = Substitution({atom: mod(line[1], atom.value) + line[0] * self._counter})(gap)
                 break
-        if (line := self._line(gap)) is None or line[0].lo <= 0 or (room := self._upper(-line[1])) is None:
+        pace, rest = factor_out(gap, self._counter)
+        if pace.lo <= 0 or (room := self._upper(-rest)) is None:
             return None
-        pace = line[0]
         if pace.is_const or not self._unknowns.is_formula(pace):
             return not_negative(div(room + pace.lo, pace.lo))
         return not_negative(quot(room + pace, pace))
@@ -100,7 +100,7 @@ class _Test:
             return None
         wrapped = {atom: inner for atom in subterms(gap) if not self._is_fixed(atom) and (inner := unwrapped(atom))}
         first, rest = factor_out(Substitution(wrapped)(gap), powers[0])
-        if not self._is_fixed(first, rest) or first.lo <= 0 or (room := self._upper(-rest)) is None:
+        if first.lo <= 0 or (room := self._upper(-rest)) is None:
             return None
         return log(powers[0].args[0].value, div(room, first.lo) + 1)
 

@@ -61,10 +61,10 @@ def _transfers(statement: il.Statement) -> Iterator[tuple[AccessKind, il.Operand
 
 
 class Walker:
-    def __init__(self, flow: Dataflow, inputs: Inputs, deadline: Deadline) -> None:
+    def __init__(self, flow: Dataflow, inputs: Inputs, deadline: Deadline, plain: bool) -> None:
         self._flow, self._inputs, self._deadline = flow, inputs, deadline
         self.unknowns = Unknowns(inputs)
-        self.arithmetic = Arithmetic(inputs, self.unknowns)
+        self.arithmetic = Arithmetic(inputs, self.unknowns, plain)
         self.events: list[Event] = []
         self._loops: tuple[Repeat, ...] = ()
         self._placeholders: tuple[Term, ...] = ()
@@ -142,8 +142,8 @@ class Walker:
             yield edge.target, _Arrival(all_of((arrival.guard, taken)), values)
 
     def _execute(self, statement: il.Statement) -> None:
-        if isinstance(statement, il.Barrier | il.Site):
-            self.events.append(Marker(**self._place(statement.position), statement=statement))
+        if isinstance(statement, il.Site):
+            self.events.append(Marker(**self._place(statement.position), site=statement.number))
         moves = [self._transfer(statement, *move) for move in _transfers(statement)]
         self.events += moves
         for target in targets_of(statement):

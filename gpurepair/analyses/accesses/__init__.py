@@ -1,0 +1,29 @@
+"""A kernel's arrays and accesses: listed under their loops and branches, or traced in the simulator."""
+
+from gpurepair.analyses.accesses.listing import list_accesses
+from gpurepair.analyses.accesses.results import (
+    MOST_RECORDS,
+    Accesses,
+    ArrayInfo,
+    KernelAccesses,
+    Nest,
+    Request,
+    Selection,
+    Site,
+    Trace,
+)
+from gpurepair.analyses.accesses.tracing import trace_accesses
+
+__all__ = [
+    "MOST_RECORDS",
+    "Accesses",
+    "ArrayInfo",
+    "KernelAccesses",
+    "Nest",
+    "Request",
+    "Selection",
+    "Site",
+    "Trace",
+    "list_accesses",
+    "trace_accesses",
+]
