@@ -34,6 +34,7 @@ Magnitude = dict[Term, float]
 """A bound on an absolute value: a polynomial in the absolute values of arguments. Its constant is under ONE."""
 
 _MODEST = 1024  # a bound is assumed only if it lets each product of arguments be at least this large
+_NARROWEST_INDEX = 24  # that of __mul24; a char or a short wraps at sizes that are not huge
 _HUGE = 1 << 29
 
 
@@ -100,7 +101,7 @@ class Overflow:
             return known
         if lo <= (digits := in_digits(term)).lo and digits.hi <= hi:
             return digits
-        if (lo <= term.lo and term.hi <= hi) or bits < 32 or not self.assume_below(term, hi + 1):
+        if (lo <= term.lo and term.hi <= hi) or bits < _NARROWEST_INDEX or not self.assume_below(term, hi + 1):
             return wrap(term, bits, signed)
         return term if signed or term.lo >= 0 else term + as_number(lt(term, 0)) * (1 << bits)
 

@@ -55,3 +55,11 @@ __global__ void racy_only_for_a_negative_argument(int* a, int n) {
   a[T < (unsigned)n && n < 0 ? 0 : G] = G;
 }
 __global__ void racy_wider_than_its_stride(int* a) { *(long long*)(a + G) = G; }
+__global__ void safe_product_of_24_bits(float* a, int n) {
+  if ((int)T < n) a[__mul24(blockIdx.x, n) + T] += 1;
+}
+__global__ void racy_thread_number_beyond_24_bits(float* a) { a[__umul24(G << 18, 1)] += 1; }
+__global__ void safe_plane_as_one_stride(float* a, int w, int h, int planes) {
+  if ((int)G < w * h)
+    for (int plane = 0; plane < planes; ++plane) a[plane * w * h + (int)G] += 1;
+}

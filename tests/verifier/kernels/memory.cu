@@ -49,7 +49,7 @@ __global__ void racy_tickets_of_a_block(int* out) {
 }
 __global__ void racy_tickets_handed_back(int* out, int* next) {
   out[atomicAdd(next, 1)] = G;
-  atomicSub(next, 127);
+  if (T == 0) atomicSub(next, 3);
   out[atomicAdd(next, 1)] = G + 1;
 }
 __global__ void racy_atomics_of_a_block(int* count) { atomicAdd_block(count, 1); }

@@ -45,9 +45,11 @@ _GR_BUILTIN unsigned long long __umul64hi(unsigned long long a, unsigned long lo
 _GR_BUILTIN long long __mul64hi(long long a, long long b) { return __gpurepair_op_smulhi(a, b); }
 
 /* Only the low 24 bits of each operand count. */
-_GR_BUILTIN unsigned __umul24(unsigned a, unsigned b) { return (a & 0xffffffu) * (b & 0xffffffu); }
+_GR_BUILTIN unsigned __umul24(unsigned a, unsigned b) {
+  return (unsigned)(unsigned _BitInt(24))a * (unsigned)(unsigned _BitInt(24))b;
+}
 _GR_BUILTIN int __mul24(int a, int b) {
-  return (((a + 0x800000) & 0xffffff) - 0x800000) * (((b + 0x800000) & 0xffffff) - 0x800000);
+  return (int)((unsigned)(int)(_BitInt(24))a * (unsigned)(int)(_BitInt(24))b);
 }
 
 _GR_BUILTIN unsigned __sad(int a, int b, unsigned sum) { return (unsigned)max(a, b) - (unsigned)min(a, b) + sum; }
