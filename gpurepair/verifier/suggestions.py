@@ -111,9 +111,11 @@ class _Search:
         if (model := finding.answer.model) is None:
             return None
         inputs = summary.inputs
+        # A condition under which the code never runs would give a proof, and help nobody.
+        runs = all_of((summary.requirements, inputs.in_range, finding.parties[0].event.context))
         for condition, usual in _candidates(inputs, finding.formula):
             term = translate(condition.expression, inputs.names)
-            if model(term) or not is_possible(all_of((summary.requirements, term)), self._solver):
+            if model(term) or not is_possible(all_of((runs, term)), self._solver):
                 continue
             if usual or self._solver.solve_quickly(all_of((finding.formula, term))).impossible:
                 return condition
