@@ -164,24 +164,32 @@ class Statements:
         size = const(sum(var.type.size for var in statement.targets))
         results: list[Term] = []
         for target in self._targets(statement.pointer):
-            values = self._read(target, statement.targets, statement.ghost)
+            values = self._read(target, statement.targets)
             access = self._access("read", statement, target, size)
             access.values = tuple(
                 (value, 8 * var.type.size) for value, var in zip(values, statement.targets, strict=True)
             )
+            if self._has_ghost_reads and not statement.ghost:
+                self._relate_to_interval_start(target, statement.targets, values)
             results = [ite(target.condition, new, old) for new, old in zip(values, results or values, strict=True)]
         for place, var in enumerate(statement.targets):
             self.bind(var, typed(results[place] if results else ZERO, var.type))
 
-    def _read(self, target: Target, variables: tuple[il.Var, ...], ghost: bool) -> list[Term]:
+    def _relate_to_interval_start(self, target: Target, variables: tuple[il.Var, ...], values: list[Term]) -> None:
+        """It rests on the read having no race, so it is learnt only once the read is recorded."""
+        offset = target.offset
+        for var, value in zip(variables, values, strict=True):
+            if target.array and target.condition is TRUE and var in self.slice.steering and not var.type.is_float:
+                self.memory.relate_to_interval_start(target.array, offset, var.type, value)
+            offset += var.type.size
+
+    def _read(self, target: Target, variables: tuple[il.Var, ...]) -> list[Term]:
         if target.array is None or not target.certain:
             return [self._arbitrary(var, "a value read through an unknown pointer") for var in variables]
         loaded, offset = [], target.offset
         for var in variables:
             matters = var in self.slice.steering and not var.type.is_float
             loaded.append(self.memory.load(target.array, offset, var.type, matters))
-            if matters and not ghost and self._has_ghost_reads:
-                self.memory.relate_to_interval_start(target.array, offset, var.type, loaded[-1])
             offset += var.type.size
         return loaded
 

@@ -133,7 +133,7 @@ class Case:
 
     def _judge_proof(self, report, result, name="proofs put to a trial"):
         simulated = {trial.launch.seed: run for trial, run in self.runs}
-        trials = [trial for trial in trials_for(self.sample) if trial.meets(result.assumptions, self.sample)]
+        trials = [trial for trial in trials_for(self.sample) if trial.meets(result.assumptions)]
         report.counts[name] += bool(trials)
         for trial in trials:
             run = simulated.get(trial.launch.seed) or trial.simulate(self.kernel, self.sample.options)
@@ -201,7 +201,7 @@ class Case:
         report.counts["repairs made"] += 1
         (before,), (after,), (verdict,) = program.kernels, repair.program.kernels, repair.kernels
         edited = f"/*\n{repair.fixed.content.decode()}*/"
-        for trial in (trial for trial in trials_for(sample) if trial.meets(verdict.assumptions, sample)):
+        for trial in (trial for trial in trials_for(sample) if trial.meets(verdict.assumptions)):
             new = trial.simulate(after, sample.options)
             if defects := _defects(new):
                 report.fault("bad repair", sample, f"{defects[0].message} with {trial}\n{edited}")

@@ -11,7 +11,6 @@ from gpurepair.simulator import Limits, simulate
 from gpurepair.simulator.run import REPLAY_LIMITS
 
 LIMITS = Limits(iterations=300, steps=5_000, array_bytes=1 << 22)
-_BOUND = re.compile(r"no (?:index overflows|division by zero): (.*)")
 _ALWAYS_MET = ("pointer arguments do not overlap", "no atomic counter wraps around")
 
 
@@ -26,17 +25,14 @@ class Trial:
         limits = REPLAY_LIMITS if replaying else LIMITS
         return simulate(kernel, self.launch, {"D": self.data} if given else {}, options, limits=limits)
 
-    def meets(self, assumptions, sample):
-        """Judged from the printed text, as a user would. Raises ValueError for one that it cannot read."""
-        return all(self._meets(text) for text in assumptions if text not in (*_ALWAYS_MET, sample.requires))
-
-    def _meets(self, assumption):
-        if not (match := _BOUND.fullmatch(assumption)):
-            raise ValueError(f"unknown assumption: {assumption}")
-        return self.satisfies(re.sub(r"\|([^|]+)\|", r"abs(\1)", match[1]).replace("^", "**"))
+    def meets(self, assumptions):
+        """Judged from the printed text, as a user would. Raises SyntaxError for one that is not a condition."""
+        bounds = (text.rpartition(": ")[2] for text in assumptions if text not in _ALWAYS_MET)
+        return all(self.satisfies(re.sub(r"\|(\w+|\([^|]*\))\|", r"abs(\1)", bound)) for bound in bounds)
 
     def satisfies(self, condition):
         text = condition.replace("&&", "and").replace("||", "or").replace("/", "//").replace(".x", "")
+        text = text.replace("2^", "2**")
         sizes = {"blockDim": self.launch.block[0], "gridDim": self.launch.grid[0]}
         try:
             return eval(text, {**self.launch.arguments, **sizes})

@@ -139,3 +139,11 @@ __global__ void largest_int(int *A, int n) { if (n == 0x7fffffff) A[0] = GLOBAL;
 __global__ void negative_as_unsigned(int *A, int n) { if ((unsigned)n > 1000 && n < 0) A[0] = GLOBAL; }
 
 __global__ void zero_divisor_elsewhere(int *A, int n) { if (GLOBAL == 1000) A[1] = 5 / n; if (n == 0) A[0] = GLOBAL; }
+
+__global__ void read_taken_to_have_no_race_in_its_own_check(int *A, int n) {
+  __shared__ int S[65];
+  __requires(A[200] >= 0);
+  __assert(A[200] >= 0);
+  S[THREAD + 1] += n;
+  if (S[THREAD] == 7) A[GLOBAL] = 1;
+}
