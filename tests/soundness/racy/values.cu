@@ -91,7 +91,12 @@ __global__ void float_bits_as_an_index(int *A) {
 __global__ void failed_assertion_in_a_late_iteration(int n) { for (int i = 0; i < n; i++) assert(i != 1000); }
 
 __global__ void missing_case(int *A, int n) {
-  int at = GLOBAL; switch (n) { case 1 ... 5: break; case 9: at = 0; } A[at] = GLOBAL;
+  int at = GLOBAL;
+  switch (n) {
+    case 1 ... 5: break;
+    case 9: at = 0;
+  }
+  A[at] = GLOBAL;
 }
 
 __global__ void sixty_four_bit_counter(int *A, long long n) {
@@ -105,7 +110,12 @@ __global__ void step_that_may_be_negative(int *A, int n, int step) {
 
 __global__ void step_that_may_be_zero(int *A, unsigned n, unsigned step) {
   int done = 0;
-  for (unsigned i = 0; i < 2; i += step) { if (++done == 5) { A[0] = GLOBAL; break; } }
+  for (unsigned i = 0; i < 2; i += step) {
+    if (++done == 5) {
+      A[0] = GLOBAL;
+      break;
+    }
+  }
 }
 
 __global__ void bound_from_data_wraps(int *A, const int *D) {
@@ -114,7 +124,10 @@ __global__ void bound_from_data_wraps(int *A, const int *D) {
 }
 
 __global__ void unsigned_bound_from_a_negative(int *A, const int *D) {
-  for (size_t i = 0; i < D[0]; i++) if (D[0] < 0 && i == 40) { A[0] = GLOBAL; break; }
+  for (size_t i = 0; i < D[0]; i++) if (D[0] < 0 && i == 40) {
+    A[0] = GLOBAL;
+    break;
+  }
 }
 
 __global__ void bool_counter(int *A, int n) {
