@@ -19,12 +19,13 @@ _METRICS = ("global", "shared", "divwarps", "steps")
 
 def main(argv: list[str]) -> int:
     args = _parser().parse_intermixed_args(argv)
+    from gpurepair.analyses.cost import METRICS
     from gpurepair.api.costs import cost_of_source
     from gpurepair.api.keywords import source_from
     from gpurepair.report import cost as report
 
     source, options = source_from(args.file, language=args.language), inputs.options_of(args)
-    metrics = list(dict.fromkeys(args.metric or _METRICS))
+    metrics = [metric for metric in METRICS if not args.metric or metric in args.metric]
     costs = cost_of_source(source, options, inputs.inputs_of(args), args.eval, args.param_file, metrics)
     print(report.render(costs), file=sys.stderr if args.json else sys.stdout)
     if args.json:

@@ -45,7 +45,7 @@ def test_accesses_stand_under_their_loops_and_branches(gather, capsys):
     assert outline(kernel["body"]) == [
         ("i = 0, 1, ... while i < n", [("threadIdx.x < 20", ["A[i][threadIdx.x]", "tile[threadIdx.x][i]"])]),
         "D[threadIdx.x]",
-        ("D[threadIdx.x] >= 1", ["D[threadIdx.x]", "A[0][D[threadIdx.x]%8]"]),
+        ("D[threadIdx.x] > 0", ["D[threadIdx.x]", "A[0][D[threadIdx.x]%8]"]),
     ]
 
 
@@ -100,7 +100,8 @@ def test_what_cannot_be_traced_is_refused(gather, capsys, flag, words):
 VISIT = """<script>
 const seen = [], texts = (selector) => [...document.querySelectorAll(selector)].map((node) => node.textContent);
 const titles = (selector) => [...document.querySelectorAll(selector)].map((node) => node.title);
-const look = () => seen.push({badges: texts(".badge"), cells: titles(".cells .touched"), banks: titles(".banks .touched")});
+const look = () =>
+  seen.push({badges: texts(".badge"), cells: titles(".cells .touched"), banks: titles(".banks .touched")});
 const choose = (id, value, type) => { byId(id).value = value; byId(id).dispatchEvent(new Event(type)); };
 look();
 choose("warp", 1, "change"); choose("turn", 1, "input"); look();

@@ -20,7 +20,8 @@ _LOOPS = (
     "int {i} = n; {i} > 2; {i} /= 3", "int {i} = m; {i} > 0; {i} -= 3", "unsigned {i} = n; {i} > 0; {i}--",
     "int {i} = 0; {i} < t % 5; {i}++", "int {i} = 0; {i} < ({u}) % 7; {i}++", "int {i} = 0; {i} != m; {i}++",
     "int {i} = 0; {i} < (D[t] & 3); {i}++", "int {i} = t; {i} < min(t + 3, n); {i}++", "int {i} = t; {i}; {i} /= 2",
-    "size_t {i} = t; {i} < n; {i} += 7", "unsigned char {i} = 253; {i} != 2; {i}++", "int {i} = t + 1; {i} < 50; {i} *= 3",
+    "size_t {i} = t; {i} < n; {i} += 7", "unsigned char {i} = 253; {i} != 2; {i}++",
+    "int {i} = t + 1; {i} < 50; {i} *= 3",
 )  # fmt: skip
 
 

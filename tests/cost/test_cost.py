@@ -36,6 +36,7 @@ LOOPS = {
     "for (unsigned i = u; i > 0; i--)": "u",
     "for (int i = 0; i < n; i++) for (int j = 0; j < 3; j++)": "3*max(0, n)",
     "for (int i = 1; i < n; i *= 2)": "log2(n)",
+    "for (unsigned i = 2; i < u; i <<= 1)": "log2((u + 1)/2)",
     "for (int i = n; i > 0; i /= 2)": "log2(n + 1)",
     "for (unsigned i = u; i; i >>= 2)": "log4(u + 1)",
     "for (int i = 0; i < 8; i++) for (int j = 0; j < i; j++)": "28",
@@ -82,6 +83,14 @@ def test_a_loop_without_a_bound_is_named_and_spoils_only_its_own_metrics():
     assert [(position.line, "data" in reason) for position, reason in by_data.unbounded] == [(6, True)]
     assert by_step.total["global"] is None
     assert costs.exit_code == gpurepair.ExitCode.NOT_ALL_VERIFIED
+
+
+def test_a_run_that_does_not_finish_says_so():
+    given = {"source": kernels_of(["while (D[t]) F[t]++;"]), "block_dim": 32, "arrays": {"D": 1}, "max_iterations": 9}
+    costs, traced = gpurepair.cost(**given, evaluate=True), gpurepair.accesses(**given, trace=True)
+    assert "has not ended" in costs["k0"].unbounded[0].reason
+    assert "has not ended" in traced["k0"].trace.interruptions[0]
+    assert costs.exit_code == traced.exit_code == gpurepair.ExitCode.NOT_ALL_VERIFIED
 
 
 def test_a_grid_stride_loop_splits_a_warp_once():

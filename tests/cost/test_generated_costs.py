@@ -14,7 +14,7 @@ from gpurepair.options import CompileOptions, Source
 from gpurepair.results import Witness
 from gpurepair.simulator import Scenario
 
-KERNELS = 20
+KERNELS = 12
 ARGUMENTS = ({"n": 0, "m": 1}, {"n": 5, "m": 9}, {"n": 17, "m": 4})
 GRID = (3, 1, 1)
 

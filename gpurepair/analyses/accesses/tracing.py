@@ -115,10 +115,10 @@ def trace_accesses(scenario: Scenario, selection: Selection, limit: int, deadlin
         size,
         requests,
         tracer.made,
-        tuple(f"{position}: {reason}" for position, reason in run.interruptions),
+        tuple(f"{stop.position}: {stop.reason}" for stop in run.interruptions),
         (
             *scenario.notes,
             *([sampled] if len(requests) < tracer.made else []),
-            *(f"{position}: the simulator made up {what}" for position, what in run.guesses),
+            *(f"{guess.position}: the simulator made up {guess.reason}" for guess in run.guesses),
         ),
     )

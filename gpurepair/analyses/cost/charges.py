@@ -60,8 +60,11 @@ class Charges:
     def _occasions(self, event: Event, *subjects: Term) -> _Occasions:
         visits = [(loop, loop.visits(guard)) for loop, guard in event.levels]
         conditions = event.conditions
-        # A test that is the same for all lanes says no more than the bound that came from it.
-        plain = {test for loop in event.loops for test in loop.tests if not self._outline.unknowns.threads_in(test)}
+        # A test of the counter against arguments alone says no more than the bound that came from it.
+        parameters = self._outline.unknowns.parameters
+        plain = {
+            test for loop in event.loops for test in loop.tests if test.symbols - parameters == {loop.counter.value}
+        }
         named = frozenset().union(*(term.symbols for term in (*subjects, *conditions) if term not in plain))
         room, counts = _MOST_CELLS // self._warps.exists.size, {}
         for loop, most in reversed(visits):

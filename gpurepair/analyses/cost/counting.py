@@ -137,11 +137,11 @@ def count_cost(scenario: Scenario, setting: Setting, deadline: Deadline) -> Kern
         lines=tuple(LineCost(line, {m: meter.lines[line][m] for m in METRICS}) for line in sorted(meter.lines)),
         hotspots=worst(hotspots),
         advice=_advise(scenario, setting.hardware, meter, deadline),
-        unbounded=tuple(Unbounded(*interruption) for interruption in run.interruptions),
+        unbounded=tuple(Unbounded(stop.position, stop.reason) for stop in run.interruptions),
         notes=(
             *scenario.notes,
-            *([f"only {len(launch.blocks)} of the blocks is counted"] if launch.blocks and not setting.block else []),
-            *(f"{position}: the simulator made up {what}" for position, what in run.guesses),
+            *(["only the chosen blocks are counted"] if launch.blocks and not setting.block else []),
+            *(f"{guess.position}: the simulator made up {guess.reason}" for guess in run.guesses),
         ),
     )
 

@@ -16,12 +16,11 @@ import numpy as np
 
 from gpurepair.analyses.hardware import WORD, Hardware, excess, group_size, linear_index, low_bit
 from gpurepair.analyses.outline import Outline
-from gpurepair.analyses.outline.functions import Values, unwrapped
+from gpurepair.analyses.outline.functions import Values, wraps_in
 from gpurepair.results import Index
 from gpurepair.simulator.values import Vector
 from gpurepair.symbolic.logic import TRUE, negate
-from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import Op, Term, factors, monomial_of, parts, polynomial
+from gpurepair.symbolic.terms import Op, Term, factor_out, factors, monomial_of, parts, polynomial, total
 
 _ADDRESSES = 1 << 40
 
@@ -141,13 +140,8 @@ class Lanes:
 
     def pattern(self, offset: Term) -> Pattern:
         """Wrapping at 2**32 changes no bank, and no sector unless it falls between two lanes."""
-        while wrapped := {
-            atom: inner
-            for monomial in parts(self._split(offset)[1])[0]
-            for atom in factors(monomial)
-            if (inner := unwrapped(atom)) and not self._values.covers(atom)
-        }:
-            offset = Substitution(wrapped)(offset)
+        while wrapped := [atom for atom in wraps_in(offset) if not self._values.covers(atom)]:
+            offset = _without_wrap(offset, wrapped[0])
         known, rest = self._split(offset)
         bits = np.array([_ADDRESSES])
         for monomial, scale in parts(rest)[0].items():
@@ -180,6 +174,17 @@ class Lanes:
             most = min(-(-pattern.span // unit) // max(hardware.banks * WORD // unit, 1) + 1, group)
             found = np.maximum(found, excess(np.minimum(ways.sum(axis=2, keepdims=True), most)))
         return found.reshape(self.shape[:-1])
+
+
+def _without_wrap(offset: Term, wrap: Term) -> Term:
+    """Only where it is a factor that makes no difference modulo 2**32; under a division, say, it must stay."""
+    monomials, constant = parts(offset)
+    scaled = []
+    for monomial, scale in monomials.items():
+        if wrap in wraps_in(monomial * scale):
+            monomial = factor_out(monomial, wrap)[0] * wrap.args[0]
+        scaled.append((monomial, scale))
+    return total(scaled, constant)
 
 
 def _shifted(pattern: Pattern, period: int) -> Iterable[Vector]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from gpurepair.analyses.outline.functions import power, scaled_down, unwrapped
+from gpurepair.analyses.outline.functions import POWER, name_of, power, scaled_down
 from gpurepair.analyses.outline.unknowns import Unknowns
 from gpurepair.ir import nodes as il
 from gpurepair.ir.operations import AXES, COMPARISONS, LAUNCH
@@ -57,6 +57,8 @@ class Arithmetic:
 
     def _atom_when_small(self, atom: Term) -> int:
         reach = max(-atom.lo, atom.hi)
+        if name_of(atom) == POWER and self._unknowns.is_formula(atom):
+            return min(reach, _SMALL_SIZE)
         if atom.op in (Op.VAR, Op.APPLY):
             return min(reach, _SMALL_SIZE) if self._plain or atom.value in self._unknowns.sizes else reach
         if atom.op in (Op.DIV, Op.QUOT, Op.REM):
@@ -110,7 +112,7 @@ class Arithmetic:
         if op in ("add", "sub", "mul"):
             return congruent(left + right if op == "add" else left - right if op == "sub" else left * right, 1 << bits)
         if op == "offset":
-            return left + ((right.op is Op.MOD and right.value >> 64 and unwrapped(right)) or right)
+            return left + (right.args[0] if right.op is Op.MOD and right.value == 1 << 64 else right)
         if op in _BITWISE:
             return bitwise(_BITWISE[op], left, right, bits)
         if op in ("shl", "lshr", "ashr"):

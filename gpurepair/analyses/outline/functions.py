@@ -13,7 +13,7 @@ import numpy as np
 from gpurepair.simulator.values import Vector
 from gpurepair.symbolic.bits import BITWISE
 from gpurepair.symbolic.division import truncated
-from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const, deep_parts_first
+from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const, deep_parts_first, factors, parts
 
 POWER, SHIFTED, DIVIDED, LOG, MAX, GROUP = "@power", "@shifted", "@divided", "@log", "@max", "@"
 _WIDEST = 64
@@ -89,9 +89,14 @@ def times(factor: Term, term: Term) -> Term:
     return factor * _call(GROUP, (term,), term.lo, term.hi)
 
 
-def unwrapped(atom: Term) -> Term | None:
-    """The `x` of `x % 2**32` or `x % 2**64`, as the arithmetic of machine integers leaves them."""
-    return atom.args[0] if atom.op is Op.MOD and atom.value % (1 << 32) == 0 else None
+def wraps_in(term: Term) -> list[Term]:
+    """Its factors of the form `x % 2**n` that come from the width of a type. Modulo 2**32, each is as good as its x."""
+    return [
+        atom
+        for monomial, scale in parts(term)[0].items()
+        for atom in factors(monomial)
+        if atom.op is Op.MOD and atom.value >= 1 << 24 and atom.value * scale % (1 << 32) == 0
+    ]
 
 
 def _magnitude(values: Vector) -> int:
@@ -100,8 +105,8 @@ def _magnitude(values: Vector) -> int:
 
 def _compact(values: Any) -> Vector:
     """In machine integers where they fit, and else in Python's own."""
-    values = np.asarray(values)
-    return values.astype(np.int64) if values.dtype != object or _magnitude(values) < _ROOM else values
+    array: Vector = np.asarray(values)
+    return array.astype(np.int64) if array.dtype != object or _magnitude(array) < _ROOM else array
 
 
 def _exact(args: list[Vector], reach: int) -> list[Vector]:

@@ -16,14 +16,14 @@ from gpurepair.analyses.outline.functions import (
     log,
     name_of,
     not_negative,
-    unwrapped,
+    wraps_in,
 )
 from gpurepair.analyses.outline.ranges import Ranges
 from gpurepair.analyses.outline.unknowns import Unknowns
 from gpurepair.symbolic.division import div, mod, quot
 from gpurepair.symbolic.logic import FALSE, all_of, conjuncts
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import ZERO, Op, Term, factor_out, subterms
+from gpurepair.symbolic.terms import ZERO, Op, Term, factor_out, parts, subterms
 
 _LONGEST_TABLE = 300
 _MOST_THREADS = 1024
@@ -82,8 +82,8 @@ class _Test:
 
     def _rising(self, gap: Term) -> Term | None:
         """For `i < n` and its like. A counter that rises is assumed not to wrap."""
-        for atom in subterms(gap):
-            if (inner := unwrapped(atom)) and (line := self._line(inner)) and line[0].lo > 0:
+        for atom in wraps_in(gap):
+            if (line := self._line(atom.args[0])) and line[0].lo > 0 and parts(gap)[0].get(atom, 0) > 0:
                 gap = Substitution({atom: mod(line[1], atom.value) + line[0] * self._counter})(gap)
                 break
         pace, rest = factor_out(gap, self._counter)
@@ -98,7 +98,7 @@ class _Test:
         powers = [atom for atom in subterms(gap) if name_of(atom) == POWER and atom.args[1] is self._counter]
         if len(powers) != 1:
             return None
-        wrapped = {atom: inner for atom in subterms(gap) if not self._is_fixed(atom) and (inner := unwrapped(atom))}
+        wrapped = {atom: atom.args[0] for atom in wraps_in(gap) if powers[0] in subterms(atom)}
         first, rest = factor_out(Substitution(wrapped)(gap), powers[0])
         if first.lo <= 0 or (room := self._upper(-rest)) is None:
             return None

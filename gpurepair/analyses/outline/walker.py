@@ -225,4 +225,4 @@ class Walker:
         self.events, self._loops = repeat.body, (*self._loops, repeat)
         exits = self._run_region(loop.body, _Arrival(TRUE, values), loop)
         self.events, self._loops = outer
-        return _merge(exits.pop(loop.head.label, None) or [_Arrival(FALSE, values)]), exits
+        return _merge(exits.pop(loop.head.label, []) or [_Arrival(FALSE, values)]), exits
