@@ -115,10 +115,10 @@ def trace_accesses(scenario: Scenario, selection: Selection, limit: int, deadlin
         size,
         requests,
         tracer.made,
-        tuple(f"{stop.position}: {stop.reason}" for stop in run.interruptions),
+        tuple(map(str, run.interruptions)),
         (
             *scenario.notes,
             *([sampled] if len(requests) < tracer.made else []),
-            *(f"{guess.position}: the simulator made up {guess.reason}" for guess in run.guesses),
+            *(f"{guess.position}: the simulator made up {guess.message}" for guess in run.guesses),
         ),
     )

@@ -137,11 +137,11 @@ def count_cost(scenario: Scenario, setting: Setting, deadline: Deadline) -> Kern
         lines=tuple(LineCost(line, {m: meter.lines[line][m] for m in METRICS}) for line in sorted(meter.lines)),
         hotspots=worst(hotspots),
         advice=_advise(scenario, setting.hardware, meter, deadline),
-        unbounded=tuple(Unbounded(stop.position, stop.reason) for stop in run.interruptions),
+        unbounded=tuple(Unbounded(stop.position, stop.message) for stop in run.interruptions),
         notes=(
             *scenario.notes,
             *(["only the chosen blocks are counted"] if launch.blocks and not setting.block else []),
-            *(f"{guess.position}: the simulator made up {guess.reason}" for guess in run.guesses),
+            *(f"{guess.position}: the simulator made up {guess.message}" for guess in run.guesses),
         ),
     )
 
