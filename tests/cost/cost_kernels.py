@@ -10,7 +10,8 @@ _INDICES = (
     "t < {u} ? t : 2 * t", "g % (m + 1) * {c}", "(unsigned char)(t * 37 + {u})",
 )  # fmt: skip
 _TESTS = (
-    "t < {u}", "g < n", "t % {c} == 0", "(t + {u}) % 2", "n > m", "D[t] & 1", "D[0] & 1", "threadIdx.y == 1", "t & 16",
+    "t < {u}", "g < n", "t % {c} == 0", "(t + {u}) % 2", "n > m", "n < 6",
+    "D[t] & 1", "D[0] & 1", "threadIdx.y == 1", "t & 16",
     "x > {u}", "(unsigned)(t - 3) < n", "t < 7 || t > {u}", "g == {u}", "blockIdx.x == 1", "t % 16 == 0 && t < n",
 )  # fmt: skip
 _LOOPS = (

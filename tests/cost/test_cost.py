@@ -42,6 +42,7 @@ LOOPS = {
     "for (int i = 0; i < 8; i++) for (int j = 0; j < i; j++)": "28",
     "for (int i = t; i < min(t + 3, n); i++)": "3",
     "for (int i = 0; i < n && D[i]; i++) if (0)": "max(0, n)",
+    "if (n > 3) { F[1] = F[2]; } else for (int i = 0; i < 5; i++)": "5",
     "if (int m = D[0]; m < 10) for (int i = 0; i < m; i++)": "10",
 }
 TRANSPOSE = """\

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -31,9 +31,11 @@ from gpurepair.ir.launch import Launch, Size
 from gpurepair.ir.operations import AXES
 from gpurepair.simulator.values import Vector
 from gpurepair.symbolic.division import div
-from gpurepair.symbolic.terms import ONE, Term, total
+from gpurepair.symbolic.logic import negate
+from gpurepair.symbolic.terms import ONE, ZERO, Term, total
 
-_NO_OVERFLOW = "no index or loop counter overflows"
+_Summing = Callable[[Mapping[Term, Vector]], Term]
+"""Takes formulas, each with the amounts by block and warp that it multiplies."""
 
 
 class _Entry(NamedTuple):
@@ -71,35 +73,47 @@ class _Bounder:
             if il.Space.SHARED in event.spaces:
                 yield _Entry(event, "shared", self._charges.conflicts(event))
 
-    @staticmethod
-    def _gather(entries: Iterable[_Entry], metric: Metric) -> dict[Term, Vector] | None:
-        """By formula, the amounts that it multiplies. Sectors and conflicts are steps too."""
-        sums: dict[Term, Vector] = {}
-        for _, own, (times, amounts, _) in entries:
-            if own == metric or (metric == "steps" and own != "divwarps"):
-                if isinstance(times, Repeat):
-                    return None
-                sums[times] = sums.get(times, 0) + amounts.astype(object)
-        return sums
-
     def for_warp(self, entries: Iterable[_Entry], metric: Metric) -> Amount:
-        if (sums := self._gather(entries, metric)) is None:
-            return None
-        chosen = slice(None) if self.warps.chosen is None else self.warps.chosen
-        return Formula.of(total((times, int(amounts[:, chosen].max())) for times, amounts in sums.items()))
+        return self._bound(entries, metric, self._warp_formula)
 
     def for_launch(self, metric: Metric) -> Amount:
-        if (sums := self._gather(self.entries, metric)) is None:
+        return self._bound(self.entries, metric, self._launch_formula)
+
+    def _bound(self, entries: Iterable[_Entry], metric: Metric, formula: _Summing) -> Amount:
+        """Sectors and conflicts are steps too."""
+        own = [e for e in entries if e.metric == metric or (metric == "steps" and e.metric != "divwarps")]
+        if any(isinstance(entry.charge.times, Repeat) for entry in own):
             return None
+        return Formula.of(self._by_cases(own, frozenset(), formula))
+
+    def _by_cases(self, entries: Sequence[_Entry], settled: frozenset[Term], formula: _Summing) -> Term:
+        """Where the arguments choose between two paths, only the costlier counts."""
+        is_formula, bound = self._outline.unknowns.is_formula, ZERO
+        tests = dict.fromkeys(test for entry in entries for test in entry.event.conditions if test not in settled)
+        for test in tests:
+            if is_formula(test) and (sides := (test, negate(test)))[1] in tests:
+                paths = ([entry for entry in entries if side in entry.event.conditions] for side in sides)
+                bound += functions.larger(*(self._by_cases(path, settled.union(sides), formula) for path in paths))
+                entries = [entry for entry in entries if set(sides).isdisjoint(entry.event.conditions)]
+        sums: dict[Term, Vector] = {}
+        for _, _, (times, amounts, _) in entries:
+            assert isinstance(times, Term)
+            sums[times] = sums.get(times, 0) + amounts.astype(object)
+        return bound + formula(sums)
+
+    def _warp_formula(self, sums: Mapping[Term, Vector]) -> Term:
+        chosen = slice(None) if self.warps.chosen is None else self.warps.chosen
+        return total((times, int(amounts[:, chosen].max())) for times, amounts in sums.items())
+
+    def _launch_formula(self, sums: Mapping[Term, Vector]) -> Term:
         inputs = self._outline.inputs
         blocks = ONE if self._setting.block else inputs.grid_dim[0] * inputs.grid_dim[1] * inputs.grid_dim[2]
         if not self.warps.fixed:
             warps = div(inputs.threads_per_block + (self.warps.size - 1), self.warps.size)
-            each = total((count, int(amounts.max())) for count, amounts in sums.items())
-            return Formula.of(functions.times(blocks * warps, each))
-        alike = total((count, int(amounts.sum())) for count, amounts in sums.items() if len(amounts) == 1)
-        listed = total((count, int(amounts.sum())) for count, amounts in sums.items() if len(amounts) > 1)
-        return Formula.of(functions.times(blocks, alike) + listed)
+            return functions.times(blocks * warps, total((times, int(each.max())) for times, each in sums.items()))
+        alike = total((times, int(amounts.sum())) for times, amounts in sums.items() if len(amounts) == 1)
+        listed = total((times, int(amounts.sum())) for times, amounts in sums.items() if len(amounts) > 1)
+        return functions.times(blocks, alike) + listed
 
     def by_line(self) -> tuple[tuple[LineCost, ...], tuple[Hotspot, ...]]:
         lines: dict[il.Position, list[_Entry]] = defaultdict(list)
@@ -162,7 +176,12 @@ def bound_cost(kernel: il.Kernel, launch: Launch, setting: Setting, deadline: De
         assumptions=(
             *(condition.text for condition in launch.conditions),
             *([f"{', '.join(flat)} {'is' if len(flat) == 1 else 'are'} 1"] if flat else []),
-            *([_NO_OVERFLOW] if outline.assumes_no_overflow else []),
+            *(["no index or loop counter overflows"] if outline.assumes_no_overflow else []),
+            *(
+                ["no barrier diverges"]
+                if any(isinstance(s, il.Barrier) for b in kernel.blocks for s in b.statements)
+                else []
+            ),
         ),
         notes=(
             *([f"the launch is read from {launch.origin}"] if launch.origin else []),
