@@ -94,6 +94,11 @@ def test_a_run_that_does_not_finish_says_so():
     assert costs.exit_code == traced.exit_code == gpurepair.ExitCode.NOT_ALL_VERIFIED
 
 
+def test_wide_reads_may_conflict_only_if_scattered_lanes_can_be_left():
+    bodies = [f"if ({test}) x = ((double *)S)[t];" for test in ("t < n", "D[t]")]
+    assert [k.warp["shared"] for k in gpurepair.cost(source=kernels_of(bodies), block_dim=32).kernels] == [0, 1]
+
+
 def test_a_grid_stride_loop_splits_a_warp_once():
     body = "for (int i = blockIdx.x * blockDim.x + t; i < n; i += blockDim.x * gridDim.x) F[i] = 0;"
     (kernel,) = gpurepair.cost(source=kernels_of([body]), block_dim=128).kernels

@@ -18,8 +18,7 @@ from gpurepair.analyses.outline.functions import not_negative
 from gpurepair.analyses.outline.ranges import Ranges
 from gpurepair.simulator.values import Vector
 from gpurepair.symbolic.division import div
-from gpurepair.symbolic.logic import TRUE, any_of, eq, lt, minimum
-from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.logic import TRUE, lt, minimum
 from gpurepair.symbolic.terms import ONE, Op, Term, const, factor_out
 
 _MOST_CELLS = 1 << 16
@@ -75,10 +74,7 @@ class Charges:
         by_block = any(index.value in named and len(values) <= room for index, values in self._blocks.items())
         counts = dict(reversed(counts.items()))
         lanes = Lanes(self._warps, counts, self._blocks if by_block else {})
-        lanes.require(
-            [*conditions, *(_has_begun(loop) for loop in event.loops if loop.counter in counts)],
-            (loop.again for loop in event.loops),
-        )
+        lanes.require(event, counts)
         return _Occasions(lanes, visits, counts)
 
     def executions(self, event: Event) -> Charge:
@@ -155,10 +151,6 @@ class Charges:
             return "the block's shape is not given"
         names = sorted(symbol.name for symbol in pattern.varying.symbols & unknowns.parameters)
         return f"the stride depends on {', '.join(names)}" if names else "the stride is not known"
-
-
-def _has_begun(loop: Repeat) -> Term:
-    return any_of((eq(loop.counter, 0), Substitution({loop.counter: loop.counter - 1})(loop.again)))
 
 
 def _block_indices(outline: Outline) -> dict[Term, Vector]:

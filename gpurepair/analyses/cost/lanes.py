@@ -8,18 +8,19 @@ common shift, so the hardware's rules apply to each shift in turn.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from gpurepair.analyses.hardware import WORD, Hardware, excess, group_size, linear_index, low_bit
-from gpurepair.analyses.outline import Outline
+from gpurepair.analyses.outline import Event, Outline
 from gpurepair.analyses.outline.functions import Values, wraps_in
 from gpurepair.results import Index
 from gpurepair.simulator.values import Vector
-from gpurepair.symbolic.logic import TRUE, negate
+from gpurepair.symbolic.logic import TRUE, any_of, conjuncts, eq, negate
+from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, factor_out, factors, monomial_of, parts, polynomial, total
 
 _ADDRESSES = 1 << 40
@@ -72,6 +73,8 @@ class Lanes:
         """The lanes that may be."""
         self._is_exact = warps.fixed
         """Whether they are, unless none is."""
+        self._tests: list[Term] = []
+        """All that a lane has passed on its way."""
 
     @staticmethod
     def _along(by_warp: Vector, rank: int) -> Vector:
@@ -80,12 +83,33 @@ class Lanes:
     def _is_uniform(self, term: Term) -> bool:
         return self._threads.isdisjoint(term.symbols)
 
-    def require(self, conditions: Iterable[Term], loose: Iterable[Term]) -> None:
-        """Lanes take part just if `conditions` hold, and the `loose` ones have held at every earlier iteration."""
-        for condition in conditions:
+    def require(self, event: Event, enumerated: Container[Term]) -> None:
+        """Keep the lanes that may get to the event."""
+        for condition in event.conditions:
             self.active = self.active & self._may(condition)
             self._is_exact &= self._is_uniform(condition) or self._values.covers(condition)
-        self._is_exact &= all(map(self._is_uniform, loose))
+        for loop in event.loops:
+            if loop.counter in enumerated:
+                went_on = Substitution({loop.counter: loop.counter - 1})(loop.again)
+                self.active = self.active & self._may(any_of((eq(loop.counter, 0), went_on)))
+            self._is_exact &= self._is_uniform(loop.again)
+        self._tests = [*event.conditions, *(test for loop in event.loops for test in conjuncts(loop.again))]
+
+    def _is_threshold(self, test: Term) -> bool:
+        """Whether the lanes that pass it are all those below some lane, or all above."""
+        if self._is_uniform(test) or test.op is not Op.LE:
+            return self._is_uniform(test)
+        known, rest = self._split(test.args[0])
+        steps = np.diff(self._values(known), axis=-1)
+        return self._is_uniform(rest) and bool((steps >= 0).all() or (steps <= 0).all())
+
+    def _may_pair(self, pattern: Pattern, width: int, hardware: Hardware) -> bool:
+        """Fewer lanes can conflict more, since a wide read may then serve two groups at once.
+
+        Not so for a run of lanes on consecutive elements, which pairs up only when it has four lanes or fewer.
+        """
+        is_dense = self._is_uniform(pattern.varying) and (np.diff(pattern.offsets) == width).all()
+        return not (is_dense and 4 * width <= hardware.banks * WORD and all(map(self._is_threshold, self._tests)))
 
     def _may(self, condition: Term) -> Vector:
         if self._values.covers(condition):
@@ -166,8 +190,8 @@ class Lanes:
         if self._is_exact and self._is_uniform(pattern.varying):
             found = reduce(np.maximum, (hardware.conflicts(offsets, active, width, reads) for offsets in shifts))
             return np.asarray(found.reshape(self.shape[:-1]))
-        # Fewer lanes can conflict more, since a wide read then serves two groups at once.
-        groups = (group_size(width), 2 * group_size(width))[: 2 if reads and width > WORD else 1]
+        may_pair = reads and width > WORD and self._may_pair(pattern, width, hardware)
+        groups = (group_size(width), 2 * group_size(width))[: 1 + may_pair]
         found = np.zeros(len(active), np.int64)
         for group in groups:
             ways = reduce(np.maximum, (hardware.ways(o, active, width, group, pattern.families) for o in shifts))
