@@ -10,7 +10,7 @@ from gpurepair.ir.nodes import Array, Fill, Position, Scope, Space
 from gpurepair.solvers.smt import IMPOSSIBLE, Answer, Solver
 from gpurepair.symbolic.division import mod
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, conjuncts, eq, lt, negate
-from gpurepair.symbolic.terms import Term, content
+from gpurepair.symbolic.terms import Op, Term, content, subterms
 from gpurepair.verifier import tickets
 from gpurepair.verifier.events import Access, Repeat
 from gpurepair.verifier.families import Family, group, neighbours
@@ -221,9 +221,16 @@ class Races:
         data = (collision.symbols - first.offset.symbols - second.offset.symbols) & self._data
         return all_of(term for term in conjuncts(collision) if data.isdisjoint(term.symbols))
 
-    @staticmethod
-    def _answer(formula: Term, earlier: Answer, solve: Callable[[Term], Answer]) -> Answer:
-        return earlier if earlier.found and earlier.model is not None and earlier.model(formula) else solve(formula)
+    def _answer(self, formula: Term, earlier: Answer, solve: Callable[[Term], Answer]) -> Answer:
+        """The threads that met in a wider question often meet in this one too, and then only data is left to find."""
+        if earlier.found and (model := earlier.model) is not None:
+            if model(formula):
+                return earlier
+            if not self._data.isdisjoint(formula.symbols):
+                pinned = (eq(term, model(term)) for term in subterms(formula) if term.op is Op.VAR)
+                if (answer := self._solver.solve_quickly(all_of((formula, *pinned)))).found:
+                    return answer
+        return solve(formula)
 
     def _harmless(self, first: Access, second: Access, pairing: Pairing) -> Term:
         """That the order of the two makes no difference: both write one value, or the write changes nothing."""
