@@ -56,7 +56,8 @@ def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
     program, launches = load_kernels(source, options, Deadline(options.timeout), ["gpurepair.verifier"])
     # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
     headers = _read_headers(source, program.dependencies)
-    kernels = _check_all(source, program, launches, options, jobs)
+    plain = replace(options, check=replace(options.check, suggest=False))
+    kernels = _check_all(source, program, launches, plain, jobs)
     result = replace(_result(source, options, program, kernels), repairing=True, headers=headers)
     if not any(isinstance(kernel, Kernel) for kernel in program.kernels):
         return result
@@ -68,12 +69,22 @@ def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
         if options.debug or isinstance(error, GpurepairError):
             raise
         return replace(result, kernels=tuple(_unrepaired(kernel, describe_bug(error)) for kernel in kernels))
-    result = replace(result, kernels=repair.kernels, logs=repair.logs)
+    kernels = tuple(map(partial(_with_suggestions, options=options), repair.kernels, program.kernels, launches))
+    result = replace(result, kernels=kernels, logs=repair.logs)
     if repair.fixed is None or repair.program is None:
         return result
     from gpurepair.ir.printer import print_program
 
     return replace(result, changes=repair.changes, fixed=repair.fixed, fixed_il=print_program(repair.program))
+
+
+def _with_suggestions(
+    result: KernelResult, kernel: Kernel | Unmodelled, launches: Sequence[Launch], options: Options
+) -> KernelResult:
+    """Conditions that would make a kernel safe are worth the search only once no repair has done that."""
+    if not (options.check.suggest and result.exit_code and result.defects):
+        return result
+    return replace(result, suggested_requires=_verify_one(kernel, launches, options).suggested_requires)
 
 
 def describe_bug(error: BaseException) -> str:
