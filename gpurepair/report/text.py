@@ -23,6 +23,7 @@ _TONES: dict[Verdict, Tone] = {
     Verdict.UNKNOWN: "warning",
     Verdict.DEFECTIVE: "error",
 }
+_REPAIRED_DEFECTS_SHOWN = 3
 _QUOTED_WIDTH = 120
 """The most characters quoted on either side of the caret."""
 
@@ -31,7 +32,11 @@ def render(result: Result, color: bool = False, with_diff: bool = True) -> str:
     report = TextReport(result.source, result.options, color)
     paragraphs = [[report.labelled(result.source.path, "note", note) for note in result.notes]]
     for kernel in result.kernels:
-        paragraphs += [list(report.defect(defect, kernel.name)) for defect in kernel.defects]
+        shown = kernel.defects[:_REPAIRED_DEFECTS_SHOWN] if kernel.verdict == Verdict.REPAIRED else kernel.defects
+        paragraphs += [list(report.defect(defect, kernel.name)) for defect in shown]
+        if more := len(kernel.defects) - len(shown):
+            note = f"the repair mends {more} more, which `gpurepair verify` shows"
+            paragraphs.append([report.labelled(result.source.path, "note", note)])
         paragraphs += [list(report.barrier(barrier)) for barrier in kernel.barriers]
         paragraphs.append(list(report.verdict(kernel)))
     if result.repairing and (result.changes or not result.exit_code):

@@ -110,3 +110,17 @@ def test_a_thread_that_has_exited_stays_concurrent():
     options = {"block_dim": 64, "grid_dim": 1, "allow_early_exit": True}
     assert only_kernel(early % (leave + write), **options).verdict == "verified"
     assert only_kernel(early % (write + leave), **options).verdict == "defective"
+
+
+def test_a_grid_of_over_two_billion_threads_counts_as_an_overflow():
+    source = """
+    __global__ void fill(int* out) {
+      size_t wide = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+      out[wide & 0x7fffffff] += 1;
+    }
+    void launch(int* out, unsigned blocks) { fill<<<blocks, 256>>>(out); }
+    """
+    kernel = only_kernel(source)
+    assert kernel.verdict == "verified"
+    assert "gridDim.x * blockDim.x < 2^31" in str(kernel.assumptions)
+    assert only_kernel(source, strict_overflow=True).verdict != "verified"
