@@ -56,7 +56,7 @@ def _reverse_postorder(kernel: Kernel) -> list[Block]:
     seen, finished = {entry.label}, []
     stack = [(entry, reversed(entry.edges))]
     while stack:
-        block, edges = stack[-1]
+        edges = stack[-1][1]
         edge = next((edge for edge in edges if edge.target not in seen), None)
         if edge is None:
             finished.append(stack.pop()[0])
