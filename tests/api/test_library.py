@@ -85,7 +85,15 @@ def test_one_kernels_failure_leaves_the_others_checked(monkeypatch, error, code)
     assert (result.kernels[1].exit_code, result.exit_code) == (code, ExitCode.NOT_ALL_VERIFIED)
 
 
-def test_an_interrupt_that_lands_in_a_finaliser_still_ends_the_call(monkeypatch):
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored, and Python then leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_interrupt_that_lands_in_a_finaliser_still_ends_the_call(monkeypatch, interruptible):
     class SolverObject:
         def __del__(self):
             raise KeyboardInterrupt
