@@ -124,3 +124,14 @@ def test_a_grid_of_over_two_billion_threads_counts_as_an_overflow():
     assert kernel.verdict == "verified"
     assert "gridDim.x * blockDim.x < 2^31" in str(kernel.assumptions)
     assert only_kernel(source, strict_overflow=True).verdict != "verified"
+
+
+def test_a_surface_access_that_traps_hides_no_earlier_race():
+    source = """
+    __global__ void early(int* out, cudaSurfaceObject_t surface) {
+      out[0] = threadIdx.x;
+      surf2Dwrite(1, surface, -4, 0);
+    }"""
+    kernel = only_kernel(source, block_dim=64, grid_dim=1)
+    assert kernel.verdict != "verified"
+    assert [defect.kind for defect in kernel.defects] == ["race"]
