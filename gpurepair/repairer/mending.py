@@ -90,7 +90,7 @@ def _is_free_of_conflicts(job: Job, trial: Trial, site: Site, barriers: Barriers
     subjects = [exacting(job, subject) for subject in job.subjects if trial.copies(subject.kernel, site)]
     return all(
         all(trial.converges(subject, other, fencing.scope) for other, fencing in barriers.items())
-        and not trial.conflicts(subject, barriers)
+        and not trial.has_conflict(subject, barriers)
         for subject in subjects
     )
 

@@ -115,6 +115,10 @@ class Trial:
         with self._asking(subject) as oracle:
             return oracle.conflicts(self.placements(barriers), thrifty=thrifty)
 
+    def has_conflict(self, subject: Subject, barriers: Barriers) -> bool:
+        with self._asking(subject) as oracle:
+            return oracle.has_conflict(self.placements(barriers))
+
     def nearest_conflict(self, subject: Subject, barriers: Barriers, thrifty: bool = False) -> Conflict | None:
         """Far cheaper than all: most pairs that are hard to clear now will have a barrier between them later."""
         with self._asking(subject) as oracle:

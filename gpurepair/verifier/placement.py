@@ -112,6 +112,10 @@ class PlacementOracle:
                 )
         return depths
 
+    def has_conflict(self, placed: Collection[Placement]) -> bool:
+        """Stops at the first, even if `exacting`."""
+        return next(self._view.conflicts(set(placed), False, False), None) is not None
+
     def conflicts(
         self, placed: Collection[Placement], most: int = _MOST_CONFLICTS, thrifty: bool = False
     ) -> list[Conflict]:
