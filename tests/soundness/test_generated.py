@@ -1,8 +1,9 @@
 """The quick run of the attack. benchmarks/soundness_attack.py is the long one."""
 
 import pytest
+from soundness.attack.drawing import generate
 from soundness.attack.grammar import random_kernels
-from soundness.attack.judge import FAULTS, Batch, generate
+from soundness.attack.judge import FAULTS, Batch
 from soundness.attack.shapes import SHAPES, shaped_kernels
 from soundness.attack.trials import trials_for
 from soundness.attack.tripwires import with_tripwires

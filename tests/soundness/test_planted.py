@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import pytest
 from soundness import algebra
+from soundness.attack.drawing import generate, shrunk
+from soundness.attack.grammar import random_kernels
 from soundness.attack.judge import Batch, Report, load
 from soundness.attack.samples import Sample
 from soundness.attack.shapes import SHAPES
@@ -69,6 +71,16 @@ def test_a_trip_count_that_is_off_by_one_steps_over_a_tripwire(monkeypatch):
     assert first_fault([case]) == "false proof"
 
 
+def test_a_kernel_that_shows_a_fault_is_shrunk(monkeypatch):
+    monkeypatch.setattr(races.Races, "_harmless", lambda *args: logic.TRUE)
+    drawing = 8, 1, random_kernels()
+    faults = Batch(generate(*drawing)).judge()
+    sample = max(faults.culprits, key=lambda sample: len(str(sample)))
+    smaller = shrunk(sample, "false proof", *drawing, most_tries=12)
+    assert smaller.startswith("// false proof")
+    assert smaller.count("\n") < str(sample).count("\n")
+
+
 def test_a_simulator_that_ignores_barriers_confirms_falsely(monkeypatch):
     monkeypatch.setattr(RaceCheck, "barrier", lambda *args: None)
     assert first_fault(Batch([SHAPES["tail_and_head"].sample({})]).cases) == "false confirmation"
@@ -84,7 +96,7 @@ def test_a_front_end_that_loses_signs_computes_something_else(monkeypatch):
 @pytest.mark.parametrize("repaired", ["A[t] = A[t] + 1;", "A[t] = A[t + 1] + 1;"], ids=["other result", "still racy"])
 def test_a_wrong_repair_is_noticed(monkeypatch, repaired):
     sample, repair_source = Sample("shift", "A[t] = A[t + 1] + 1;", "", (8, 1, 1), 1), repairer.repair_source
-    fixed, program = load(replace(sample, body=repaired).text("kernel"))
+    fixed, program = load(replace(sample, body=repaired).text("generated"))
     monkeypatch.setattr(repairer, "repair_source", lambda *a: replace(repair_source(*a), fixed=fixed, program=program))
     assert first_fault(Batch([sample]).cases, repair=True) == "bad repair"
 

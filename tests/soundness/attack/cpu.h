@@ -42,6 +42,8 @@ static int __popc(unsigned a) { return __builtin_popcount(a); }
 static int __clz(unsigned a) { return a ? __builtin_clz(a) : 32; }
 static int __ffs(int a) { return __builtin_ffs(a); }
 static unsigned __brev(unsigned a) { return __builtin_bitreverse32(a); }
+static int __float_as_int(float a) { return __builtin_bit_cast(int, a); }
+extern "C" float sqrtf(float), floorf(float), rintf(float), fminf(float, float);
 static unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 
 /* Threads must meet at a barrier in the same iteration of each loop, so `for` is made to count them. */

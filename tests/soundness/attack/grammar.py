@@ -8,7 +8,7 @@ import re
 from contextlib import contextmanager
 
 from hypothesis import strategies as st
-from soundness.attack.samples import Dice, Sample, draw_setting
+from soundness.attack.samples import Dice, Sample, draw_language, draw_setting
 
 ONE_TO_ONE = (
     "t", "t + 1", "N - 1 - t", "t ^ 1", "t ^ 5", "(t + 3) % N", "(t * 5) & 63", "(unsigned char)(t + 240) & 63",
@@ -30,6 +30,28 @@ BINARY = (
     "({} + {})", "({} - {})", "({} * {})", "({} & {})", "({} | {})", "({} ^ {})", "min({}, {})", "max({}, {})",
     "({} / (({} & 7) + 1))", "({} % (({} & 7) + 1))", "({} << ({} & 3))", "({} >> ({} & 3))",
 )  # fmt: skip
+# Each stays within the range of an int, and has no product that a compiler may fuse with a sum.
+THROUGH_FLOATS = (
+    "(int)(({} & 255) * 0.5f)", "(int)(float)({} >> 2)", "(int)((float){} < (float){})", "(int)({} % 1000 / 3.0f)",
+    "(int)((double){} * -0.25)", "(int)sqrtf((float)({} & 4095))", "(int)floorf((float)({} % 100) / 7.0f)",
+    "(int)fminf((float)({} & 63), 20.5f)", "(int)rintf(({} & 15) * 0.5f)", "(__float_as_int((float){}) >> 23)",
+    "(int)((float)(unsigned){} / 4.0f)", "(int)((float)({} & 7) + 16777216.0f - 16777216.0f)",
+)  # fmt: skip
+# A use, and what it needs declared.
+THROUGH_TYPES = (
+    ("scaled<3>({})", "template <int K, class V> __device__ V scaled(V v) { return v * K + sizeof(V); }"),
+    ("(int)narrowed<signed char>({})", "template <class V> __device__ V narrowed(V v) { v += 100; return v >> 1; }"),
+    (
+        "unpack(pack({}, {}))",
+        "struct Bits { int low : 5; unsigned high : 11; short rest; };\n"
+        "__device__ Bits pack(int a, int b) { Bits p = {}; p.low = a; p.high = b; p.rest = a ^ b; return p; }\n"
+        "__device__ int unpack(Bits p) { return p.low + p.high - p.rest; }",
+    ),
+    (
+        "part_of({}, {})",
+        "__device__ int part_of(int v, int i) { union { int all; short parts[2]; } c = {v}; return c.parts[i & 1]; }",
+    ),
+)
 TESTS = ("{} < {}", "{} == {}", "{} != {}", "{} >= {}", "(unsigned){} < (unsigned){}", "(({} + {}) & 1)")
 LOOP_HEADS = (
     "int {i} = 0; {i} < {end}; {i}++", "int {i} = {end}; {i} > 0; {i}--", "int {i} = 1; {i} < {end}; {i} *= 2",
@@ -54,7 +76,7 @@ class Writer:
     def __init__(self, dice, with_memory):
         self._dice, self._pick, self._with_memory = dice, dice.pick, with_memory
         self._slip_rate = dice.pick(0, 0, 0, 8, 8, 8, 5, 5, 3, 3) if with_memory else 0
-        self._lines, self.helpers = [], []
+        self._lines, self.declarations, self.helpers = [], {}, []
         self._depth, self._loops, self._names = 1, 0, 0
         self._counters = []  # each with whether it is uniform
         self._converged = True  # whether the whole block is here together
@@ -87,12 +109,19 @@ class Writer:
         return f"{prefix}{self._names}"
 
     def _value(self, uniform, depth=2):
-        kind = self._pick("leaf", "leaf", "unary", "binary", "binary", "cast", "read", "choice") if depth else "leaf"
+        usual = ("leaf", "leaf", "unary", "binary", "binary", "cast", "read", "choice")
+        kind = self._pick(*usual * 4, "float", "float", "type") if depth else "leaf"
         operands = (self._value(uniform, depth - 1) for _ in range(2))
         if kind == "unary":
             return self._pick(*UNARY).format(next(operands))
         if kind == "binary":
             return self._pick(*BINARY).format(*operands)
+        if kind == "float":
+            return self._pick(*THROUGH_FLOATS).format(*operands)
+        if kind == "type":
+            use, declaration = self._pick(*THROUGH_TYPES)
+            self.declarations[declaration] = None
+            return use.format(*operands)
         if kind == "cast":
             return f"(int)({self._pick(*CASTS)}){next(operands)}"
         if kind == "choice":
@@ -135,8 +164,9 @@ class Writer:
             simple = (self._update, self._update, self._update, self._assign, self._barrier, self._barrier, self._jump)
             simple = (*simple, self._step) if self._with_memory else (*[self._step] * 4, self._assign, self._jump)
             compound = (self._branch, self._branch, self._loop, self._loop, self._call, self._switch)
-            compound += () if self._with_memory else (self._loop,) * 3
-            self._pick(*simple, *(compound if self._has_room() else ()))()
+            compound = (*compound * 2, self._lambda)
+            compound += () if self._with_memory else (self._loop,) * 6
+            self._pick(*simple, *simple, *(compound if self._has_room() else ()))()
 
     def _has_room(self):
         depth, lines = (4, 22) if self._with_memory else (3, 12)
@@ -254,6 +284,14 @@ class Writer:
         self._lines, self._depth, self._loops, self._counters, self._has_table = outer
         self._say(f"{name}({CALL});\n" * self._pick(1, 1, 2))
 
+    def _lambda(self):
+        name, loops, self._loops = self._name("part"), self._loops, 0
+        with self._nested(f"auto {name} = [&] {{", "};"):
+            self._jumps = "none"
+            self._statements(self._pick(1, 2, 3))
+        self._loops = loops
+        self._say(f"{name}();\n" * self._pick(1, 1, 2))
+
 
 @st.composite
 def random_kernels(draw, with_memory=True):
@@ -263,6 +301,6 @@ def random_kernels(draw, with_memory=True):
     body = writer.kernel()
     setting = draw_setting(dice, block)
     assert math.prod(block) <= 64, "the indices are one-to-one up to this size"
-    return Sample(
-        "grammar", body, "\n".join(writer.helpers), block, dice.pick(1, 2, 3), repeatable=writer.repeatable, **setting
-    )
+    helpers = "\n".join((*writer.declarations, *writer.helpers))
+    sample = Sample("grammar", body, helpers, block, dice.pick(1, 2, 3), repeatable=writer.repeatable, **setting)
+    return draw_language(dice, sample)

@@ -6,12 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from hypothesis import HealthCheck, Phase, given, seed, settings
-from hypothesis import strategies as st
 from soundness.attack.cpu import BELOW, WINDOW, CpuKernels
-from soundness.attack.grammar import random_kernels
-from soundness.attack.samples import DEVICE_PRELUDE
-from soundness.attack.shapes import shaped_kernels
+from soundness.attack.samples import PRELUDES
 from soundness.attack.trials import Trial, trials_for
 
 from gpurepair import frontend, repairer
@@ -23,29 +19,12 @@ from gpurepair.options import CompileOptions, Options, Source
 from gpurepair.results import Verdict
 from gpurepair.verifier import verify_kernel
 
-SECONDS = 60
+SECONDS, REPAIR_SECONDS = 60, 15
 FAULTS = ("false proof", "false confirmation", "wrong result", "bad repair", "crash")
 
 
-def generate(count, number, strategy=None):
-    """Distinct samples, the same ones for the same number."""
-    found = {}
-
-    @seed(number)
-    @settings(
-        max_examples=count + count // 2, phases=[Phase.generate], database=None, deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )  # fmt: skip
-    @given(st.one_of(random_kernels(), shaped_kernels()) if strategy is None else strategy)
-    def collect(sample):
-        found[sample] = None
-
-    collect()
-    return list(found)[-count:]  # Hypothesis starts with the same few for every seed
-
-
-def load(text):
-    source = Source("generated.cu", (DEVICE_PRELUDE + text).encode(), "cuda")
+def load(text, language="cuda"):
+    source = Source(f"generated.{'cu' if language == 'cuda' else 'cl'}", (PRELUDES[language] + text).encode(), language)
     return source, frontend.load(source, CompileOptions(), Deadline())
 
 
@@ -54,9 +33,12 @@ class Report:
     counts: Counter = field(default_factory=Counter)
     faults: list = field(default_factory=list)
     """Each is a kind, and a text from which it can be reproduced."""
+    culprits: dict = field(default_factory=dict)
+    """The kind of each faulty sample's first fault."""
 
     def fault(self, kind, sample, detail):
         self.counts[kind] += 1
+        self.culprits.setdefault(sample, kind)
         self.faults.append((kind, f"// {kind}: {detail}\n{sample}"))
 
     def of_kind(self, *kinds):
@@ -68,10 +50,12 @@ class Batch:
 
     def __init__(self, samples):
         names = {f"kernel{number}": sample for number, sample in enumerate(samples)}
-        _, program = load("".join(sample.text(name) for name, sample in names.items()))
-        cpu = CpuKernels("".join(sample.text(name) for name, sample in names.items() if sample.runs_on_cpu))
-        self.cases = [Case(names[kernel.name], kernel, cpu) for kernel in program.kernels]
-        assert len(self.cases) == len(samples)
+        kernels = {}
+        for language in {sample.language for sample in samples}:
+            text = "".join(sample.text(name) for name, sample in names.items() if sample.language == language)
+            kernels |= {kernel.name: kernel for kernel in load(text, language)[1].kernels}
+        cpu = CpuKernels("".join(sample.as_cuda(name) for name, sample in names.items() if sample.runs_on_cpu))
+        self.cases = [Case(sample, kernels[name], cpu) for name, sample in names.items()]
 
     def judge(self, repair_every=0):
         report = Report()
@@ -114,7 +98,7 @@ class Case:
         assert isinstance(self.kernel, Kernel), self.kernel
         result = self.verify()
         verdict = result.verdict if result else Verdict.UNKNOWN
-        report.counts.update(("kernels", verdict.value))
+        report.counts.update(("kernels", verdict.value, f"in {self.sample.language}"))
         report.counts["defective in a trial"] += self.seen_defective
         for trial, run in self.runs:
             self._compare_with_cpu(report, trial, run)
@@ -124,7 +108,8 @@ class Case:
             self._judge_witness(report, result.defects[0])
         if result and result.suggested_requires:
             self._judge_suggestion(report, result.suggested_requires)
-        if repair and result:
+        has_barrier = any(isinstance(each, Barrier) for block in self.kernel.blocks for each in block.statements)
+        if repair and result and (has_barrier or verdict is not Verdict.VERIFIED):
             self._judge_repair(report)
 
     def _on_cpu(self, trial, backwards=False):
@@ -190,8 +175,8 @@ class Case:
 
     def _judge_repair(self, report):
         sample = self.sample
-        source, program = load(sample.text("kernel"))
-        options = Options(check=sample.options, timeout=SECONDS, debug=True)
+        source, program = load(sample.text("generated"), sample.language)
+        options = Options(check=sample.options, timeout=REPAIR_SECONDS, debug=True)
         launch = sample.launch_of(program.kernels[0])
         result = verify_kernel(program.kernels[0], [launch], sample.options, Deadline())
         repair = repairer.repair_source(source, program, [[launch]], [result], options)

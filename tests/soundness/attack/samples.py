@@ -3,8 +3,10 @@
 import math
 import re
 from dataclasses import dataclass, replace
+from functools import cache
 
 from hypothesis import strategies as st
+from soundness.attack import opencl
 
 from gpurepair.frontend.conditions import read_condition
 from gpurepair.ir.launch import Launch
@@ -14,7 +16,10 @@ PARAMETERS = "int *A, int *B, const int *D, int n, int m"
 INDICES = """\
   const int t = threadIdx.x + blockDim.x * threadIdx.y, N = blockDim.x * blockDim.y;
   const int b = blockIdx.x, g = b * N + t;"""
-DEVICE_PRELUDE = "#include <cooperative_groups.h>\n#include <cuda_pipeline.h>\n__shared__ int S[2048], T[2048];\n"
+PRELUDES = {
+    "cuda": "#include <cooperative_groups.h>\n#include <cuda_pipeline.h>\n__shared__ int S[2048], T[2048];\n",
+    "opencl": opencl.PRELUDE,
+}
 USUAL = CheckOptions(suggest=False, error_limit=1)
 _REQUIREMENTS = (
     "n > 0 && m > 0", "n % 4 == 0 && n >= 0", "n > 0 && (n & (n - 1)) == 0", "n == 2 * m + 1",
@@ -39,6 +44,12 @@ class Sample:
     """False if it reads an uninitialised local, or uses what an atomic returns."""
     ending: str = ""
     """Statements added after the body, which leave its trials as they were."""
+    fences: tuple[str, ...] = ()
+    """With any, it is checked as OpenCL, and its barriers take these flags in turn."""
+
+    @property
+    def language(self):
+        return "opencl" if self.fences else "cuda"
 
     @property
     def sizes(self):
@@ -51,29 +62,49 @@ class Sample:
 
     @property
     def runs_on_cpu(self):
-        return not re.search(r"__pipeline|memcpy|memset|this_grid|int[24]\b", self.body)
+        fences_all = set(self.fences) <= {opencl.ALL_MEMORY}
+        return fences_all and not re.search(r"__pipeline|memcpy|memset|this_grid|int[24]\b", self.body)
 
     def text(self, name):
+        if self.language == "cuda":
+            return self.as_cuda(name)
+        body = opencl.translated(f"{INDICES}\n{self.body}\n{self.ending}", self.fences)
+        return f"__kernel void {name}({opencl.PARAMETERS}) {{\n{opencl.ARRAYS}\n{body}}}\n"
+
+    def as_cuda(self, name):
         kernel = f"__global__ void {name}({PARAMETERS}) {{\n{INDICES}\n{self.body}\n{self.ending}}}\n"
         return f"namespace for_{name} {{\n{self.helpers}\n{kernel}}}\n" if self.helpers else kernel
 
     def __str__(self):
         unusual = {name: value for name, value in vars(self.options).items() if value != getattr(USUAL, name)}
         setting = "block {}, grid {}".format(*self.sizes)
-        return f"// {self.origin}: {setting} {self.requires} {unusual or ''}\n{self.text('kernel')}"
+        return f"// {self.origin}: {setting} {self.requires} {unusual or ''}\n{self.text('generated')}"
 
 
 class Dice:
-    """Many small choices from one draw: a draw for each would cost more than checking the kernel does."""
+    """Choices that Hypothesis makes. It shrinks towards the first option, and away from what is rare."""
 
     def __init__(self, draw):
-        self._random = draw(st.randoms(use_true_random=True))
+        self._draw = draw
 
     def pick(self, *options):
-        return self._random.choice(options)
+        return options[self._draw(_below(len(options)))]
 
     def one_in(self, count):
-        return self._random.randrange(count) == 0
+        return self._draw(_below(count)) == count - 1
+
+
+@cache
+def _below(count):
+    return st.integers(0, count - 1)
+
+
+def draw_language(dice, sample):
+    """One in four of those that OpenCL can express becomes OpenCL, now and then with a fence too few."""
+    if sample.helpers or not opencl.can_translate(sample.body) or not dice.one_in(4):
+        return sample
+    flags = (*[opencl.ALL_MEMORY] * 8, "CLK_LOCAL_MEM_FENCE", "CLK_GLOBAL_MEM_FENCE")
+    return replace(sample, fences=(dice.pick(*flags), dice.pick(*flags)))
 
 
 def draw_setting(dice, block):

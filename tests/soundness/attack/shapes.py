@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hypothesis import strategies as st
-from soundness.attack.samples import USUAL, Dice, Sample, draw_setting
+from soundness.attack.samples import USUAL, Dice, Sample, draw_language, draw_setting
 
 _HEADER = re.compile(r"^// (\w+): ([\dx ]+); ([\d ]+)(?:; (.*))?\n", re.MULTILINE)
 _HOLE = re.compile(r"`([^`]*)`")
@@ -87,7 +87,8 @@ def shaped_kernels(draw):
         body = f"  {{\n{shapes[0].filled({})}\n  }}\n  __syncthreads();\n{body}"
     setting = draw_setting(dice, block)
     setting["options"] = shapes[-1].options(setting["options"])
-    return Sample(
+    sample = Sample(
         " + ".join(shape.name for shape in shapes), dice.pick(*_SURROUNDINGS).format(body), "", block, grid,
         repeatable=all(shape.repeatable for shape in shapes), **setting,
     )  # fmt: skip
+    return draw_language(dice, sample)

@@ -22,7 +22,7 @@ def with_tripwires(samples):
     logging = " ".join(f"A[{_LOG + place}] = {value};" for place, value in enumerate(("-1", *_VARIABLES)))
     cpu = CpuKernels(
         "".join(
-            replace(sample, ending=f"if (g == {thread}) {{ {logging} }}").text(f"kernel{number}")
+            replace(sample, ending=f"if (g == {thread}) {{ {logging} }}").as_cuda(f"kernel{number}")
             for number, (sample, thread) in enumerate(zip(samples, threads, strict=True))
         )
     )
