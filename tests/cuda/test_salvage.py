@@ -248,3 +248,12 @@ def test_thrust_host_code_keeps_its_launches(read):
       k<<<1, 4>>>(thrust::raw_pointer_cast(v.data()));
     }""")
     assert modelled(program) == ["k<short>"]
+
+
+def test_an_operator_that_goes_takes_the_users_of_its_operands_along(read):
+    program = read("""#include <cudnn.h>
+    struct Index { int value; __device__ operator int() const { return value; } };
+    __device__ cudnnIndex_t operator+(Index, int) { return 0; }
+    __global__ void user(int *a) { Index i{(int)threadIdx.x}; a[i + 0] = threadIdx.x; }
+    __global__ void other(int *a) { a[threadIdx.x + 1] = 0; }""")
+    assert {kernel.name: isinstance(kernel, Kernel) for kernel in program.kernels} == {"user": False, "other": True}

@@ -146,10 +146,10 @@ class Cutter:
         )
 
     def _dependants(self, piece: Node, part: Part) -> Iterator[Node]:
-        """The mentions of what the piece declares."""
+        """The mentions of what the piece declares, and of the types that an operator takes."""
         if part not in (Part.STATEMENT, Part.TYPE, Part.DECLARATION) or piece.parent is None:
             return
-        if not (names := outline.declared_names(piece)):
+        if not (names := outline.declared_names(piece) | outline.operand_types(piece)):
             return
         scope = self.root if part is Part.DECLARATION else piece.parent
         if part is Part.TYPE or scope.type == "case_statement":

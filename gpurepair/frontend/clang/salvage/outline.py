@@ -72,6 +72,15 @@ def declared_names(declaration: Node) -> set[str]:
     return names - {""}
 
 
+def operand_types(declaration: Node) -> set[str]:
+    """For an operator of device code, the names of its parameters' types. Its uses mention no name of its own."""
+    node = untemplated(declaration)
+    if not runs_on_device(node) or not any(re.match(r"operator\b", name) for name in declared_names(node)):
+        return set()
+    lists = filter(None, (each.child_by_field_name("parameters") for each in _declarators(node)))
+    return {text_of(name) for parameters in lists for name in descendants(parameters, "type_identifier")}
+
+
 def local_names(function: Node) -> set[str]:
     kinds = ("declaration", "parameter_declaration", "optional_parameter_declaration", "for_range_loop")
     return {name for declaration in descendants(function, *kinds) for name in declared_names(declaration)}
