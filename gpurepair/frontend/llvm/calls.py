@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gpurepair.errors import UnsupportedError
-from gpurepair.frontend.llvm import memory
+from gpurepair.frontend.llvm import memory, printing
 from gpurepair.frontend.llvm.builder import Values
 from gpurepair.frontend.llvm.builtins import BUILTINS
 from gpurepair.frontend.llvm.context import Context
@@ -149,7 +149,9 @@ _WORK_ITEMS = {
 }
 _ANY_LINKAGE = {"printf", "__assert_fail", "__assertfail"}
 _LIBRARY: dict[str, Callable[[Call], Values]] = {
-    **dict.fromkeys(("printf", "vprintf", "puts"), lambda call: call.havoc("the result of printf")),
+    "printf": printing.printf,
+    "vprintf": printing.vprintf,
+    "puts": printing.puts,
     **dict.fromkeys(("__assert_fail", "__assertfail"), _failed_assertion),
     **dict.fromkeys((UNKNOWN_TARGET, "__cxa_pure_virtual"), _unknown_target),
     **dict.fromkeys(("malloc", "_Znwm", "_Znam"), lambda call: call.havoc("a pointer to the heap")),

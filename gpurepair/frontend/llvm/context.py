@@ -15,7 +15,7 @@ from gpurepair.frontend.llvm.module import Global, Module, source_name, without_
 from gpurepair.frontend.llvm.passes import UNSET
 from gpurepair.frontend.llvm.syntax import Instruction, Value, plain_name, unescape
 from gpurepair.frontend.llvm.types import Leaf, LlvmType
-from gpurepair.ir.nodes import F32, F64, PTR, Address, Array, Const, Operand, Space, Type
+from gpurepair.ir.nodes import F32, F64, PTR, Address, Array, Const, Operand, Scope, Space, Type
 from gpurepair.options import CompileOptions
 
 SPACES = {3: Space.SHARED, 4: Space.CONSTANT, 5: Space.PRIVATE}
@@ -62,6 +62,8 @@ class Context:
     annotations: dict[str, str] = field(default_factory=dict)
     assumptions: dict[str, None] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
+    scopes: dict[Operand, Scope] = field(default_factory=dict)
+    """For the pointers that `__gpurepair_scoped` gave, the scope of the atomic operation on them."""
     in_loop: bool = False
     events: int = 0
     _array_names: Names = field(default_factory=Names)

@@ -129,6 +129,12 @@ class DebugInfo:
             type = self.base(type)
         return type
 
+    def is_const(self, type: Node) -> bool:
+        """Whether a variable of this type, or each element of such an array, is read-only."""
+        while type.get("tag") in _TRANSPARENT | {"DW_TAG_array_type"} and type["tag"] != "DW_TAG_const_type":
+            type = self.base(type)
+        return type.get("tag") == "DW_TAG_const_type"
+
     def base(self, type: Node) -> Node:
         return self.node(type.get("baseType"))
 

@@ -11,7 +11,7 @@ from gpurepair.errors import UnsupportedError
 from gpurepair.frontend.llvm import memory
 from gpurepair.frontend.llvm.builder import Builder, Values
 from gpurepair.frontend.llvm.context import Context
-from gpurepair.frontend.llvm.folding import constant
+from gpurepair.frontend.llvm.folding import bytes_constant, constant
 from gpurepair.frontend.llvm.syntax import Instruction
 from gpurepair.ir.nodes import (
     BOOL,
@@ -147,6 +147,16 @@ def _note(call: Call) -> Values:
     return ()
 
 
+def _scoped(call: Call) -> Values:
+    """A new variable, so that the scope holds for one operation and not for the pointer's other uses."""
+    build = call.build
+    alias = build.variable(call.types[0])
+    build.definitions[alias] = step = Assign(alias, "offset", (call.args[0], bytes_constant(0)), build.position)
+    build.emit(step)
+    call.context.scopes[alias] = _SCOPES[call.literal(1)]
+    return (alias,)
+
+
 def _copy_group(call: Call) -> Values:
     context, build = call.context, call.build
     destination, source, length, given = call.args
@@ -236,6 +246,7 @@ _FUNCTIONS: dict[str, Callable[[Call], Values]] = {
     "barrier": _barrier,
     "unsupported": _unsupported,
     "copy_group": _copy_group,
+    "scoped": _scoped,
 }
 _FAMILIES: dict[str, Callable[[Call, str], Values]] = {
     "atomic": _atomic,

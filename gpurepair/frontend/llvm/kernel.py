@@ -19,6 +19,7 @@ from gpurepair.frontend.llvm.parameters import UNNAMED, declare_parameters
 from gpurepair.frontend.llvm.passes import flatten
 from gpurepair.frontend.llvm.private import forward_private
 from gpurepair.frontend.llvm.provenance import recover_pointers
+from gpurepair.frontend.llvm.strays import release_strays
 from gpurepair.frontend.llvm.tidy import tidy
 from gpurepair.frontend.llvm.vectors import merge_accesses
 from gpurepair.ir.nodes import I8, Address, Block, Kernel, Parameter, Position, Unmodelled
@@ -94,7 +95,8 @@ def _lower(outline: Kernel, function: Function, context: Context, deadline: Dead
         return Unmodelled(outline.name, outline.position, located)
     try:
         blocks = tidy(build.blocks())
-        blocks = merge_accesses(recover_pointers(forward_private(blocks, context.arrays), build))
+        blocks = recover_pointers(forward_private(blocks, context.arrays), build)
+        blocks = merge_accesses(release_strays(blocks, context.arrays, context.options.pointer_bits))
         blocks = close_loops(replace(outline, blocks=tuple(blocks)), build, body.names)
     except UnsupportedError as error:
         return Unmodelled(outline.name, outline.position, error)

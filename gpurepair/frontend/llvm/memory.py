@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gpurepair.errors import UnsupportedError
 from gpurepair.frontend.llvm.builder import Values
-from gpurepair.frontend.llvm.context import UNSET_MEMORY, Context
+from gpurepair.frontend.llvm.context import UNSET_MEMORY, Context, is_immutable
 from gpurepair.frontend.llvm.folding import bytes_constant, constant, root_of, split_offset
 from gpurepair.frontend.llvm.syntax import Instruction
 from gpurepair.frontend.llvm.types import Leaf, LlvmType
@@ -65,11 +65,25 @@ def read(context: Context, pointer: Operand, leaves: Sequence[Leaf], align: int)
         spans = [array.initial[start + leaf.offset :][: leaf.size] for leaf in leaves]
         if start >= 0 and len(spans[-1]) == leaves[-1].size:
             return tuple(constant(int.from_bytes(s, "little"), x.type) for s, x in zip(spans, leaves, strict=True))
+    if array and (fixed := _fixed_addresses(context, array.name, start, leaves)):
+        return fixed
     targets = tuple(build.variable(_stored_type(leaf)) for leaf in leaves)
     for run in _runs(leaves):
         offset = leaves[run.start].offset
         build.emit(Load(targets[run], build.offset(pointer, offset), build.position, _align_at(align, offset)))
     return tuple(build.resize(target, leaf.type) for target, leaf in zip(targets, leaves, strict=True))
+
+
+def _fixed_addresses(context: Context, array: str, start: int, leaves: Sequence[Leaf]) -> Values:
+    """From a small constant table of pointers, such as one of string literals, which has no bytes to read."""
+    variable = context.variables.get(array)
+    if not (variable and is_immutable(variable) and variable.initializer) or variable.type.size > _MAX_PIECEWISE_BYTES:
+        return ()
+    places = {leaf._replace(offset=leaf.offset - start): index for index, leaf in enumerate(variable.type.leaves)}
+    if not all(leaf.type == PTR and leaf in places for leaf in leaves):
+        return ()
+    values = context.lower(variable.initializer)
+    return tuple(values[places[leaf]] for leaf in leaves)
 
 
 def write(context: Context, pointer: Operand, leaves: Sequence[Leaf], values: Values, align: int) -> None:
@@ -148,13 +162,14 @@ def _atomic_each(context: Context, instruction: Instruction, op: str, type: Llvm
     build, pointer = context.build, context.scalar(instruction.operands[instruction.opcode == "store"])
     if type.is_wide:
         raise UnsupportedError(f"an atomic operation on {type.bits} bits")
+    scope = context.scopes.get(pointer) or _scope(instruction)
     if instruction.ordered:
-        build.emit(Fence(_scope(instruction), build.position))
+        build.emit(Fence(scope, build.position))
     results = []
     for index, leaf in enumerate(type.leaves):
         stored = _stored_type(leaf)
         operands = tuple(build.resize(arg[index], stored) for arg in args)
-        old = atomic(context, op, build.offset(pointer, leaf.offset), operands, stored, _scope(instruction))
+        old = atomic(context, op, build.offset(pointer, leaf.offset), operands, stored, scope)
         results.append(build.resize(old, leaf.type))
     return tuple(results)
 

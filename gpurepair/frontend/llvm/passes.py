@@ -31,6 +31,7 @@ _ALLOCA = re.compile(rf"\n  (%{NAME}) = alloca ([^\n]*?), align \d+(?:, addrspac
 _VARIABLE_ANNOTATION = re.compile(rf"@llvm\.var\.annotation[.\w]*\(ptr %({NAME}), (ptr[^,]*),.*\)")
 _ATTRIBUTE_GROUP = re.compile(r"\nattributes #.*")
 _OBSTACLES = re.compile(r" (?:noinline|optnone)(?= )")
+_FILE_CONSTANT = "addrspace(4) constant "
 _MAX_INDIRECTION = 4
 
 
@@ -53,7 +54,7 @@ def _parse(text: str) -> llvm.ModuleRef:
 
 def flatten(text: str, roots: Collection[str]) -> Module:
     """The module with all that its kernels and `roots` call inlined into them."""
-    module = Module(_inline(_prepare(Module(text), roots), roots))
+    module = Module(_inline(_prepare(_open_constants(Module(text)), roots), roots))
     for _ in range(_MAX_INDIRECTION):
         split = split_indirect_calls(module)
         if split is None:
@@ -72,6 +73,21 @@ def inline_libraries(text: str) -> Module:
         if debug.declared_at(debug.node(function.attachment("dbg"))) and not function.symbol.startswith(OPENCL_BODY)
     }
     return Module(_inline(_allow_inlining(text), own, inline_roots=False))
+
+
+def _open_constants(module: Module) -> Module:
+    """Clang takes a `static __constant__` variable as fixed unless it sees host code that names it.
+
+    That code may have been left out, or be in a file that includes this one.
+    """
+    debug, text = DebugInfo(module), module.text
+    for name, line in module.global_lines.items():
+        if line.startswith(f"internal {_FILE_CONSTANT}") and "!opencl.ocl.version" not in module.metadata:
+            source = debug.node(debug.node(module.variable(name).debug).get("var"))
+            if source and not debug.is_const(debug.node(source.get("type"))):
+                opened = line.replace(_FILE_CONSTANT, "addrspace(4) externally_initialized constant ", 1)
+                text = text.replace(f"\n{name} = {line}", f"\n{name} = {opened}", 1)
+    return module if text == module.text else Module(text)
 
 
 def _allow_inlining(text: str) -> str:

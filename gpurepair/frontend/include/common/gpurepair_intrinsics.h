@@ -6,7 +6,7 @@
  * call is inlined.
  *
  * These need nothing from here, since the lowering knows clang's own forms: __nvvm_read_ptx_sreg_*, __syncthreads,
- * __builtin_trap, __builtin_memcpy, __builtin_popcount and its like, __atomic_* and __scoped_atomic_*, printf,
+ * __builtin_trap, __builtin_memcpy, __builtin_popcount and its like, __atomic_*, printf,
  * __assert_fail, __assertfail.
  */
 #ifndef GPUREPAIR_INTRINSICS_H
@@ -71,6 +71,8 @@ __GPUREPAIR_DECLARE(double, havoc_double, (__GPUREPAIR_TEXT literal_reason));
   __GPUREPAIR_DECLARE(void, name, (const volatile space void *pointer, __gpurepair_u64 bytes));
 __GPUREPAIR_EACH_SPACE(__GPUREPAIR_TOUCH, touch_read)
 __GPUREPAIR_EACH_SPACE(__GPUREPAIR_TOUCH, touch_write)
+
+/* T *scoped(T *, scope) gives the pointer, for one of clang's own atomics to use at that scope. */
 
 /* Atomics: T atomic_OP(T *, operands..., scope) returns the old value, for each OP of operations.ATOMICS.
  * Collectives: T collective_OP(scope, mask, operands...), for each OP of operations.COLLECTIVES, with `_` for `.`. */

@@ -9,6 +9,7 @@
 #include "prelude/floats.h"
 #include "prelude/memory.h"
 #include "prelude/atomics.h"
+#include "prelude/scoped_atomics.h"
 #include "prelude/warps.h"
 #include "prelude/textures.h"
 

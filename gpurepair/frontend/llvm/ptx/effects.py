@@ -181,7 +181,7 @@ EFFECTS: dict[str, Callable[[Step], None]] = {
     **dict.fromkeys(("atom", "red"), _atomic),
     **dict.fromkeys(("bar", "barrier"), _barrier),
     **dict.fromkeys(("ldmatrix", "stmatrix"), _matrix_access),
-    **dict.fromkeys(("trap", "brkpt", "exit"), _stop),
+    **dict.fromkeys(("trap", "exit"), _stop),
     **dict.fromkeys(("membar", "fence"), lambda step: step.build.emit(Fence(_scope(step), step.build.position))),
     **dict.fromkeys(("mma", "movmatrix"), lambda step: step.give_any("a matrix product")),
     **dict.fromkeys(("tex", "tld4", "txq"), lambda step: step.give_any("a texture fetch")),
@@ -194,5 +194,5 @@ EFFECTS: dict[str, Callable[[Step], None]] = {
     "wmma": _wmma,
     "activemask": lambda step: step.give(collective(step.context, "activemask", I32, Scope.WARP, None)),
 }
-HINTS = {"griddepcontrol", "prefetch", "prefetchu", "nanosleep", "setmaxnreg", "pmevent", "applypriority"}
+HINTS = {"griddepcontrol", "prefetch", "prefetchu", "nanosleep", "setmaxnreg", "pmevent", "applypriority", "brkpt"}
 """They change no value. The wait for an earlier grid orders nothing within this one."""
