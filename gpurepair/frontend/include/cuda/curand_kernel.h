@@ -25,11 +25,13 @@ typedef curandStateXORWOW curandState, curandState_t;
 typedef unsigned curandDirectionVectors32_t[32];
 typedef unsigned long long curandDirectionVectors64_t[64];
 
-/* Up to 256 threads of one block may share one of these: the library keeps those apart, and no others. */
+/* Up to 256 threads of one block may share one of these: the library keeps those apart, and no others.
+ * It does so with barriers, so the whole block must draw together. */
 typedef struct curandStateMtgp32 { unsigned words[1030]; } curandStateMtgp32_t;
 _GR_DEVICE unsigned curand(curandStateMtgp32 *state) {
   unsigned thread = (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
   __gpurepair_touch_write(&state->words[thread % 256], sizeof(unsigned));
+  __syncthreads();
   return __gpurepair_havoc_int("a random number");
 }
 

@@ -64,6 +64,30 @@ template <int _Width> struct warp_collective {
   }
 };
 
+/* CUB leaves a reduction's result undefined in all threads but the first, and it differs by algorithm and GPU. */
+template <class _T> _GR_DEVICE _T only_in_first(bool is_first, _T value) {
+  if (is_first) return value;
+  if constexpr (__is_trivially_copyable(_T) && __is_trivially_constructible(_T)) {
+    return __gpurepair::any_value<_T>("a reduction's result outside its first thread");
+  } else {
+    _T other = value;
+    __gpurepair_touch_write(&other, sizeof other);
+    return other;
+  }
+}
+
+/* The algorithms that rake keep a value for each thread, where our model needs only the first `_Used` cells. The rest
+ * are touched all the same, since a union may put something else there. */
+template <int _Used, int _Threads, bool _Rakes> struct raking_grid {
+  static constexpr int size = _Rakes && _Threads > warpSize ? _Threads : _Used;
+  template <class _T> static _GR_DEVICE void write(cells<_T, size> &grid, int rank) {
+    if (size > _Used && rank >= _Used) __gpurepair_touch_write(&grid[rank], sizeof(_T));
+  }
+  template <class _T> static _GR_DEVICE void read(cells<_T, size> &grid) {
+    if (size > _Used) __gpurepair_touch_read(&grid[_Used], (size - _Used) * sizeof(_T));
+  }
+};
+
 template <class _T, int _Items, class _Op> _GR_DEVICE _T fold(const _T (&items)[_Items], _Op op) {
   _T total = items[0];
   for (int item = 1; item < _Items; ++item) total = op(total, items[item]);

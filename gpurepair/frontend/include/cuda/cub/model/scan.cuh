@@ -28,10 +28,17 @@ template <class _T, int _Width = warpSize, int = 0> struct WarpScan : detail::wa
   }
 };
 
-/* The last cell of the storage is for a prefix that a callback gives. */
+/* The cell after those of the warps is for a prefix that a callback gives. */
+namespace detail {
+template <int _Threads, BlockScanAlgorithm _Algorithm>
+using scan_grid = raking_grid<(_Threads + warpSize - 1) / warpSize + 1, _Threads, _Algorithm != BLOCK_SCAN_WARP_SCANS>;
+}
+
 template <class _T, int _X, BlockScanAlgorithm _Algorithm = BLOCK_SCAN_RAKING, int _Y = 1, int _Z = 1, int = 0>
-class BlockScan
-    : public detail::block_collective<detail::cells<_T, (_X * _Y * _Z + warpSize - 1) / warpSize + 1>, _X * _Y * _Z> {
+class BlockScan : public detail::block_collective<detail::cells<_T, detail::scan_grid<_X * _Y * _Z, _Algorithm>::size>,
+                                                  _X * _Y * _Z> {
+  typedef detail::scan_grid<_X * _Y * _Z, _Algorithm> __grid;
+
   /* One warp that rakes needs neither storage nor a barrier, and has none. */
   static constexpr bool __by_shuffles = _X * _Y * _Z <= warpSize && _Algorithm != BLOCK_SCAN_WARP_SCANS;
 
@@ -51,7 +58,9 @@ class BlockScan
     value = __gpurepair::shuffle<__gpurepair::shuffle_mode::up>(this->__lanes(), inclusive, 1, warpSize);
     if (__by_shuffles) return {value, __from_lane(inclusive, _X * _Y * _Z - 1), lane != 0};
     if (lane == warpSize - 1 || this->__rank == _X * _Y * _Z - 1) this->__storage[warp] = inclusive;
+    __grid::write(this->__storage, this->__rank);
     __syncthreads();
+    __grid::read(this->__storage);
     _T total = this->__storage[0];
     for (int other = 1; other < this->__warps; ++other) {
       if (other == warp) value = lane ? op(total, value) : total;
