@@ -22,6 +22,7 @@ from gpurepair.frontend.legacy.opencl.types import (
 
 _UNARY, _BINARY, _TERNARY = "T (T x)", "T (T x, T y)", "T (T x, T y, T z)"
 _NARROW = tuple(scalar for scalar in INTEGERS if scalar.bits < 64)
+_FITS_24 = '__gpurepair_assumption("the factors of mul24 and mad24 fit in 24 bits");'
 _SELECT = "T __gpurepair_op_select(bool, T, T)"
 
 
@@ -140,8 +141,8 @@ _INTEGER: dict[str, Writer] = {
     "rotate": _integer(_BINARY, "(U)x << ((U)y % $BITS) | (U)x >> ((U)-(U)y % $BITS)"),
     "upsample": elementwise(_NARROW, "W (T x, U y)", "return (ulong)x << $BITS | y;"),
     # The result is the implementation's choice unless the factors fit in 24 bits.
-    "mul24": at_all_widths(named("int uint"), "T mul24(T x, T y) { return x * y; }"),
-    "mad24": at_all_widths(named("int uint"), "T mad24(T x, T y, T z) { return x * y + z; }"),
+    "mul24": at_all_widths(named("int uint"), f"T mul24(T x, T y) {{ {_FITS_24} return x * y; }}"),
+    "mad24": at_all_widths(named("int uint"), "T mad24(T x, T y, T z) { return mul24(x, y) + z; }"),
     "min": together(_operation("$Kmin", _BINARY), _library("fmin", _BINARY)),
     "max": together(_operation("$Kmax", _BINARY), _library("fmax", _BINARY)),
     "clamp": elementwise(NUMBERS, _TERNARY, "return min(max(x, y), z);"),

@@ -8,7 +8,7 @@ from gpurepair.frontend.legacy.opencl import conversions
 from gpurepair.frontend.legacy.opencl.arithmetic import ARITHMETIC
 from gpurepair.frontend.legacy.opencl.memory import MEMORY
 from gpurepair.frontend.legacy.opencl.types import WIDTHS
-from gpurepair.frontend.legacy.opencl.work_items import WORK_ITEMS
+from gpurepair.frontend.legacy.opencl.work_items import WORK_ITEMS, WRITES_IMAGES
 
 BUILTINS = ARITHMETIC | WORK_ITEMS | MEMORY
 
@@ -30,7 +30,8 @@ def definitions(text: str, vectors: bool) -> str:
 
     for name in _CALL.findall(text):
         add(name)
-    return "".join(written.values())
+    writes_images = any(name.startswith("write_image") for name in seen)
+    return f"#define {WRITES_IMAGES} {int(writes_images)}\n" + "".join(written.values())
 
 
 def _source_of(name: str, vectors: bool) -> str:

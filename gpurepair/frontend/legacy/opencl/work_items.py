@@ -49,17 +49,31 @@ _IDENTITY: dict[str, Writer] = {
 }
 
 
-def _barrier(scope: str, first: str = "") -> Writer:
-    # Images are global arrays here, so either flag orders both.
-    spaces = "(flags & 3) | (flags & CLK_IMAGE_MEM_FENCE) >> 1"
-    body = f"{{ {first}__gpurepair_barrier({scope}, {spaces}, __GPUREPAIR_ALL_LANES); }}"
-    return once(f"void @(uint flags) {body}", f"void @(uint flags, memory_scope scope) {body}")
+WRITES_IMAGES = "__GPUREPAIR_WRITES_IMAGES"
+"""A macro: whether the file may write an image."""
+
+
+def _barrier(scope: str, own_scope: str, first: str = "") -> Writer:
+    """A memory scope that is narrower than the barrier's own leaves global memory unordered."""
+    body = f"{{ {first}__gpurepair_barrier({scope}, __fenced_spaces(flags), __GPUREPAIR_ALL_LANES); }}"
+    return once(
+        f"void @(uint flags) {body}",
+        f"void @(uint flags, memory_scope scope) {{ @(scope < {own_scope} ? flags & CLK_LOCAL_MEM_FENCE : flags); }}",
+    )
 
 
 _ORDERING: dict[str, Writer] = {
-    "barrier": _barrier("__GPUREPAIR_BLOCK"),
-    "work_group_barrier": _barrier("__GPUREPAIR_BLOCK"),
-    "sub_group_barrier": _barrier("__GPUREPAIR_WARP", "__assume_warps(); "),
+    # Images are global arrays here, so where both may be written the IL cannot tell the two flags apart.
+    "__fenced_spaces": once(
+        f"uint @(uint flags) {{ if (!{WRITES_IMAGES}) return flags & 3;"
+        " uint images = (flags & CLK_IMAGE_MEM_FENCE) >> 1;"
+        " if (images != (flags & CLK_GLOBAL_MEM_FENCE)) __gpurepair_assumption("
+        '"CLK_GLOBAL_MEM_FENCE and CLK_IMAGE_MEM_FENCE each order both buffers and images");'
+        " return (flags & 3) | images; }"
+    ),
+    "barrier": _barrier("__GPUREPAIR_BLOCK", "memory_scope_work_group"),
+    "work_group_barrier": _barrier("__GPUREPAIR_BLOCK", "memory_scope_work_group"),
+    "sub_group_barrier": _barrier("__GPUREPAIR_WARP", "memory_scope_sub_group", "__assume_warps(); "),
     **dict.fromkeys(
         ("mem_fence", "read_mem_fence", "write_mem_fence"),
         once("void @(uint flags) { __gpurepair_fence(__GPUREPAIR_BLOCK); }"),
@@ -108,14 +122,17 @@ def _shuffle(mode: str) -> Writer:
     )
 
 
+_MEET = "__gpurepair_barrier(__GPUREPAIR_BLOCK, 0, __GPUREPAIR_ALL_LANES); "
+"""The whole group must reach a work-group function, as it must a barrier. This one orders no memory."""
+
 _COLLECTIVES: dict[str, Writer] = {
-    **_collectives("work_group", "__GPUREPAIR_BLOCK", ""),
+    **_collectives("work_group", "__GPUREPAIR_BLOCK", _MEET),
     **_collectives("sub_group", "__GPUREPAIR_WARP", "__assume_warps(); "),
     "work_group_broadcast": each(
         _VALUES,
         "U __gpurepair_collective_reduce_or(int, uint, U)",
-        "T @(T v, size_t x, size_t y, size_t z) {"
-        " U mine = (get_local_id(0) == x) & (get_local_id(1) == y) & (get_local_id(2) == z);"
+        f"T @(T v, size_t x, size_t y, size_t z) {{ {_MEET}"
+        "U mine = (get_local_id(0) == x) & (get_local_id(1) == y) & (get_local_id(2) == z);"
         " U bits = mine * __builtin_astype(v, U);"
         " return __builtin_astype(__gpurepair_collective_reduce_or(__GPUREPAIR_BLOCK, ~0u, bits), T); }",
         "T @(T v, size_t x, size_t y) { return @(v, x, y, 0); }",
