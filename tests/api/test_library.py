@@ -41,6 +41,13 @@ def test_barriers_are_explained_after_a_repair_too():
     assert [(barrier.position.line, barrier.needed) for barrier in shift.barriers] == [(6, True)]
 
 
+def test_a_work_group_function_is_not_explained_as_a_barrier(tmp_path):
+    path = tmp_path / "sum.cl"
+    path.write_text("kernel void sum(global int *A) { A[get_global_id(0)] = work_group_reduce_add(1); }")
+    [kernel] = gpurepair.verify(path, explain_barriers=True, **LAUNCH).kernels
+    assert (kernel.verdict, kernel.barriers) == ("verified", ())
+
+
 def test_text_is_checked_with_defines_headers_and_conditions(tmp_path):
     (tmp_path / "index.h").write_text("#define INDEX (threadIdx.x * stride * SCALE)\n")
     text = '#include "index.h"\ntemplate <class T> __global__ void fill(T* A, int stride) { A[INDEX] = threadIdx.x; }'
