@@ -65,10 +65,10 @@ class CpuKernels:
         if math.prod(launch.block) > _MOST_THREADS or len(launch.blocks or range(grid)) > _MOST_BLOCKS:
             return None
         blocks = np.array([block[0] for block in launch.blocks] if launch.blocks else range(grid), np.int32)
-        arrays = np.array([_contents(label, launch) for label in "ABD"])
+        arrays = np.array([initial_contents(label, launch) for label in "ABD"])
         if data is not None:
             arrays[2, BELOW : BELOW + len(data)] = data
-        shared = np.array([[_contents(label, launch, copy) for label in "ST"] for copy in range(len(blocks))])
+        shared = np.array([[initial_contents(label, launch, copy) for label in "ST"] for copy in range(len(blocks))])
         outcome = self._library.launch(
             getattr(self._library, name), width, height, grid, len(blocks), blocks.ctypes,
             launch.arguments["n"], launch.arguments["m"], arrays.ctypes, shared.ctypes, backwards,
@@ -76,7 +76,7 @@ class CpuKernels:
         return CpuRun(bool(outcome & 1), bool(outcome & 2), not outcome & 4, dict(zip("AB", arrays, strict=False)))
 
 
-def _contents(label, launch, copy=0):
+def initial_contents(label, launch, copy=0):
     """What the launch says that an array holds at the start."""
     cells = np.zeros(WINDOW, np.int32)
     if launch.fill == "random":
