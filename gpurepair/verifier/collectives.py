@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpurepair.ir.nodes import BOOL, Collective, Scope
 from gpurepair.symbolic.division import div, mod
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of, as_number, eq, implies, negate
+from gpurepair.symbolic.logic import TRUE, all_of, as_number, eq, implies, negate
 from gpurepair.symbolic.terms import Op, Term, parts
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.recorder import Recorder
@@ -12,29 +12,45 @@ from gpurepair.verifier.unknowns import Unknowns
 from gpurepair.verifier.values import lane_in, typed
 
 
+def gives_one_result(statement: Collective) -> bool:
+    """Whether the threads that meet in it can be known to agree."""
+    return statement.op.startswith("reduce.") or statement.op in ("shuffle.index", "ballot", "opaque.uniform")
+
+
+def source_of(statement: Collective, args: list[Term], inputs: Inputs) -> Term | None:
+    """The thread that a shuffle reads from, by its linear index, if the lane is named outright."""
+    if statement.op != "shuffle.index" or not args[2].is_const:
+        return None
+    if (width := int(args[2].value)) <= 0 or inputs.kernel.warp_size % width:
+        return None
+    return div(inputs.linear_thread, width) * width + mod(args[1], width)
+
+
 def collective_result(
-    statement: Collective, args: list[Term], mask: Term | None, inputs: Inputs, unknowns: Unknowns, recorder: Recorder
+    statement: Collective,
+    args: list[Term],
+    mask: Term | None,
+    together: bool,
+    inputs: Inputs,
+    unknowns: Unknowns,
+    recorder: Recorder,
 ) -> Term:
+    """With `together`, all who take part are taken to do so from this very call. `meetings` checks that."""
     op, type = statement.op, statement.target.type
-    if op == "reduce.and" and args[0] is TRUE:
-        return TRUE
     sharers = inputs.identity
-    if op == "shuffle.index" and args[2].is_const and args[2].value > 0:
+    if together and op == "reduce.and" and args[0] is TRUE:
+        return TRUE
+    if together and (source := source_of(statement, args, inputs)) is not None:
         if not recorder.loops and _is_warp_uniform(args[0], inputs):
             return args[0]
-        width = int(args[2].value)
-        sharers = (
-            *inputs.block,
-            div(inputs.linear_thread, width) if inputs.kernel.warp_size % width == 0 else inputs.linear_thread,
-            mod(args[1], width),
-        )
-    elif op.startswith("reduce.") or op in ("ballot", "opaque.uniform"):
+        sharers = (*inputs.block, source)
+    elif together and gives_one_result(statement) and op != "shuffle.index":
         warp = (inputs.warp(),) if statement.scope is Scope.WARP else ()
         sharers = (*inputs.block, *warp, *(() if mask is None else (as_number(mask),)))
     kept = [term for term in sharers if not term.is_const]
     result = unknowns.value(op, type, (*recorder.counters, *kept), f"the result of a {op.split('.')[0]} among threads")
-    takes_part = lane_in(mask, inputs.lane) if mask is not None and op in ("reduce.or", "reduce.and") else negate(FALSE)
     if type == BOOL and op in ("reduce.or", "reduce.and"):
+        takes_part = TRUE if mask is None else lane_in(mask, inputs.lane)
         witness = args[0] if op == "reduce.or" else negate(args[0])
         recorder.learn(implies(all_of((takes_part, witness)), eq(result, int(op == "reduce.or"))), result.value)
     return typed(result, type)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from gpurepair.ir.nodes import Barrier, Scope
@@ -12,7 +12,7 @@ from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, lt, ne, ne
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Term, variable
 from gpurepair.verifier.counting import CountedOrder
-from gpurepair.verifier.events import Event, Repeat, Sync, Uniform, relevant_facts
+from gpurepair.verifier.events import Event, Exchange, Repeat, Sync, Uniform, relevant_facts
 from gpurepair.verifier.findings import Finding, Party
 from gpurepair.verifier.ordering import later_events
 from gpurepair.verifier.pairing import Pairing, Pairings, Relation
@@ -62,10 +62,21 @@ class Convergence:
             self._found[key] = None if converges else next(self._search(event, scope, may_exit), None)
         return self._found[key]
 
+    def may_miss(self, event: Event, awaited: Callable[[Pairing], Term], then: Callable[[Event], Term]) -> bool:
+        """Whether an `awaited` thread of the block may pass the event by, at a place of which `then` holds."""
+        for relation in self._pairings.relations(across_blocks=False):
+            for pairing, parting, place, link in self._partings(event, relation):
+                afterwards = () if link is None else (link, pairing.second(then(place)))
+                formula = all_of((parting, event.context, awaited(pairing), *afterwards))
+                questions = (pairing.with_facts(formula, event, place, lean) for lean in (True, False))
+                if formula is not FALSE and not any(self._solver.solve_quickly(each).impossible for each in questions):
+                    return True
+        return False
+
     def _search(self, event: Event, scope: Scope, may_exit: bool) -> Iterator[Finding]:
         for relation in self._pairings.relations(across_blocks=scope is Scope.GRID):
             for pairing, parting, place, link in self._partings(event, relation):
-                formula = all_of((parting, event.context, self._must_come(event, scope, pairing)))
+                formula = all_of((parting, event.context, self.must_come(event, scope, pairing)))
                 if may_exit and link is not None:
                     formula = all_of((formula, link, pairing.second(any_of(later_events(self._summary.events, place)))))
                 if formula is not FALSE:
@@ -81,10 +92,10 @@ class Convergence:
                         )
                         yield Finding("divergence", message, formula, answer, parties)
 
-    def _must_come(self, event: Event, scope: Scope, pairing: Pairing) -> Term:
+    def must_come(self, event: Event, scope: Scope, pairing: Pairing) -> Term:
         if scope is not Scope.WARP:
             return TRUE
-        mask = event.mask if isinstance(event, Sync) else None
+        mask = event.mask if isinstance(event, Sync | Exchange) else None
         named = TRUE if mask is None else lane_in(mask, pairing.second(self._summary.inputs.lane))
         return all_of((pairing.same_warp(), named))
 
@@ -101,10 +112,10 @@ class Convergence:
             event.values
             if isinstance(event, Uniform)
             else (event.mask,)
-            if isinstance(event, Sync) and event.mask
+            if isinstance(event, Sync | Exchange) and event.mask
             else ()
         )
-        modulus = 1 << self._summary.inputs.kernel.warp_size if isinstance(event, Sync) else 1 << 64
+        modulus = 1 << (64 if isinstance(event, Uniform) else self._summary.inputs.kernel.warp_size)
         if (differ := any_of(ne(mod(value - theirs(value), modulus), 0) for value in operands)) is not FALSE:
             yield _Parting(pairing, all_of((theirs(event.context), differ)), event, None)
 

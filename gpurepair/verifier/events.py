@@ -114,6 +114,20 @@ class Uniform(Event):
 
 
 @dataclass(eq=False, kw_only=True)
+class Exchange(Event):
+    """A shuffle, vote or reduction."""
+
+    statement: nodes.Collective
+    of_active_lanes: bool
+    """Whether its mask is that of the lanes which are there. `mask` is then None."""
+    mask: Term | None
+    relied_on: bool
+    """Whether those who take part are taken to agree on its result."""
+    source: Term | None
+    """For a shuffle, the linear index of the thread that it reads from."""
+
+
+@dataclass(eq=False, kw_only=True)
 class Check(Event):
     condition: Term
     kind: DefectKind

@@ -15,7 +15,8 @@ from gpurepair.verifier.executor import MODEST, THOROUGH
 from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.proof import Proof
-from gpurepair.verifier.summary import Summary, summarise
+from gpurepair.verifier.summarising import summarise
+from gpurepair.verifier.summary import Summary
 from gpurepair.verifier.witnesses import Witnesses
 
 _MOST_DOUBTS = 3  # findings that do not replay, before the search gives up

@@ -132,11 +132,15 @@ def _is_rejoined(access: Access, loop: Repeat) -> Term:
     return TRUE if all_came_by else loop.again
 
 
-def later_events(events: list[Event], event: Event) -> Iterator[Term]:
-    """Conditions of which one holds if a thread that has passed the event's place has more to do."""
+def _is_work(event: Event) -> bool:
+    return isinstance(event, Access | Sync | Repeat)
+
+
+def later_events(events: list[Event], event: Event, counts: Callable[[Event], bool] = _is_work) -> Iterator[Term]:
+    """Conditions of which one holds if a thread that has passed the event's place has more to do that `counts`."""
     for loop in (None, *event.loops):
         if loop is not None:
             yield loop.again
         for other in events if loop is None else loop.body:
-            if other.index > event.index and isinstance(other, Access | Sync | Repeat):
+            if other.index > event.index and counts(other):
                 yield other.guard

@@ -24,7 +24,8 @@ from gpurepair.verifier.executor import MODEST, THOROUGH
 from gpurepair.verifier.pairing import Pairings, Relation
 from gpurepair.verifier.proof import barrier_orders, own_scope
 from gpurepair.verifier.races import Race, Races, Strictness
-from gpurepair.verifier.summary import Summary, read_inputs, summarise
+from gpurepair.verifier.summarising import summarise
+from gpurepair.verifier.summary import Summary, read_inputs
 
 _MOST_CONFLICTS = 24
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from gpurepair.ir import nodes as il
 from gpurepair.ir.flow import Loop, blocks_in
 from gpurepair.ir.operands import operands_of, targets_of
+from gpurepair.verifier.collectives import gives_one_result
 from gpurepair.verifier.dataflow import Dataflow
 
 
@@ -22,6 +23,13 @@ class Slice:
         """Other variables, which may differ from thread to thread whatever is found out about them."""
         stored = (value for s in flow.statements if isinstance(s, il.Store) and self._counts(s) for value in s.values)
         self.needed = self.steering | flow.sources(value for value in stored if value not in self.noisy) - self.noisy
+        collectives = [s for s in flow.statements if isinstance(s, il.Collective) and gives_one_result(s)]
+        self._partners: set[il.Var] = set()
+        """By their results, the calls from which a thread may take part in a shuffle or a vote that is needed."""
+        while kinds := {s.op for s in collectives if s.target in self.needed and s.target not in self._partners}:
+            alike = [s for s in collectives if s.op in kinds]
+            self._partners.update(s.target for s in alike)
+            self.needed |= flow.sources(s.mask for s in alike if s.mask is not None) - self.noisy
         self.statements = {
             label: tuple(filter(self._is_kept, block.statements)) for label, block in flow.blocks.items()
         }
@@ -109,7 +117,7 @@ class Slice:
 
     def _is_kept(self, statement: il.Statement) -> bool:
         if isinstance(statement, il.Assign | il.Havoc | il.Collective):
-            return statement.target in self.needed
+            return statement.target in self.needed or statement.target in self._partners
         return self._counts(statement)
 
     def bypass(self, loop: Loop) -> il.Block | None:

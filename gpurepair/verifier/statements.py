@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Set
 from typing import NamedTuple
 
 from gpurepair.ir import nodes as il
@@ -11,9 +12,9 @@ from gpurepair.results import AccessKind, DefectKind
 from gpurepair.symbolic.division import congruent, mod, wrap
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, conjuncts, eq, ge, ite, le, negate, truth
 from gpurepair.symbolic.terms import ZERO, Term, apply, const
-from gpurepair.verifier.collectives import collective_result
+from gpurepair.verifier.collectives import collective_result, gives_one_result, source_of
 from gpurepair.verifier.dataflow import ANYWHERE, Dataflow
-from gpurepair.verifier.events import Access, Check, Signal, Sync, Uniform
+from gpurepair.verifier.events import Access, Check, Exchange, Signal, Sync, Uniform
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.memory import Memory, Version
 from gpurepair.verifier.overflow import Overflow
@@ -44,8 +45,11 @@ class Ticket(NamedTuple):
 
 
 class Statements:
-    def __init__(self, flow: Dataflow, inputs: Inputs, options: CheckOptions) -> None:
-        self.flow, self.inputs, self.options = flow, inputs, options
+    def __init__(
+        self, flow: Dataflow, inputs: Inputs, options: CheckOptions, doubted: Set[il.Var] = frozenset()
+    ) -> None:
+        """`doubted` are the results of shuffles and votes on which no two threads are known to agree."""
+        self.flow, self.inputs, self.options, self._doubted = flow, inputs, options, doubted
         self.slice = Slice(flow, keep_private=options.array_bounds)
         self.recorder = Recorder()
         self.unknowns = Unknowns(inputs)
@@ -78,7 +82,6 @@ class Statements:
         self.variables[var] = value
 
     def run(self, statement: il.Statement) -> None:
-        recorder = self.recorder
         match statement:
             case il.Assign(target, op, args):
                 values = [self.value(arg) for arg in args]
@@ -109,10 +112,8 @@ class Statements:
                 self._sync(statement)
             case il.Commit() | il.Wait():
                 self._signal(statement)
-            case il.Collective(target, _, _, mask, args):
-                operands = [self.value(arg) for arg in args]
-                lanes = None if mask is None else self.value(mask)
-                self.bind(target, collective_result(statement, operands, lanes, self.inputs, self.unknowns, recorder))
+            case il.Collective():
+                self._collective(statement)
             case il.Claim():
                 self._claim(statement)
 
@@ -286,6 +287,22 @@ class Statements:
         if token is not None:
             self.recorder.events.append(Uniform(**self.recorder.place(statement.position), values=(token,)))
         self.recorder.events.append(Signal(**self.recorder.place(statement.position), statement=statement, token=token))
+
+    def _collective(self, statement: il.Collective) -> None:
+        inputs, recorder, target = self.inputs, self.recorder, statement.target
+        needed, together = target in self.slice.needed, target not in self._doubted
+        args = [self.value(arg) for arg in statement.args if needed]
+        mask = None if statement.mask is None else self.value(statement.mask)
+        if gives_one_result(statement):
+            active, relied_on = self.flow.is_of_active_lanes(statement), needed and together
+            exchange = Exchange(
+                **recorder.place(statement.position), statement=statement, of_active_lanes=active,
+                mask=None if active else mask, relied_on=relied_on,
+                source=source_of(statement, args, inputs) if relied_on else None,
+            )  # fmt: skip
+            recorder.events.append(exchange)
+        if needed:
+            self.bind(target, collective_result(statement, args, mask, together, inputs, self.unknowns, recorder))
 
     def _claim(self, claim: il.Claim) -> None:
         recorder, condition = self.recorder, self.value(claim.condition)

@@ -20,7 +20,8 @@ from gpurepair.verifier.executor import MODEST
 from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.inputs import Inputs, translate
 from gpurepair.verifier.proof import Proof
-from gpurepair.verifier.summary import Summary, is_possible, read_inputs, summarise
+from gpurepair.verifier.summarising import summarise
+from gpurepair.verifier.summary import Summary, is_possible, read_inputs
 
 _MOST_CONDITIONS = 6
 _LARGEST_TILE = 1024

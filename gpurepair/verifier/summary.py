@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Set
 from functools import cached_property
 
 from gpurepair.deadline import Deadline
@@ -11,7 +10,7 @@ from gpurepair.ir import nodes as il
 from gpurepair.ir.launch import Launch
 from gpurepair.options import CheckOptions
 from gpurepair.solvers.smt import Solver
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of
+from gpurepair.symbolic.logic import FALSE, all_of
 from gpurepair.symbolic.narrowing import choices, definitions
 from gpurepair.symbolic.rewrite import Model, Substitution
 from gpurepair.symbolic.terms import Op, Term, const, subterms
@@ -26,9 +25,15 @@ _MOST_VARIANTS = 40
 
 class Summary:
     def __init__(
-        self, flow: Dataflow, inputs: Inputs, options: CheckOptions, unrolling: Unrolling, deadline: Deadline
+        self,
+        flow: Dataflow,
+        inputs: Inputs,
+        options: CheckOptions,
+        unrolling: Unrolling,
+        deadline: Deadline,
+        doubted: Set[il.Var] = frozenset(),
     ) -> None:
-        statements = Statements(flow, inputs, options)
+        statements = Statements(flow, inputs, options, doubted)
         executor = Executor(statements, unrolling, deadline)
         executor.run(flow.region)
         self.flow, self.inputs, self.options = flow, inputs, options
@@ -112,12 +117,3 @@ def is_possible(formula: Term, solver: Solver) -> bool | None:
         return True
     answer = solver.solve(formula)
     return True if answer.found else False if answer.impossible else None
-
-
-def summarise(flow: Dataflow, inputs: Inputs, options: CheckOptions, unrolling: Unrolling, solver: Solver) -> Summary:
-    """A bound on the arguments is assumed only if some launch meets it."""
-    summary = Summary(flow, inputs, options, unrolling, solver.deadline)
-    assumed = summary.overflow.assumed
-    if assumed is TRUE or is_possible(all_of((summary.requirements, assumed)), solver):
-        return summary
-    return Summary(flow, inputs, replace(options, strict_overflow=True), unrolling, solver.deadline)

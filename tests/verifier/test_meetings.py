@@ -1,0 +1,79 @@
+"""Threads agree on a shuffle or a vote only where they meet in one call."""
+
+import pytest
+
+import gpurepair
+from gpurepair.options import CheckOptions, Options
+
+KERNEL = """
+__global__ void k(int* out, const int* in, int n) {
+  int t = threadIdx.x, lane = t % 32, warp = t / 32;
+  BODY
+}
+"""
+
+APART = {
+    "vote_of_two_sides": "if (lane >= 16) __all_sync(~0u, 0); else if (!__all_sync(~0u, 1)) out[0] = t;",
+    "shuffle_of_two_sides": """
+        int half;
+        if (lane < 16) half = __shfl_sync(~0u, 0, 0); else half = __shfl_sync(~0u, 16, 0);
+        out[32 * warp + half + lane % 16] = t;""",
+    "one_call_behind": """
+        if (lane < 16) __ballot_sync(~0u, 0);
+        out[warp] = __ballot_sync(~0u, lane & 1);
+        if (lane >= 16) __ballot_sync(~0u, 1);""",
+    "one_iteration_behind": """
+        for (int i = 0; i <= n; i++)
+          if (lane < 16 ? i < n : i > 0) out[2L * i + warp] = __ballot_sync(~0u, i & 1);""",
+    "one_lane_leaves_the_loop_first": """
+        for (int i = 0; i < n + (lane > 0); i++) __ballot_sync(~0u, 0);
+        out[warp] = __ballot_sync(~0u, 1);
+        if (lane == 0) __ballot_sync(~0u, 0);""",
+    "source_has_exited": "if (lane < 31) out[warp] = __shfl_sync(~0u, t, 31);",
+    "source_is_not_named": "out[warp] = __shfl_sync(lane < 16 ? 0xffffu : 0xffff0000u, t, 0);",
+}
+
+TOGETHER = {
+    "whole_warps_take_two_sides": """
+        if (warp) out[1] = __ballot_sync(~0u, in[t]); else out[0] = __ballot_sync(~0u, in[t] > 3);""",
+    "the_last_lanes_have_exited": """
+        if (t >= n) return;
+        out[warp] = __shfl_sync(~0u, in[t], 0) + __shfl_sync(~0u, in[t + 64], 0);""",
+    "halves_with_their_own_masks": """
+        if (lane < 16) out[2 * warp] = __ballot_sync(0xffffu, in[t]);
+        else out[2 * warp + 1] = __ballot_sync(0xffff0000u, in[t]);""",
+    "calls_of_another_kind": """
+        if (in[t]) __any_sync(__activemask(), lane);
+        out[warp] = __ballot_sync(~0u, in[t]);""",
+    "calls_of_the_active_lanes": """
+        if (in[t]) __ballot_sync(__activemask(), lane);
+        out[warp] = __ballot_sync(~0u, in[t]);""",
+    "loop_on_a_vote": "for (int i = 0; __any_sync(~0u, i < in[t]); i++) __syncwarp();",
+}
+
+
+def verdict(body, block_dim=64, **options):
+    source = KERNEL.replace("BODY", body)
+    (kernel,) = gpurepair.verify(source=source, block_dim=block_dim, grid_dim=1, **options).kernels
+    return kernel.verdict
+
+
+@pytest.mark.parametrize("name", APART)
+def test_lanes_that_may_not_meet_do_not_agree(name):
+    assert verdict(APART[name]) != "verified"
+
+
+@pytest.mark.parametrize("name", TOGETHER)
+def test_lanes_that_meet_agree(name):
+    assert verdict(TOGETHER[name]) == "verified"
+
+
+@pytest.mark.parametrize(("threads", "expected"), [(64, "verified"), (48, "defective")])
+def test_the_source_lane_must_exist(threads, expected):
+    assert verdict("out[warp] = __shfl_sync(~0u, t, 31);", threads) == expected
+
+
+def test_barriers_matched_by_count_share_one_vote():
+    body = "if (warp) __syncthreads_and(0); else if (!__syncthreads_and(1)) out[0] = t;"
+    options = Options(check=CheckOptions(match_barriers_by_count=True))
+    assert verdict(body, options=options) != "verified"
