@@ -29,7 +29,7 @@ class Family:
         self._lowest = min(offsets)
         self._stride = gcd(*(offset - self._lowest for offset in offsets))
         count = (max(offsets) - self._lowest) // (self._stride or 1)
-        self.own: tuple[Term, ...] = (variable("member", 0, count),) if count else ()
+        self.own: tuple[Term, ...] = (variable("member#", 0, count),) if count else ()
         """The variable that picks a member."""
 
     @cached_property

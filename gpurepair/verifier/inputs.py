@@ -23,6 +23,7 @@ _OPENCL_BLOCK, _OPENCL_GRID = (8192,) * 3, (2**31 - 1,) * 3
 _ADDRESS_SPACE = 1 << 47
 _LOWEST_VARIABLE = 1 << 40  # no offset takes a variable's address down to null
 _SHARED_WINDOW = 1 << 24
+_INDICES = {f"{name}.{axis}" for name in ("threadIdx", "blockIdx") for axis in AXES}
 
 _BINARY: dict[str, Callable[[Term, Term], Term]] = {
     "+": Term.__add__, "-": Term.__sub__, "*": Term.__mul__, "/": quot, "%": rem,
@@ -67,7 +68,8 @@ class Inputs:
     def __init__(self, kernel: Kernel, launch: Launch, narrowed: Mapping[str, Term] | None = None) -> None:
         self.kernel, self.launch, self._narrowed = kernel, launch, dict(narrowed or {})
         self.names: dict[str, Term] = {}
-        self._declared: dict[str, tuple[int, int]] = {}
+        """What each name in a condition means. A parameter hides a launch size of its name, as it does in C."""
+        self._declared: dict[str, tuple[Term, int, int]] = {}
         block_limits, grid_limits = (
             (_CUDA_BLOCK, _CUDA_GRID) if kernel.language == "cuda" else (_OPENCL_BLOCK, _OPENCL_GRID)
         )
@@ -94,15 +96,19 @@ class Inputs:
                 self.scalars[value] = self._unknown(parameter.name, *machine_range(value.type.bits, signed))
         for name, (lo, hi) in launch.host_variables.items():
             self._unknown(name, lo, hi)
-        legal = [logic.within(self.names[name], *limits) for name, limits in self._declared.items()]
+        legal = [logic.within(*declared) for declared in self._declared.values()]
         if None in block:
             legal.append(le(self.threads_per_block, most_threads))
         self.conditions = all_of((*legal, *(_truth(translate(c.expression, self.names)) for c in launch.conditions)))
 
     def _unknown(self, name: str, lo: int, hi: int) -> Term:
-        self._declared[name] = (lo, hi)
-        self.names[name] = self._narrowed.get(name) or variable(name, lo, hi)
-        return self.names[name]
+        """Variables of one name and range are one term, so each unknown gets a name of its own."""
+        own = name
+        while own in self._declared or own in _INDICES:
+            own = f"argument {own}"
+        term = self.names[name] = self._narrowed.get(own) or variable(own, lo, hi)
+        self._declared[own] = (term, lo, hi)
+        return term
 
     def _sizes(self, name: str, sizes: Iterable[int | None], limits: Iterable[int]) -> tuple[Term, ...]:
         return tuple(
@@ -157,13 +163,12 @@ class Inputs:
     @property
     def unknowns(self) -> list[Term]:
         """The arguments, sizes and host variables that are still free."""
-        return [
-            term for term in subterms(*reversed([self.names[name] for name in self._declared])) if term.op is Op.VAR
-        ]
+        declared = [term for term, _, _ in self._declared.values()]
+        return [term for term in subterms(*reversed(declared)) if term.op is Op.VAR]
 
     def replacing(self, changes: Mapping[Term, Term]) -> Inputs:
         replace = Substitution(changes)
-        return Inputs(self.kernel, self.launch, {name: replace(self.names[name]) for name in self._declared})
+        return Inputs(self.kernel, self.launch, {name: replace(term) for name, (term, _, _) in self._declared.items()})
 
     def tightened(self, requirement: Term = logic.TRUE) -> Inputs:
         """The same launches, with the ranges and values that the conditions and `requirement` imply built in."""

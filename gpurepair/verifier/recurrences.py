@@ -206,7 +206,7 @@ class Recurrences:
             return None
 
         def ends_between(lo: int, hi: int) -> bool:
-            return Substitution({item.placeholder: variable("probe", lo, hi - 1)})(self._again) is FALSE
+            return Substitution({item.placeholder: variable("probe#", lo, hi - 1)})(self._again) is FALSE
 
         powers = [1 << exponent for exponent in range(bits - 1)]
         stretch = [power for power in powers[2:] if ends_between(power, 2 * power)]
@@ -335,7 +335,7 @@ class Recurrences:
         first = wrap(item.initial, item.type.bits, signed=True)
         lo, hi = first.lo, first.hi
         for attempt in range(4):
-            probe = Substitution({item.placeholder: variable("probe", lo, hi)})
+            probe = Substitution({item.placeholder: variable("probe#", lo, hi)})
             after = wrap(probe(item.next), item.type.bits, signed=True)
             if lo <= after.lo and after.hi <= hi:
                 return lo, hi

@@ -160,3 +160,19 @@ __global__ void read_taken_to_have_no_race_in_its_own_check(int *A, int n) {
   S[THREAD + 1] += n;
   if (S[THREAD] == 7) A[GLOBAL] = 1;
 }
+
+__global__ void argument_named_member(int *A, bool member) {
+  if (member) return;
+  A[2 * GLOBAL] = GLOBAL;
+  A[2 * GLOBAL + 2] = GLOBAL;
+}
+
+__global__ void argument_named_like_a_launch_size(int *A, dim3 gridDim) {
+  __requires(gridDim.x == 1);
+  A[THREAD] = GLOBAL;
+}
+
+__global__ void argument_named_like_an_index(int *A, uint3 blockIdx) {
+  __requires(blockIdx.x < 2);
+  if (::blockIdx.x != blockIdx.x) A[0] = THREAD;
+}
