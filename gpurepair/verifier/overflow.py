@@ -74,7 +74,9 @@ def smallest(*magnitudes: Magnitude) -> Magnitude:
 class Overflow:
     def __init__(self, inputs: Inputs, options: CheckOptions) -> None:
         self._strict, self._unbounded = options.strict_overflow, options.math_int
-        self._arguments = frozenset(term.value for term in inputs.unknowns)
+        floats = (term.symbols for var, term in inputs.scalars.items() if var.type.is_float)
+        self._arguments = frozenset(term.value for term in inputs.unknowns).difference(*floats)
+        """A float stands for its bits, and a bound on those would be read as one on its value."""
         self._bases = {base.value: base for base in inputs.bases}
         self._magnitudes: dict[Term, Magnitude] = {}
         self._limits: dict[Symbol, Magnitude] = {}

@@ -176,3 +176,7 @@ __global__ void argument_named_like_an_index(int *A, uint3 blockIdx) {
   __requires(blockIdx.x < 2);
   if (::blockIdx.x != blockIdx.x) A[0] = THREAD;
 }
+
+__global__ void sign_of_a_float_argument(int *A, float scale) {
+  A[GLOBAL * (1 + (__float_as_int(scale) >> 31))] = GLOBAL;
+}
