@@ -19,6 +19,7 @@ from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const, content, parts
 from gpurepair.verifier.events import Repeat, Sync
 from gpurepair.verifier.inputs import Inputs
+from gpurepair.verifier.pointers import as_pointer
 from gpurepair.verifier.recorder import Recorder
 from gpurepair.verifier.unknowns import Unknowns, range_of
 
@@ -175,7 +176,7 @@ class Memory:
             else:
                 break
             if (condition := self._recorder.beyond_guards(all_of((store.guard, hit)))) is not FALSE:
-                found.append((condition, value))
+                found.append((condition, self._as_read(value, store.type, type)))
             if condition is TRUE or len(found) == _MOST_CANDIDATES:
                 break
         return found
@@ -203,7 +204,12 @@ class Memory:
         )
         condition = all_of((*legal, theirs(store.guard), eq(theirs(store.offset), offset)))
         condition = self._recorder.beyond_guards(condition)
-        return (condition, theirs(store.value)) if writer and condition is not FALSE else None
+        if not writer or condition is FALSE:
+            return None
+        return condition, self._as_read(theirs(store.value), store.type, type)
+
+    def _as_read(self, value: Term, stored: Type, read: Type) -> Term:
+        return as_pointer(value, self._inputs) if read == PTR and stored != PTR else value
 
     def _block_is_in(self, loop: Repeat) -> bool:
         """Whether all threads of the block are known to make this iteration."""

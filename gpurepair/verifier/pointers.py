@@ -6,6 +6,7 @@ from collections.abc import Iterator, Set
 from typing import NamedTuple
 
 from gpurepair.ir.nodes import Array
+from gpurepair.symbolic.division import wrap
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, negate
 from gpurepair.symbolic.terms import Op, Symbol, Term, parts
 from gpurepair.verifier.dataflow import ANYWHERE
@@ -22,6 +23,11 @@ class Target(NamedTuple):
     certain: bool = True
     """Whether it surely is there when the condition holds."""
     null: bool = False
+
+
+def as_pointer(bits: Term, inputs: Inputs) -> Term:
+    """Pointers are compared and subtracted unwrapped, so an integer that becomes one is first read as signed."""
+    return wrap(bits, 64, signed=True) if bits.symbols.isdisjoint(base.value for base in inputs.bases) else bits
 
 
 def resolve(address: Term, candidates: Set[str], inputs: Inputs, pointers: Set[Symbol]) -> list[Target]:

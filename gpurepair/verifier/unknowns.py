@@ -18,7 +18,7 @@ _MOST_ARGUMENTS = 10
 
 
 def range_of(type: Type, signed: bool = True) -> tuple[int, int]:
-    return machine_range(63, False) if type == PTR else machine_range(type.bits, signed and type.bits > 1)
+    return machine_range(type.bits, signed and type.bits > 1)
 
 
 class Unknowns:

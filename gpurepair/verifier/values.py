@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gpurepair.ir.nodes import BOOL, PTR, Assign, Type
+from gpurepair.ir.nodes import BOOL, I64, PTR, Assign, Type
 from gpurepair.ir.operations import AXES, COMPARISONS, FUNCTION_PREFIX, INTEGER, LAUNCH
 from gpurepair.symbolic import logic
 from gpurepair.symbolic.bits import bitwise, field, power_of_two
@@ -14,6 +14,7 @@ from gpurepair.symbolic.logic import all_of, any_of, as_number, eq, ite, le, lt,
 from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const, factors, parts, total
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.overflow import Overflow
+from gpurepair.verifier.pointers import as_pointer
 from gpurepair.verifier.unknowns import Unknowns, range_of
 
 _LARGEST_PRODUCT = 48  # monomials; beyond this and the next, a product is a hash, and not an index
@@ -49,6 +50,8 @@ class Values:
             return ite(*args)
         if op == "offset":
             return args[0] + self._overflow.number(args[1], 64, signed=True)
+        if op == "bitcast" and result == PTR:
+            return as_pointer(args[0], self._inputs)
         if op == "copy" or op == "bitcast":
             return args[0]
         if result == BOOL and op in _BITWISE:
@@ -82,6 +85,8 @@ class Values:
         return values[name][AXES.index(axis)]
 
     def _compare(self, op: str, left: Term, right: Term, type: Type) -> Term:
+        if type == PTR and op not in ("eq", "ne") and any(side.is_const and side.value < 0 for side in (left, right)):
+            type = I64  # a test for an error code, at the top of the address space
         argument = right if left.is_const else left if right.is_const else ZERO
         if type != PTR and argument.op is Op.VAR and argument.lo >= 0 and self._overflow.of_arguments(argument):
             # A test for a sentinel such as -1, or for the top bit, is no overflow to be assumed away.

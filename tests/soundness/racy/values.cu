@@ -180,3 +180,31 @@ __global__ void argument_named_like_an_index(int *A, uint3 blockIdx) {
 __global__ void sign_of_a_float_argument(int *A, float scale) {
   A[GLOBAL * (1 + (__float_as_int(scale) >> 31))] = GLOBAL;
 }
+
+__global__ void pointer_that_is_a_sentinel(int *A, int **rows) {
+  if (rows[THREAD] == (int *)-1) A[0] = GLOBAL;
+}
+
+__global__ void pointer_with_a_tag_in_its_top_bit(int *A, int **rows) {
+  if ((size_t)rows[THREAD] >> 63) A[0] = GLOBAL;
+}
+
+__global__ void pointer_that_is_no_error_code(int *A) {
+  if (A < (int *)-4096) A[0] = GLOBAL;
+}
+
+__global__ void sentinel_read_back(int *A, int n) {
+  __shared__ int *S[64];
+  if (n) S[THREAD] = (int *)-1;
+  if (S[THREAD] != A && n) A[0] = GLOBAL;
+}
+
+__global__ void integer_read_back_as_a_sentinel(int *A, size_t n) {
+  __shared__ size_t S[64];
+  S[THREAD] = n;
+  if (((int **)S)[THREAD] == (int *)-1) A[0] = GLOBAL;
+}
+
+__global__ void address_that_wraps(size_t address, size_t step) {
+  if (step == -4ul && GLOBAL < 2) *(int *)(GLOBAL ? address + step : address - 4) = GLOBAL;
+}
