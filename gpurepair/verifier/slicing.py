@@ -35,6 +35,10 @@ class Slice:
         }
         self._exits: dict[Loop, il.Block | None] = {}
 
+    def ignores(self, array: il.Array) -> bool:
+        """Whether it is a private array whose own loads and stores are left out, so that its contents are not known."""
+        return array.name in self._flow.private and array.name not in self._tracked
+
     def _counts(self, statement: il.Statement) -> bool:
         """False for an access to private arrays alone, none of which matters."""
         if not isinstance(statement, il.Load | il.Store | il.Fill | il.Copy):

@@ -185,7 +185,7 @@ class Statements:
             offset += var.type.size
 
     def _read(self, target: Target, variables: tuple[il.Var, ...]) -> list[Term]:
-        if target.array is None or not target.certain:
+        if target.array is None or not target.certain or self.slice.ignores(target.array):
             return [self._arbitrary(var, "a value read through an unknown pointer") for var in variables]
         loaded, offset = [], target.offset
         for var in variables:

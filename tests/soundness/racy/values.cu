@@ -208,3 +208,21 @@ __global__ void integer_read_back_as_a_sentinel(int *A, size_t n) {
 __global__ void address_that_wraps(size_t address, size_t step) {
   if (step == -4ul && GLOBAL < 2) *(int *)(GLOBAL ? address + step : address - 4) = GLOBAL;
 }
+
+__global__ void local_reached_through_shared_memory(int *A, int n) {
+  __shared__ int *S[64];
+  int P[2];
+  S[THREAD] = P;
+  int *alias = S[THREAD];
+  *alias = GLOBAL;
+  P[n & 1] = 0;
+  A[*alias] = GLOBAL;
+}
+
+__global__ void local_reached_through_a_choice(int *A, int *B, int own, int n) {
+  int P[2];
+  int *alias = own ? P : B + GLOBAL;
+  *alias = 5;
+  P[n & 1] = GLOBAL;
+  if (own) A[0] = *alias;
+}
