@@ -10,6 +10,7 @@ from gpurepair.ir import nodes as il
 from gpurepair.ir.flow import Loop, Region, blocks_in, structure
 from gpurepair.ir.operands import operands_of, targets_of
 from gpurepair.ir.operations import COMPARISONS, FUNCTION_PREFIX
+from gpurepair.verifier.provenance import foreign_integers
 
 ANYWHERE = ""
 """In a set of array names: any memory at all."""
@@ -53,11 +54,12 @@ class Dataflow:
                 self._points_to[parameter.value].add(ANYWHERE)
         self._spread()
         casts = [
-            s.target
-            for s in self.statements
-            if isinstance(s, il.Assign) and s.op == "bitcast" and s.target.type == il.PTR
+            s for s in self.statements if isinstance(s, il.Assign) and s.op == "bitcast" and s.target.type == il.PTR
         ]
-        if strays := [var for var in casts if not self.targets(var)]:
+        foreign = (
+            foreign_integers(self.statements, self.incoming, self.private, ANYWHERE, self.targets) if casts else ()
+        )
+        if strays := [cast.target for cast in casts if not self.targets(cast.target) or cast.args[0] in foreign]:
             for var in strays:
                 self._points_to[var].add(ANYWHERE)
             self._spread()

@@ -226,3 +226,23 @@ __global__ void local_reached_through_a_choice(int *A, int *B, int own, int n) {
   P[n & 1] = GLOBAL;
   if (own) A[0] = *alias;
 }
+
+__global__ void address_that_is_replaced_in_a_loop(int *A, int *B, const size_t *next, int n) {
+  B[GLOBAL] = GLOBAL;
+  size_t address = (size_t)A;
+  for (int i = 0; GLOBAL == 0 && i < n; i++) {
+    *(int *)address = i;
+    address = next[i];
+  }
+}
+
+__global__ void address_that_lends_only_its_alignment(int *A, int *B, const size_t *other) {
+  B[GLOBAL] = GLOBAL;
+  if (GLOBAL == 0) *(int *)(*other + ((size_t)A & 12)) = 7;
+}
+
+__global__ void table_of_an_address_and_an_integer(int *A, int *B, size_t other, int n) {
+  size_t table[2] = {(size_t)A, other};
+  B[GLOBAL] = GLOBAL;
+  for (int i = 0; GLOBAL == 0 && i < n; i++) *(int *)(table[i & 1] += 4) = 7;
+}
