@@ -122,7 +122,8 @@ class Races:
         ):
             return False
         if one.kind == other.kind == "atomic" and not self._strictness.atomics_conflict:
-            return relation is Relation.OTHER_BLOCK and not one.scope is other.scope is Scope.GRID
+            too_narrow = (Scope.WARP, Scope.BLOCK) if relation is Relation.OTHER_BLOCK else (Scope.WARP,)
+            return one.scope in too_narrow or other.scope in too_narrow
         return True
 
     def _is_clear(self, case: Case, arena: _Arena, one: Family, other: Family) -> bool:
@@ -174,6 +175,8 @@ class Races:
     def _ordered(self, case: Case, pairing: Pairing, arena: _Arena) -> Term:
         first, second = _accesses(case)
         separated = arena.order.separated(case, pairing)
+        if first.kind == second.kind == "atomic" and not self._strictness.atomics_conflict:
+            separated = any_of((separated, pairing.same_warp()))  # within a warp, every scope is wide enough
         if (warp := self._options.warp_sync) and first.mode == second.mode == "now":
             return any_of((separated, in_lock_step(first, second, pairing, warp)))
         return separated
