@@ -132,6 +132,7 @@ class Executor:
         if isinstance(end, il.Return):
             if end.trap:
                 recorder.learn(FALSE)
+                recorder.may_have_trapped = True
             return {}
         condition = recorder.beyond_guards(statements.value(end.condition)) if isinstance(end, il.Branch) else TRUE
         doomed = self._paths.doomed_edge(block)

@@ -36,6 +36,9 @@ class Stored(NamedTuple):
     loops: tuple[Repeat, ...]
     interval: int
     """How many barriers, and places for one, come before it in the program."""
+    meeting: Sync | None
+    after_trap: bool
+    """Whether a thread that would make it may have trapped instead."""
 
 
 @dataclass(eq=False)
@@ -79,7 +82,10 @@ class Memory:
     def store(self, array: Array, guard: Term, offset: Term, type: Type, value: Term) -> None:
         if self._options.warp_sync:  # lanes in lock-step hand values over with no barrier
             self.interval += 1
-        stored = Stored(guard, offset, type, value, self._recorder.loops, self.interval)
+        recorder = self._recorder
+        stored = Stored(
+            guard, offset, type, value, recorder.loops, self.interval, self.meeting, recorder.may_have_trapped
+        )
         version = Version(self._recorder.counters, stored, self.versions[array.name])
         self.versions[array.name] = self.epochs[array.name] = version
 
@@ -192,6 +198,8 @@ class Memory:
         """When some thread of the block made this store to the cell, and what it stored. Any guess of it is sound."""
         if store.type.size != type.size or (store.loops and not self._block_is_in(store.loops[-1])):
             return None
+        if store.after_trap and not (self.meeting is not store.meeting and self._has_met()):
+            return None  # until a barrier stops them, the others run on without a thread that traps
         named = {term.value for term in (*self._inputs.identity, *(loop.counter for loop in store.loops))}
         if not (store.guard.symbols | store.offset.symbols | store.value.symbols) & self._unknowns.varying <= named:
             return None  # a loop's placeholder stands for this thread's variable, and cannot be made the neighbour's
@@ -214,10 +222,14 @@ class Memory:
     def _block_is_in(self, loop: Repeat) -> bool:
         """Whether all threads of the block are known to make this iteration."""
         meeting = self.meeting
-        if meeting is None or self._options.allow_early_exit or loop not in meeting.loops:
-            return False
+        return meeting is not None and not self._options.allow_early_exit and loop in meeting.loops and self._has_met()
+
+    def _has_met(self) -> bool:
+        """Whether a thread that gets here has surely passed the last of the block's barriers."""
+        meeting = self.meeting
         return (
-            self._recorder.loops[: len(meeting.loops)] == meeting.loops
+            meeting is not None
+            and self._recorder.loops[: len(meeting.loops)] == meeting.loops
             and self._recorder.beyond_guards(meeting.guard) is TRUE
         )
 

@@ -27,6 +27,8 @@ class Recorder:
         self.lineage = Lineage(1, 1)
         self.facts: Fact | None = None
         self.indices = count()
+        self.may_have_trapped = False
+        """Whether the thread may be gone although its guard holds: guards leave out the branches that trap."""
 
     def place(self, position: Position, condition: Term = TRUE) -> Place:
         """The fields that every event has, for one that happens here if the condition holds."""

@@ -105,3 +105,10 @@ __global__ void write_after_a_read_of_the_same_value(int *A, int n) {
   int old = S[THREAD];
   if (old != n) S[THREAD + 1] = old;
 }
+
+__global__ void neighbour_that_traps_before_it_stores(int *A) {
+  __shared__ int ready;
+  if (THREAD == 0) __trap();
+  if (THREAD == 0) ready = 1;
+  A[ready == 1 ? GLOBAL : 0] = GLOBAL;
+}

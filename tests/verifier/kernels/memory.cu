@@ -89,3 +89,10 @@ __device__ void pipeline(int* out, const int* in, int n) {
 }
 __global__ void safe_pipeline(int* out, const int* in, int n) { pipeline<1>(out, in, n); }
 __global__ void racy_pipeline_that_waits_too_little(int* out, const int* in, int n) { pipeline<2>(out, in, n); }
+__global__ void safe_offset_from_a_leader_that_may_trap(int* out, const int* in) {
+  __shared__ int first;
+  if (in[G] < 0) __trap();
+  if (T == 0) first = blockIdx.x * 64;
+  __syncthreads();
+  out[first + T] = T;
+}
