@@ -56,6 +56,12 @@ def collective_result(
     return typed(result, type)
 
 
+def own_vote(ballot: Term, vote: Term, mask: Term | None, inputs: Inputs) -> Term:
+    """That a lane's bit in a ballot is its vote."""
+    takes_part = TRUE if mask is None else lane_in(mask, inputs.lane)
+    return implies(takes_part, eq(as_number(lane_in(ballot, inputs.lane)), as_number(vote)))
+
+
 def _is_warp_uniform(value: Term, inputs: Inputs) -> bool:
     """Whether it is the warp's number, up to terms that the whole block agrees on."""
     warp = inputs.warp()

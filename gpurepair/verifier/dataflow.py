@@ -112,16 +112,11 @@ class Dataflow:
     def _union(self, operands: Iterable[il.Operand]) -> set[str]:
         return set[str]().union(*map(self.targets, operands))
 
-    def is_of_active_lanes(self, statement: il.Collective) -> bool:
-        """Whether its mask is `__activemask()`, taken with no branch in between."""
-        mask = self.definitions.get(statement.mask) if isinstance(statement.mask, il.Var) else None
-        if not isinstance(mask, il.Collective) or mask.op != "activemask":
-            return False
-        return self._homes[mask.target] == self._homes[statement.target]
-
     @cached_property
-    def _homes(self) -> dict[il.Var, str]:
-        return {var: label for label, block in self.blocks.items() for s in block.statements for var in targets_of(s)}
+    def in_masks(self) -> set[il.Var]:
+        """The variables that a mask of lanes is computed from."""
+        masks = (s.mask for s in self.statements if isinstance(s, il.Barrier | il.Collective))
+        return self.sources(mask for mask in masks if mask is not None)
 
     def writes(self, statements: Iterable[il.Statement]) -> frozenset[tuple[str, bool]]:
         """The arrays that they may write, each with whether that write is atomic."""

@@ -10,8 +10,7 @@ from functools import partial
 
 from gpurepair.ir.nodes import Scope, Var
 from gpurepair.solvers.smt import Solver
-from gpurepair.symbolic.division import mod
-from gpurepair.symbolic.logic import TRUE, all_of, any_of, eq, lt, negate
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, ge, negate
 from gpurepair.symbolic.terms import Term
 from gpurepair.verifier.divergence import Convergence
 from gpurepair.verifier.events import Event, Exchange, Repeat, walk
@@ -58,14 +57,24 @@ class Meetings:
 
     def _lacks(self, event: Exchange, source: Term) -> bool:
         """Whether the lane that a shuffle reads from may take no part in it. What is read is then undefined."""
-        inputs = self._summary.inputs
-        named = TRUE if event.mask is None else lane_in(event.mask, mod(source, inputs.kernel.warp_size))
-        stranger = all_of((event.context, negate(all_of((named, lt(source, inputs.threads_per_block))))))
-        alone = self._pairings.get(Relation.SAME_THREAD, event.loops, len(event.loops))
+        inputs, depth = self._summary.inputs, len(event.loops)
 
         def is_source(pairing: Pairing) -> Term:
             return eq(pairing.second(inputs.linear_thread), source)
 
-        if not self._solver.solve_quickly(alone.with_facts(stranger, event, event)).impossible:
-            return True
-        return self._convergence.may_miss(event, is_source, lambda place: TRUE)
+        def is_possible(pairing: Pairing, condition: Term) -> bool:
+            formula = all_of((event.context, pairing.second(event.context), condition))
+            return (
+                formula is not FALSE
+                and not self._solver.solve_quickly(pairing.with_facts(formula, event, event)).impossible
+            )
+
+        alone, two = (
+            self._pairings.get(each, event.loops, depth) for each in (Relation.SAME_THREAD, Relation.SAME_BLOCK)
+        )
+        named = TRUE if event.mask is None else lane_in(event.mask, two.second(inputs.lane))
+        return (
+            is_possible(alone, ge(source, inputs.threads_per_block))
+            or self._convergence.may_miss(event, is_source, lambda place: TRUE)
+            or is_possible(two, all_of((is_source(two), negate(named))))
+        )

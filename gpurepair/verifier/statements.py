@@ -12,9 +12,9 @@ from gpurepair.results import AccessKind, DefectKind
 from gpurepair.symbolic.division import congruent, mod, wrap
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, conjuncts, eq, ge, ite, le, negate, truth
 from gpurepair.symbolic.terms import ZERO, Term, apply, const
-from gpurepair.verifier.collectives import collective_result, gives_one_result, source_of
+from gpurepair.verifier.collectives import collective_result, gives_one_result, own_vote, source_of
 from gpurepair.verifier.dataflow import ANYWHERE, Dataflow
-from gpurepair.verifier.events import Access, Check, Exchange, Signal, Sync, Uniform
+from gpurepair.verifier.events import Access, Check, Exchange, Repeat, Signal, Sync, Uniform
 from gpurepair.verifier.inputs import Inputs
 from gpurepair.verifier.memory import Memory, Version
 from gpurepair.verifier.overflow import Overflow
@@ -61,6 +61,8 @@ class Statements:
         self.specification = Specification(inputs, self.unknowns, self.recorder)
         self.variables: dict[il.Var, Term] = {var: typed(term, var.type) for var, term in inputs.scalars.items()}
         self._has_ghost_reads = any(isinstance(each, il.Load) and each.ghost for each in flow.statements)
+        self._active_masks: set[tuple[Term, Term, tuple[Repeat, ...]]] = set()
+        """Each with the guard and loops in which it was taken. Its lanes all come to wherever those are the same."""
         self.tickets: list[Ticket] = []
         self.requirements: list[Term] = []
 
@@ -294,15 +296,22 @@ class Statements:
         args = [self.value(arg) for arg in statement.args if needed]
         mask = None if statement.mask is None else self.value(statement.mask)
         if gives_one_result(statement):
-            active, relied_on = self.flow.is_of_active_lanes(statement), needed and together
+            active = (mask, recorder.guard, recorder.loops) in self._active_masks
+            relied_on = needed and together
             exchange = Exchange(
                 **recorder.place(statement.position), statement=statement, of_active_lanes=active,
                 mask=None if active else mask, relied_on=relied_on,
                 source=source_of(statement, args, inputs) if relied_on else None,
             )  # fmt: skip
             recorder.events.append(exchange)
-        if needed:
-            self.bind(target, collective_result(statement, args, mask, together, inputs, self.unknowns, recorder))
+        if not needed:
+            return
+        result = collective_result(statement, args, mask, together, inputs, self.unknowns, recorder)
+        self.bind(target, result)
+        if statement.op == "activemask":
+            self._active_masks.add((result, recorder.guard, recorder.loops))
+        elif statement.op == "ballot" and target in self.flow.in_masks:  # elsewhere it costs more than it gives
+            recorder.learn(own_vote(result, args[0], mask, inputs), result.value)
 
     def _claim(self, claim: il.Claim) -> None:
         recorder, condition = self.recorder, self.value(claim.condition)

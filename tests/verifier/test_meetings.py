@@ -29,6 +29,14 @@ APART = {
         for (int i = 0; i < n + (lane > 0); i++) __ballot_sync(~0u, 0);
         out[warp] = __ballot_sync(~0u, 1);
         if (lane == 0) __ballot_sync(~0u, 0);""",
+    "lanes_of_another_ballot": """
+        unsigned picked = __ballot_sync(~0u, 1);
+        if (in[t]) __ballot_sync(picked, 0);
+        out[warp] = __ballot_sync(picked, 1);
+        if (!in[t]) __ballot_sync(picked, 0);""",
+    "active_lanes_that_part": """
+        unsigned active = __activemask();
+        if (lane >= 16) __all_sync(active, 0); else if (!__all_sync(active, 1)) out[0] = t;""",
     "source_has_exited": "if (lane < 31) out[warp] = __shfl_sync(~0u, t, 31);",
     "source_is_not_named": "out[warp] = __shfl_sync(lane < 16 ? 0xffffu : 0xffff0000u, t, 0);",
 }
@@ -48,6 +56,20 @@ TOGETHER = {
     "calls_of_the_active_lanes": """
         if (in[t]) __ballot_sync(__activemask(), lane);
         out[warp] = __ballot_sync(~0u, in[t]);""",
+    "lanes_that_a_ballot_picked": """
+        unsigned picked = __ballot_sync(~0u, in[t]);
+        if (in[t]) out[2 + t] = __ballot_sync(picked, in[t] > 4);
+        out[warp] = __ballot_sync(~0u, in[t] > 1);""",
+    "source_that_a_ballot_picked": """
+        unsigned picked = __ballot_sync(~0u, t < n);
+        if (t < n) out[warp] = __shfl_sync(picked, in[t], 0);""",
+    "active_lanes_after_a_branch": """
+        if (in[t]) {
+          unsigned active = __activemask();
+          if (lane == n) out[2 + t] = 1;
+          __ballot_sync(active, 1);
+        }
+        out[warp] = __ballot_sync(~0u, in[t] > 1);""",
     "loop_on_a_vote": "for (int i = 0; __any_sync(~0u, i < in[t]); i++) __syncwarp();",
 }
 
