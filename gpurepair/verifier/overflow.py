@@ -89,14 +89,14 @@ class Overflow:
             if not size.is_const:
                 self.limit(index.value, self.magnitude(size))
 
-    def number(self, term: Term, bits: int, signed: bool) -> Term:
-        """The value of the term's low bits."""
+    def number(self, term: Term, bits: int, signed: bool, widened: bool = False) -> Term:
+        """The value of the term's low bits. An address that is `widened`, as for an access, stays near its array."""
         lo, hi = machine_range(bits, signed)
         if lo <= term.lo and term.hi <= hi:
             return term
         if self._unbounded and not term.is_const:
             return term
-        if bits >= 32 and (base := self._base_in(term, bits)) is not None:
+        if bits >= 32 and (signed or widened) and (base := self._base_in(term, bits)) is not None:
             return base + self.number(term - base, bits, signed=True)
         term = congruent(term, 1 << bits)
         if (known := self._unwrapped.get((term, bits, signed))) is not None:

@@ -63,7 +63,7 @@ class Values:
         if op == "trunc":
             return typed(congruent(args[0], 1 << result.bits), result)
         if op in ("zext", "sext"):
-            return self._overflow.number(args[0], statement.args[0].type.bits, op == "sext")
+            return self._overflow.number(args[0], statement.args[0].type.bits, op == "sext", widened=True)
         exact = self._integer(statement, args) if op in INTEGER else None
         return typed(self._function(statement, args) if exact is None else exact, result)
 

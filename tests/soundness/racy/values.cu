@@ -246,3 +246,12 @@ __global__ void table_of_an_address_and_an_integer(int *A, int *B, size_t other,
   B[GLOBAL] = GLOBAL;
   for (int i = 0; GLOBAL == 0 && i < n; i++) *(int *)(table[i & 1] += 4) = 7;
 }
+
+__global__ void shared_address_plus_data(int *A, const unsigned *seed) {
+  __shared__ int S[4];
+  if ((unsigned)__cvta_generic_to_shared(S) + *seed > 0xf0000000u) A[0] = GLOBAL;
+}
+
+__global__ void global_address_plus_data(int *A, const size_t *seed) {
+  if (*seed == 0xc000000000000000ul && ((size_t)A + *seed) >> 62 == 3) A[0] = GLOBAL;
+}
