@@ -12,7 +12,10 @@ from pathlib import Path
 from gpurepair.errors import UsageError
 from gpurepair.options import CompileOptions
 
-__all__ = ["with_flags"]
+__all__ = ["LOOSE_STRING", "with_flags"]
+
+LOOSE_STRING = "__GPUREPAIR_LOOSE_STRING"
+"""A macro that stands for the unknown flags of a Python string whose way to the compiler was not followed."""
 
 _SPELLINGS = {
     "include": "-I --include-path -isystem --system-include -iquote -idirafter",
@@ -38,9 +41,11 @@ def with_flags(options: CompileOptions, words: Sequence[str], folder: str) -> Co
             folders = (os.path.normpath(os.path.join(folder, each)) for each in value.split(","))
             options = replace(options, include_dirs=(*options.include_dirs, *folders))
         elif kind == "define":
-            options = replace(options, defines=(*options.defines, value))
+            options = replace(options, defines=(*options.defines, *_macros(value)))
         elif kind == "undefine":
-            options = replace(options, defines=tuple(d for d in options.defines if d.partition("=")[0] != value))
+            options = replace(
+                options, defines=tuple(d for d in options.defines if d.partition("=")[0] not in value.split(","))
+            )
         elif kind == "standard" and re.fullmatch(r"(c|gnu)\+\+(2\w|17)", value):
             options = replace(options, standard=value.replace("gnu", "c"))
         elif kind == "preinclude":
@@ -54,6 +59,12 @@ def with_flags(options: CompileOptions, words: Sequence[str], folder: str) -> Co
         newest = max(architectures, key=lambda name: (int(name.rstrip("af")), name))
         options = replace(options, arch=f"sm_{newest}")
     return options
+
+
+def _macros(value: str) -> list[str]:
+    """nvcc takes a list, `A=1,B`. To other compilers, the comma in `A=1,2` or `A=x,y` is part of the value."""
+    is_list = re.fullmatch(r"\w+(=[\w.+-]*)?(,[A-Za-z_]\w*(=[\w.+-]*)?)+", value)
+    return value.split(",") if is_list and not re.fullmatch(r"\w+=[A-Za-z_][\w,]*", value) else [value]
 
 
 def _read(words: Sequence[str], folder: str, depth: int) -> Iterator[tuple[str, str]]:

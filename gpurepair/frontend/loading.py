@@ -12,6 +12,7 @@ from pathlib import Path
 from gpurepair.deadline import Deadline
 from gpurepair.errors import CompileError, NoKernelError, UsageError
 from gpurepair.frontend.clang import compile_source
+from gpurepair.frontend.compiler_flags import LOOSE_STRING
 from gpurepair.ir.nodes import Kernel, Program, Unmodelled
 from gpurepair.options import CompileOptions, Language, Source
 
@@ -22,6 +23,7 @@ _LANGUAGES: dict[str, Language] = {
     ".cbpl": "il", ".gbpl": "il", ".bpl": "il", ".il": "il", ".py": "python",
 }  # fmt: skip
 
+_AS_WRITTEN = "the Python string is compiled as it is written, with no flags"
 _HIP_INCLUDE = re.compile(rb'(?m)^\s*#\s*include\s*[<"]hip/')
 
 
@@ -83,6 +85,11 @@ def _translate(
     modules = ("gpurepair.frontend.llvm", *imports)
     compiled = compile_source(source, options, deadline, lambda: [importlib.import_module(name) for name in modules])
     kernels = compiled.account_for(_lower(compiled.ir, source, options, deadline))
+    if LOOSE_STRING in options.defines:
+        kernels = tuple(
+            replace(each, assumptions=(*each.assumptions, _AS_WRITTEN)) if isinstance(each, Kernel) else each
+            for each in kernels
+        )
     return Program(kernels, compiled.notes, compiled.dependencies), compiled.chosen
 
 

@@ -15,7 +15,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 
 from gpurepair.errors import CompileError, UnsupportedError
-from gpurepair.frontend.compiler_flags import with_flags
+from gpurepair.frontend.compiler_flags import LOOSE_STRING, with_flags
 from gpurepair.frontend.embedded.strings import NotConstant, Strings, Text, fixed_text, plain
 from gpurepair.ir.nodes import Position, Unmodelled
 from gpurepair.options import CompileOptions, Source
@@ -39,9 +39,12 @@ class Embedded:
     """Under a name of its own, beside the Python file."""
     flags: tuple[str, ...]
     text: Text
+    loose: bool = False
+    """Whether its way to the compiler is unknown."""
 
     def compile_options(self, base: CompileOptions) -> CompileOptions:
-        return with_flags(base, self.flags, os.path.dirname(self.source.path))
+        flags = (*self.flags, f"-D{LOOSE_STRING}") if self.loose else self.flags
+        return with_flags(base, flags, os.path.dirname(self.source.path))
 
 
 class PythonFile:
@@ -52,7 +55,8 @@ class PythonFile:
             self._text = source.content.decode(self._encoding)
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(self._text)
-            self._strings = Strings(self._text, tree)
+            calls = sorted(_compiler_calls(tree), key=lambda call: (call[0].lineno, call[0].col_offset))
+            self._strings = Strings(self._text, tree, {call for call, _ in calls})
         except SyntaxError as error:
             raise CompileError(f"{source.path}:{error.lineno or 1}: error: {error.msg}") from None
         except (ValueError, RecursionError, MemoryError) as error:
@@ -60,13 +64,16 @@ class PythonFile:
         self.pieces: list[Embedded] = []
         self.unread: list[Unmodelled] = []
         """Sources that are put together only when the program runs."""
-        for call in sorted(_compiler_calls(tree), key=lambda call: (call[0].lineno, call[0].col_offset)):
+        for call in calls:
             self._read_call(*call)
         self._read_loose_strings(tree)
 
     def _read_call(self, call: ast.Call, name: str) -> None:
         given = dict(zip(_COMPILERS[name], call.args, strict=False)) | {k.arg or "": k.value for k in call.keywords}
         code = given.get("cuda_sources") or given.get("code") or given.get("source")
+        if "" in given or any(isinstance(each, ast.Starred) for each in call.args):
+            self._give_up(name, call)
+            return
         if code is None:
             return
         at = self._strings.start_of(call)
@@ -85,7 +92,7 @@ class PythonFile:
         except (NotConstant, RecursionError):
             self._give_up(name, call)
             return
-        self._add(text, tuple(word for flag in flags for word in re.split(r"\s+(?=-)|(?<=^-[DI])\s+", flag)))
+        self._add(text, tuple(word for flag in flags for word in _words(flag)))
 
     def _read_loose_strings(self, tree: ast.Module) -> None:
         """Those that hold a kernel, and reach the compiler in some way that was not followed."""
@@ -104,13 +111,13 @@ class PythonFile:
             except (NotConstant, RecursionError):
                 self._give_up("string", node)
             else:
-                self._add(fixed_text(_TORCH_HEADERS if "torch::" in plain(text) else "", start) + text, ())
+                self._add(fixed_text(_TORCH_HEADERS if "torch::" in plain(text) else "", start) + text, (), loose=True)
 
-    def _add(self, text: Text, flags: tuple[str, ...]) -> None:
+    def _add(self, text: Text, flags: tuple[str, ...], loose: bool = False) -> None:
         if not any(piece.flags == flags and _origins(piece.text) == _origins(text) for piece in self.pieces):
             content = plain(text).encode(errors="replace")
             path = f"{self._source.path}.string{len(self.pieces)}.cu"
-            self.pieces.append(Embedded(Source(path, content, "cuda", self._source.headers), flags, text))
+            self.pieces.append(Embedded(Source(path, content, "cuda", self._source.headers), flags, text, loose))
 
     def _give_up(self, what: str, node: ast.expr) -> None:
         position = self._position_at(self._strings.start_of(node))
@@ -152,6 +159,13 @@ class PythonFile:
             return None
         wanted = [fixed.get(number, piece.source.content) for number, piece in enumerate(self.pieces)]
         return content if [piece.source.content for piece in again.pieces] == wanted else None
+
+
+def _words(flags: str) -> Iterator[str]:
+    """One string may hold several flags, and a path with spaces."""
+    for flag in re.split(r"\s+(?=-)", flags.strip()):
+        spaced = re.fullmatch(r"(-[DIU]|-[-a-z]+|-X[a-z]+)\s+(.*)", flag, re.DOTALL)
+        yield from spaced.groups() if spaced else (flag,)
 
 
 def _compiler_calls(tree: ast.Module) -> Iterator[tuple[ast.Call, str]]:

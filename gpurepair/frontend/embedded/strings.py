@@ -9,7 +9,7 @@ import ast
 import codecs
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -55,7 +55,8 @@ def fixed_text(value: str, at: int) -> Text:
 
 
 class Strings:
-    def __init__(self, text: str, tree: ast.Module) -> None:
+    def __init__(self, text: str, tree: ast.Module, readers: Collection[ast.Call] = ()) -> None:
+        """`readers` are calls that leave their arguments as they are."""
         self._text = text
         self._lines = re.findall(r"[^\r\n]*(?:\r\n?|\n|$)", text)
         self.line_starts = [0, *accumulate(map(len, self._lines))]
@@ -63,8 +64,28 @@ class Strings:
         self._bindings: dict[tuple[ast.AST, str], list[ast.AST]] = {}
         for node in ast.walk(tree):
             for name in _names_bound(node):
-                scope = tree if isinstance(node, ast.Global) else self._scope_of(node)
-                self._bindings.setdefault((scope, name), []).append(node)
+                for scope in self._scopes_bound_in(node, tree):
+                    self._bindings.setdefault((scope, name), []).append(node)
+        self._exposed = {
+            node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and self._may_change(node, readers)
+        }
+
+    def _scopes_bound_in(self, node: ast.AST, tree: ast.Module) -> Iterator[ast.AST]:
+        scope = tree if isinstance(node, ast.Global) else self._scope_of(node)
+        yield scope
+        while isinstance(node, ast.Nonlocal) and scope is not tree and (scope := self._scope_of(scope)) is not tree:
+            yield scope
+
+    def _may_change(self, name: ast.Name, readers: Collection[ast.Call]) -> bool:
+        """Whether this use may change a list or dictionary, or give it a second name."""
+        user = self._parents[name]
+        user = self._parents[user] if isinstance(user, ast.keyword) else user
+        match user:
+            case ast.BinOp() | ast.Starred() | ast.FormattedValue() | ast.Call(ast.Name("print" | "len")):
+                return False
+            case ast.Assign(targets):
+                return name not in targets or len(targets) > 1
+        return isinstance(name.ctx, ast.Load) and user not in readers
 
     def offset(self, line: int, column: int) -> int:
         return self.line_starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
@@ -84,19 +105,25 @@ class Strings:
         scope = own = self._scope_of(use)
         while (scope, node.id) not in self._bindings and scope in self._parents:
             scope = self._scope_of(scope)
+            # What is nested in a class does not see the class's names.
+            while isinstance(scope, ast.ClassDef):
+                scope = self._scope_of(scope)
         statements = [self._parents.get(binding) for binding in self._bindings.get((scope, node.id), ())]
         assignments = [each for each in statements if isinstance(each, ast.Assign | ast.AnnAssign)]
         straight = scope is own and all(self._parents[each] is scope for each in assignments)
         if straight:
-            assignments = [each for each in assignments if (each.end_lineno or 0) < use.lineno]
+            assignments = [each for each in assignments if _end_of(each) <= (use.lineno, use.col_offset)]
         if not all(isinstance(each, ast.Assign | ast.AnnAssign) for each in statements):
             raise NotConstant
         if not assignments or (len(assignments) > 1 and not straight):
             raise NotConstant
-        value = max(assignments, key=lambda each: each.lineno).value
-        if value is None:
+        last = max(assignments, key=_end_of)
+        if last.value is None or any(_end_of(star) > _end_of(last) for star in self._bindings.get((scope, "*"), ())):
             raise NotConstant
-        return self.resolved(value)
+        value = self.resolved(last.value)
+        if isinstance(value, ast.List | ast.Dict) and node.id in self._exposed:
+            raise NotConstant
+        return value
 
     def texts(self, node: ast.expr) -> list[Text]:
         """Of a string, or of a list of them."""
@@ -209,9 +236,15 @@ def _filled(template: Text, fields: re.Pattern[str], special: str, fill: Callabl
     return result + template[done:]
 
 
+def _end_of(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)
+
+
 def _names_bound(node: ast.AST) -> list[str]:
     match node:
         case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name) | ast.FunctionDef(name) | ast.ClassDef(name):
+            return [name]
+        case ast.MatchAs(_, str(name)) | ast.MatchStar(str(name)) | ast.ExceptHandler(_, str(name)):
             return [name]
         case ast.alias(name, alias):
             return [alias or name]
