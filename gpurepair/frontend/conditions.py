@@ -83,7 +83,8 @@ def _parse(text: str) -> Any:
 
 
 def _numeric_macros(defines: Sequence[str]) -> dict[str, int]:
-    matches = (re.fullmatch(r"(\w+)=(-?[1-9][0-9]{0,19}|0)", define) for define in defines)
+    latest = {define.partition("=")[0]: define for define in defines}
+    matches = (re.fullmatch(r"(\w+)=(-?[1-9][0-9]{0,19}|0)", define) for define in latest.values())
     return {match[1]: int(match[2]) for match in matches if match}
 
 

@@ -121,3 +121,8 @@ def test_arguments_by_position():
     assert launch.array_bytes == {"data": 8}
     with pytest.raises(AnnotationError, match="takes 3 scalars"):
         launch_of(positional_arguments={"scale": ("0x10",)})
+
+
+def test_a_macro_has_its_last_definition():
+    with pytest.raises(UsageError, match="'N'"):
+        read_condition("size == N", [FILL], ["N=1", "N=(1 << 4)"])
