@@ -28,6 +28,7 @@ INCOMING = ".incoming"
 
 _TRIPLE = "nvptx64-nvidia-cuda"
 _ALLOCA = re.compile(rf"\n  (%{NAME}) = alloca ([^\n]*?), align \d+(?:, addrspace\((\d+)\))?(?=\n)")
+_DECLARATION = re.compile(rf"\n +#dbg_declare\(ptr[^%\n]*(%{NAME}), (!\d+), !DIExpression\(\), !\d+\)")
 _VARIABLE_ANNOTATION = re.compile(rf"@llvm\.var\.annotation[.\w]*\(ptr %({NAME}), (ptr[^,]*),.*\)")
 _ATTRIBUTE_GROUP = re.compile(r"\nattributes #.*")
 _OBSTACLES = re.compile(r" (?:noinline|optnone)(?= )")
@@ -134,12 +135,19 @@ def _prepare(module: Module, roots: Collection[str]) -> str:
 
 
 def _prepare_function(function: Function, module: Module, is_root: bool, declarations: set[str]) -> str:
+    unset: dict[str, str] = {}
+
     def start_unset(match: re.Match[str]) -> str:
         line = module.line(match[2])
         type = line.type()
         if match[1].endswith(".addr") or line.peek() == ",":
             return match[0]
-        return match[0] + _copy(match[1], int(match[3] or 0), f"ptr {UNSET}", type.size)
+        unset[match[1]] = _copy(match[1], int(match[3] or 0), f"ptr {UNSET}", type.size)
+        return match[0] + unset[match[1]]
+
+    def unset_again(match: re.Match[str]) -> str:
+        """A variable that a loop declares keeps nothing from the iteration before."""
+        return match[0] + ("" if ", arg: " in module.metadata.get(match[2], "") else unset.get(match[1], ""))
 
     def annotate(match: re.Match[str]) -> str:
         name = f'@"{ANNOTATION}{plain_name("%" + match[1]).removesuffix(".addr")}"'
@@ -148,6 +156,8 @@ def _prepare_function(function: Function, module: Module, is_root: bool, declara
 
     header = function.header
     body = _VARIABLE_ANNOTATION.sub(annotate, _ALLOCA.sub(start_unset, function.body or ""))
+    entry, gap, rest = body.partition("\n\n")
+    body = entry + gap + _DECLARATION.sub(unset_again, rest)
     if (function.is_kernel or is_root) and "byval(" in header:
         return _copy_struct_arguments(function, body)
     return header + body

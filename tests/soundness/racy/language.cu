@@ -289,3 +289,10 @@ __global__ void copy_of_zeros_in_assembly(int *A, const int *D) {
   asm volatile("cp.async.wait_all;");
   A[GLOBAL] = S[4 * THREAD + 7];
 }
+__global__ void variable_of_a_loop_is_unset_again(int *A) {
+  for (int i = 0; i < 2; i++) {
+    int at;
+    if (i == 0) at = threadIdx.x + blockDim.x * blockIdx.x;
+    A[at] = threadIdx.x;
+  }
+}
