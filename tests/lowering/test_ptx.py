@@ -12,15 +12,15 @@ MODELLED = {
     "red.global.add.noftz.f16x2 [%3], %0;": [("Atomic", "g"), ("Atomic", "g")],
     "{ .reg .u64 t; .reg .u32 a; cvta.to.global.u64 t, %3; atom.cta.cas.b32 a, [t], 0, 1; }": [("Atomic", "g")],
     "bar.sync 0; bar.warp.sync 0xffff;": [("Barrier", None), ("Barrier", None)],
-    "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];": [("Touch", "s")],
-    "stmatrix.sync.aligned.m8n8.x1.shared.b16 [%2], {%0};": [("Touch", "s")],
+    "ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];": [("Barrier", None), ("Touch", "s")],
+    "stmatrix.sync.aligned.m8n8.x1.shared.b16 [%2], {%0};": [("Barrier", None), ("Touch", "s")],
     "cp.async.cg.shared.global.L2::128B [%2], [%3], 16; cp.async.commit_group; cp.async.wait_group 1;": [
         ("Copy", "s"),
         ("Commit", None),
         ("Wait", None),
     ],
     "cp.async.ca.shared.global [%2], [%3], 8, %0;": [("Copy", "s"), ("Copy", "s")],
-    "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0, %1}, {%0, %1}, {%0}, {%0, %1};": [],
+    "mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0, %1}, {%0, %1}, {%0}, {%0, %1};": [("Barrier", None)],
     "griddepcontrol.wait; // a comment; with a semicolon": [],
 }
 REFUSED = {

@@ -79,6 +79,16 @@ def warp_barrier(context: Context, mask: Operand) -> None:
     context.build.emit(Barrier(Scope.WARP, mask=lanes(context, Scope.WARP, mask), position=context.build.position))
 
 
+def _matrix_product(call: Call) -> Values:
+    meet_warp(call.build)
+    return call.havoc("a matrix product")
+
+
+def meet_warp(build: Builder) -> None:
+    """The whole warp must reach a matrix instruction, which orders no memory."""
+    build.emit(Barrier(Scope.WARP, frozenset(), position=build.position))
+
+
 def reducing_barrier(context: Context, op: str, number: Operand, predicate: Operand) -> Operand:
     block_barrier(context, number)
     if op == "popc":
@@ -237,7 +247,7 @@ _RULES: dict[str, Callable[[Call, re.Match[str]], Values]] = {
     r"mulhi\.(u?)": lambda c, m: c.each("umulhi" if m[1] else "smulhi"),
     r"mul24\.(u?)": _multiply_24,
     r"isspacep|reflect|texsurf\.handle": lambda c, m: c.opaque(c.name),
-    r"mma\.|wmma\..*\.mma\.|movmatrix": lambda c, m: c.havoc("a matrix product"),
+    r"mma\.|wmma\..*\.mma\.|movmatrix": lambda c, m: _matrix_product(c),
     r"tex\.|tld4\.|txq\.": lambda c, m: c.havoc("a texture fetch"),
     r"nanosleep|griddepcontrol|prefetch|setmaxnreg|pm\.event": lambda c, m: (),
     r"exit": _exit,

@@ -33,3 +33,11 @@ kernel void reduction_orders_nothing(global int *A, local int *S) {
   int sum = work_group_reduce_add(1);
   A[GLOBAL] = sum + S[THREAD ^ 1];
 }
+kernel void part_of_a_sub_group_reduces(global int *A) {
+  if (THREAD & 1) A[GLOBAL] = sub_group_reduce_add(1);
+  A[GLOBAL] += 1;
+}
+kernel void part_of_a_sub_group_broadcasts(global int *A) {
+  if (THREAD < 5) A[GLOBAL] = sub_group_broadcast(THREAD, 0);
+  A[GLOBAL] += 1;
+}

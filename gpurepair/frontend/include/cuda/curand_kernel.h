@@ -2,18 +2,21 @@
 #ifndef GPUREPAIR_CURAND_KERNEL_H
 #define GPUREPAIR_CURAND_KERNEL_H
 
-__GPUREPAIR_DECLARE(unsigned, function_curand_seed, (unsigned long long, unsigned long long, unsigned long long));
+__GPUREPAIR_DECLARE(unsigned, function_curand_seed,
+                    (int generator, unsigned long long, unsigned long long, unsigned long long));
 __GPUREPAIR_DECLARE(unsigned, function_curand_next, (unsigned long long));
+__GPUREPAIR_DECLARE(unsigned, function_curand_branch, (int distribution, int bytes, unsigned long long));
 
 namespace __gpurepair {
-template <size_t _Bytes> struct random_state {
+template <size_t _Bytes, int _Id> struct random_state {
   unsigned seed, draws;
   unsigned long long unused[_Bytes / 8 - 1];
 };
 }  // namespace __gpurepair
 
 #define _GR_GENERATOR(name, bytes) \
-  struct curandState##name : __gpurepair::random_state<bytes> {}; typedef curandState##name curandState##name##_t;
+  struct curandState##name : __gpurepair::random_state<bytes, __LINE__> {}; \
+  typedef curandState##name curandState##name##_t;
 _GR_GENERATOR(XORWOW, 48)
 _GR_GENERATOR(Philox4_32_10, 64)
 _GR_GENERATOR(MRG32k3a, 48)
@@ -35,29 +38,42 @@ _GR_DEVICE unsigned curand(curandStateMtgp32 *state) {
   return __gpurepair_havoc_int("a random number");
 }
 
-template <size_t _Bytes> _GR_DEVICE unsigned curand(__gpurepair::random_state<_Bytes> *state) {
+template <size_t _Bytes, int _Id>
+_GR_DEVICE unsigned curand(__gpurepair::random_state<_Bytes, _Id> *state) {
   return __gpurepair_function_curand_next(__gpurepair::joined(state->seed, state->draws++));
 }
 _GR_DEVICE unsigned long long curand(curandStateSobol64 *state) {
   return __gpurepair::joined(curand<>(state), curand<>(state));
 }
 
-template <size_t _Bytes>
+template <size_t _Bytes, int _Id>
 _GR_DEVICE void curand_init(unsigned long long seed, unsigned long long sequence, unsigned long long offset,
-                            __gpurepair::random_state<_Bytes> *state) {
-  *state = {__gpurepair_function_curand_seed(seed, sequence, offset)};
+                            __gpurepair::random_state<_Bytes, _Id> *state) {
+  *state = {__gpurepair_function_curand_seed(_Id, seed, sequence, offset)};
 }
-template <class _T, size_t _Bytes>
-_GR_DEVICE void curand_init(const _T *directions, unsigned long long offset, __gpurepair::random_state<_Bytes> *state) {
+template <class _T, size_t _Bytes, int _Id>
+_GR_DEVICE void curand_init(const _T *directions, unsigned long long offset, __gpurepair::random_state<_Bytes, _Id> *state) {
   __gpurepair_touch_read(directions, 8 * sizeof(_T) * sizeof(_T));
-  curand_init(directions[0], 0, offset, state);
+  *state = {(unsigned)__gpurepair_havoc_int("a quasirandom sequence")};
 }
-template <size_t _Bytes> _GR_DEVICE void skipahead(unsigned long long count, __gpurepair::random_state<_Bytes> *state) {
+template <size_t _Bytes, int _Id>
+_GR_DEVICE void skipahead(unsigned long long count, __gpurepair::random_state<_Bytes, _Id> *state) {
   state->draws += count;
 }
 
-#define _GR_DRAW(T, name, result, ...) \
-  template <class _State> _GR_DEVICE T curand##name(_State *state, ##__VA_ARGS__) { return result; }
+/* How many numbers a distribution uses up depends on the generator and on earlier draws. So each distribution leads to a
+ * state of its own, which no other series of draws is known to reach. */
+template <size_t _Bytes, int _Id>
+_GR_DEVICE void __curand_branch(__gpurepair::random_state<_Bytes, _Id> *state, int distribution, int bytes) {
+  state->seed = __gpurepair_function_curand_branch(distribution, bytes, __gpurepair::joined(state->seed, state->draws));
+}
+_GR_DEVICE void __curand_branch(curandStateMtgp32 *, int, int) {}
+
+#define _GR_DRAW(T, name, result, ...)                                              \
+  template <class _State> _GR_DEVICE T curand##name(_State *state, ##__VA_ARGS__) { \
+    __curand_branch(state, __LINE__, sizeof(T));                                    \
+    return result;                                                                  \
+  }
 #define _GR_DRAWS(T, name, suffix, ...)                                                             \
   _GR_DRAW(T##2, name##2##suffix, (T##2{curand##name##suffix(state), curand##name##suffix(state)})) \
   _GR_DRAW(T##4, name##4##suffix, (T##4{curand##name##suffix(state), curand##name##suffix(state),   \

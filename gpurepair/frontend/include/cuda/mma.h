@@ -27,10 +27,15 @@ template <class _Use, int _M, int _N, int _K, class _T, class _Layout = void> st
   element_type x[num_elements];
 };
 
+/* The whole warp must make each call, as it must reach a barrier. This one orders no memory. */
+_GR_DEVICE void __meet() { __gpurepair_barrier(__GPUREPAIR_WARP, 0, __gpurepair::all_lanes); }
+
 /* Which lane handles which element is not specified. So each takes one 32nd of the tile, and nothing is known of which,
  * except that fragments of one type share it out alike. */
 template <class _Use, int _Rows, int _Columns, class _T>
 _GR_DEVICE void __access(bool writes, const _T *tile, unsigned stride, bool by_columns) {
+  __meet();
+  __gpurepair_assumption("the lanes of a warp give wmma the same address and stride");
   constexpr unsigned length = _Rows * _Columns / 32;
   unsigned turn = __gpurepair_function_wmma_layout(_Use::__id + by_columns, _Rows, _Columns, sizeof(_T)) % 32;
   unsigned piece = (__gpurepair_lane() + turn) % 32, in_line = (by_columns ? _Rows : _Columns) / length;
@@ -60,6 +65,7 @@ template <class _Fragment, class _T> _GR_DEVICE void fill_fragment(_Fragment &to
 
 template <class _D, class _A, class _B, class _C>
 _GR_DEVICE void mma_sync(_D &result, const _A &, const _B &, const _C &, bool saturate = false) {
+  __meet();
   __gpurepair_touch_write(&result, sizeof result);
 }
 

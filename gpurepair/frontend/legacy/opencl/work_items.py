@@ -112,22 +112,23 @@ def _collectives(prefix: str, scope: str, first: str) -> dict[str, Writer]:
     }
 
 
-def _shuffle(mode: str) -> Writer:
+def _shuffle(mode: str, first: str = "__assume_warps(); ") -> Writer:
     intrinsic = f"__gpurepair_collective_shuffle_{mode}"
     return each(
         _VALUES,
         f"T {intrinsic}(int, uint, T, int, int)",
-        "T @(T x, uint lane) { __assume_warps();"
-        f" return {intrinsic}(__GPUREPAIR_WARP, __GPUREPAIR_ALL_LANES, x, (int)lane, (int)__gpurepair_warp_size()); }}",
+        f"T @(T x, uint lane) {{ {first}"
+        f"return {intrinsic}(__GPUREPAIR_WARP, __GPUREPAIR_ALL_LANES, x, (int)lane, (int)__gpurepair_warp_size()); }}",
     )
 
 
 _MEET = "__gpurepair_barrier(__GPUREPAIR_BLOCK, 0, __GPUREPAIR_ALL_LANES); "
 """The whole group must reach a work-group function, as it must a barrier. This one orders no memory."""
+_MEET_SUB_GROUP = "__assume_warps(); __gpurepair_barrier(__GPUREPAIR_WARP, 0, __GPUREPAIR_ALL_LANES); "
 
 _COLLECTIVES: dict[str, Writer] = {
     **_collectives("work_group", "__GPUREPAIR_BLOCK", _MEET),
-    **_collectives("sub_group", "__GPUREPAIR_WARP", "__assume_warps(); "),
+    **_collectives("sub_group", "__GPUREPAIR_WARP", _MEET_SUB_GROUP),
     "work_group_broadcast": each(
         _VALUES,
         "U __gpurepair_collective_reduce_or(int, uint, U)",
@@ -138,7 +139,7 @@ _COLLECTIVES: dict[str, Writer] = {
         "T @(T v, size_t x, size_t y) { return @(v, x, y, 0); }",
         "T @(T v, size_t x) { return @(v, x, 0, 0); }",
     ),
-    "sub_group_broadcast": _shuffle("index"),
+    "sub_group_broadcast": _shuffle("index", _MEET_SUB_GROUP),
     "sub_group_shuffle": _shuffle("index"),
     **{f"sub_group_shuffle_{mode}": _shuffle(mode) for mode in ("xor", "up", "down")},
 }

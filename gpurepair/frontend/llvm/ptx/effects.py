@@ -135,6 +135,7 @@ def _matrix_access(step: Step) -> None:
     _mode(step, "m8n8")
     pointer, rows = step.address(0 if writes else 1), _MATRIX_ROWS * int(_mode(step, "x1", "x2", "x4")[1])
 
+    nvvm.meet_warp(build)
     step.context.assumptions[f"{step.opcode} accesses each row on behalf of the lane that gives its address"] = None
 
     def touch() -> Values:
@@ -171,8 +172,10 @@ def _stop(step: Step) -> None:
     step.build.end(Return(step.opcode != "exit", step.build.position))
 
 
-def _wmma(step: Step) -> None:
-    _mode(step, "mma")
+def _matrix_product(step: Step) -> None:
+    if step.opcode == "wmma":
+        _mode(step, "mma")
+    nvvm.meet_warp(step.build)
     step.give_any("a matrix product")
 
 
@@ -183,7 +186,7 @@ EFFECTS: dict[str, Callable[[Step], None]] = {
     **dict.fromkeys(("ldmatrix", "stmatrix"), _matrix_access),
     **dict.fromkeys(("trap", "exit"), _stop),
     **dict.fromkeys(("membar", "fence"), lambda step: step.build.emit(Fence(_scope(step), step.build.position))),
-    **dict.fromkeys(("mma", "movmatrix"), lambda step: step.give_any("a matrix product")),
+    **dict.fromkeys(("mma", "wmma", "movmatrix"), _matrix_product),
     **dict.fromkeys(("tex", "tld4", "txq"), lambda step: step.give_any("a texture fetch")),
     "st": _store,
     "cp": _copy,
@@ -191,7 +194,6 @@ EFFECTS: dict[str, Callable[[Step], None]] = {
     "vote": _vote,
     "match": _match,
     "redux": _reduce,
-    "wmma": _wmma,
     "activemask": lambda step: step.give(collective(step.context, "activemask", I32, Scope.WARP, None)),
 }
 HINTS = {"griddepcontrol", "prefetch", "prefetchu", "nanosleep", "setmaxnreg", "pmevent", "applypriority", "brkpt"}

@@ -41,9 +41,13 @@ template <class _Group, class _T, class _Op> _GR_DEVICE _T reduce(const _Group &
   return group.shfl(inclusive_scan(group, value, op), group.size() - 1);
 }
 
-/* A tile of several warps exchanges through memory of the library's own. */
+/* A tile of several warps exchanges through memory of the library's own. All its threads must make the call,
+ * and the IL can check that only of a block or a warp. */
 template <unsigned _Size, class _Parent, class _T, class _Op>
 _GR_DEVICE __gpurepair::only_if<(_Size > warpSize), _T> reduce(const thread_block_tile<_Size, _Parent> &, _T, _Op) {
+  __gpurepair_assumption("if a tile is less than its block, all its warps or none make each call of reduce()");
+  if (blockDim.x * blockDim.y * blockDim.z == _Size) __gpurepair_barrier(__GPUREPAIR_BLOCK, 0, __gpurepair::all_lanes);
+  else __gpurepair_barrier(__GPUREPAIR_WARP, 0, __gpurepair::all_lanes);
   return __gpurepair::any_value<_T>("a reduction over several warps");
 }
 
