@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from gpurepair.deadline import Deadline
 from gpurepair.errors import UnsupportedError, UsageError
 from gpurepair.frontend.clang import libraries
 from gpurepair.frontend.clang.diagnostics import compile_error, not_found, parse_diagnostics
-from gpurepair.frontend.clang.expansion import Expansion, without_comments
+from gpurepair.frontend.clang.expansion import Expansion, directives, without_comments
 from gpurepair.frontend.clang.kernels import Definition, find_kernels, namespace_of
 from gpurepair.frontend.clang.leniency import in_clangs_dialect, with_chevrons_joined
 from gpurepair.frontend.clang.prelude import Prelude, preludes_for
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from gpurepair.frontend.clang.salvage import Doubt, Salvage
 
 _CHOSEN = "__gpurepair_chosen"
+
+_COMPILER_TEST = re.compile(rb"\b(?:__clang__|__CUDACC_RTC__|__has_include)\b")
 
 _CPP20 = re.compile(
     rb"\b(concept|consteval|constinit|requires)\b|<=>|<(span|concepts|ranges|bit|numbers|format)>"
@@ -43,6 +45,7 @@ class Compiled:
     """Listed only where some may be absent from `ir`."""
     doubts: tuple[Doubt, ...] = ()
     salvage: Salvage | None = None
+    assumptions: tuple[str, ...] = ()
 
     @property
     def chosen(self) -> str | None:
@@ -67,7 +70,7 @@ class Compiled:
             return Unmodelled(kernel.name, kernel.position, UnsupportedError(message))
         unknown = [header for header in self.missing if not libraries.is_known(header)]
         assumed = (f"the missing header {header} changes nothing that the kernel uses" for header in unknown)
-        return replace(kernel, assumptions=(*kernel.assumptions, *assumed))
+        return replace(kernel, assumptions=(*kernel.assumptions, *assumed, *self.assumptions))
 
     def _absent(self, lowered: tuple[Kernel | Unmodelled, ...]) -> Iterator[Unmodelled]:
         # A header's unused templates are no concern of a file that has kernels besides.
@@ -125,6 +128,8 @@ def _compile(
                     replace(source, content=content, headers={**source.headers, **changed}), options, deadline
                 )
         compiled = Compiled(outcome.output.decode(errors="replace"), tuple(files), missing=workspace.missing)
+        if source.language == "cuda":
+            compiled = replace(compiled, assumptions=_compiler_tests(files.values()))
         if prelude is None and outcome.succeeded:
             return compiled
         if prelude is None or not (outcome.succeeded or _can_salvage(workspace, outcome)):
@@ -165,6 +170,19 @@ def _looks_like_cpp20(content: bytes) -> bool:
     return _CPP20.search(without_comments(content, strings=False)) is not None
 
 
+def _compiler_tests(contents: Iterable[bytes]) -> tuple[str, ...]:
+    """An assumption for each test that may come out otherwise under NVIDIA's compilers and headers."""
+    found = {
+        name.decode()
+        for content in contents
+        if _COMPILER_TEST.search(content)
+        for _, directive in directives(without_comments(content))
+        if re.match(rb"#\s*(el)?if", directive)
+        for name in _COMPILER_TEST.findall(directive)
+    }
+    return tuple(f"the kernel is the same whichever way each #if on {name} goes" for name in sorted(found))
+
+
 def _can_salvage(workspace: Workspace, outcome: Outcome) -> bool:
     """With every header there, a syntax error is the user's own, and may hide anything."""
     errors = parse_diagnostics(outcome.messages)
@@ -191,7 +209,9 @@ def _completed(
 
     if (saved := salvage(workspace, prelude, expansion, parse_diagnostics(outcome.messages))) is None:
         raise compile_error(outcome.messages, workspace.source.path, workspace.missing)
-    return replace(compiled, ir=saved.ir, salvage=saved, notes=(*compiled.notes, saved.note))
+    unused = (f"the missing namespace {name} holds nothing that the kernel uses" for name in saved.namespaces)
+    assumptions = (*compiled.assumptions, *unused)
+    return replace(compiled, ir=saved.ir, salvage=saved, notes=(*compiled.notes, saved.note), assumptions=assumptions)
 
 
 def _may_hold_kernel_template(content: bytes) -> bool:

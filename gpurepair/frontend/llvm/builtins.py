@@ -44,6 +44,7 @@ def trap(call: Call) -> Values:
 
 def _assume(call: Call) -> Values:
     if not isinstance(call.args[0], Const) or not call.args[0].bits:
+        call.context.assumptions["the condition of each __builtin_assume holds"] = None
         call.build.emit(Claim("assume", call.args[0], "", call.build.position))
     return ()
 

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,6 +36,12 @@ class Field(NamedTuple):
     path: str
     offset: int
     type: Node
+
+
+def _are_split(first: Node, second: Node) -> bool:
+    """A bit-field's `extraData` is the offset of its storage."""
+    both = all("DIFlagBitField" in member.get("flags", "") for member in (first, second))
+    return both and first.get("extraData") != second.get("extraData")
 
 
 class DebugInfo:
@@ -156,6 +163,18 @@ class DebugInfo:
         members = self.items(type.get("elements"))
         kinds = ("DW_TAG_member", "DW_TAG_inheritance")
         return [m for m in members if m.get("tag") in kinds and "DIFlagStaticMember" not in m.get("flags", "")]
+
+    @cached_property
+    def split_bit_fields(self) -> list[str]:
+        """The user's types in which clang gives adjacent bit-fields, one location to C++, separate storage."""
+        if "DIFlagBitField" not in self._module.text:
+            return []
+        types = (self.node(key) for key, text in self._module.metadata.items() if "!DICompositeType(" in text)
+        return [
+            self.text(type) or f"the struct at {self.declared_at(type)}"
+            for type in types
+            if self._user_file(type) and any(_are_split(*pair) for pair in pairwise(self._members(type)))
+        ]
 
     def _scalars(self, type: Node) -> Iterator[Node]:
         type = self.resolve(type)

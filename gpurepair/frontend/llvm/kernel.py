@@ -26,6 +26,8 @@ from gpurepair.ir.nodes import I8, Address, Block, Kernel, Parameter, Position, 
 from gpurepair.ir.operands import operands_of, targets_of
 from gpurepair.options import CompileOptions, Language
 
+_BIT_FIELDS = "no thread writes a bit-field of {} while another accesses one in the same run"
+
 
 def lower_module(
     ir_text: str,
@@ -127,7 +129,7 @@ def _assemble(
             if array.name in used
         ),
         blocks=tuple(blocks),
-        assumptions=tuple(context.assumptions),
+        assumptions=(*context.assumptions, *map(_BIT_FIELDS.format, context.debug.split_bit_fields)),
         warnings=tuple(context.warnings),
         names={variable: name for variable, name in names.items() if variable in defined},
     )

@@ -20,6 +20,7 @@ from gpurepair.ir.nodes import Position, Unmodelled
 
 _MOST_ROUNDS = 12
 
+_USING = re.compile(rb"using\s+namespace\s+([\w:]+)")
 _DISGUISED = re.compile(rb"(?P<heading>[^{]*?(?P<name>\w+)\s*\([^{]*)\{.*\b(threadIdx|blockIdx)\b", re.DOTALL)
 
 
@@ -40,6 +41,8 @@ class Salvage:
     disguised: tuple[Unmodelled, ...]
     """What went and looks like a kernel, though a missing macro may stand for its `__global__`."""
     note: str
+    namespaces: tuple[str, ...] = ()
+    """Those whose `using namespace` went. Nothing shows which calls would have found a better overload there."""
 
     def error_behind(self, message: str) -> CompileError | None:
         """For the message of a kernel that reaches a cut."""
@@ -98,7 +101,9 @@ class _Rounds:
             for piece, (part, error) in self.cutter.cuts.items()
             if (node := piece if part is Part.DECLARATION else piece.parent if part is Part.BODY else None)
         )
-        return Salvage(ir, errors, lost, dropped, tuple(self._disguised(dropped)), self._note())
+        directives = (_USING.match(node.text or b"") for node in self.cutter.cuts)
+        namespaces = tuple(dict.fromkeys(found[1].decode() for found in directives if found))
+        return Salvage(ir, errors, lost, dropped, tuple(self._disguised(dropped)), self._note(), namespaces)
 
     def _disguised(self, dropped: tuple[tuple[range, CompileError], ...]) -> Iterator[Unmodelled]:
         for span, error in dropped:

@@ -23,7 +23,10 @@
 /* Assertions and assumptions are ordinary calls. */
 __GPUREPAIR_DECLARE(void, claim_assert_everywhere, (bool));
 __GPUREPAIR_PREDICATE void __assert(bool __c) { __gpurepair_claim_assert(__c); }
-__GPUREPAIR_PREDICATE void __assume(bool __c) { __gpurepair_claim_assume(__c); }
+__GPUREPAIR_PREDICATE void __assume(bool __c) {
+  __gpurepair_assumption("the condition of each __assume holds");
+  __gpurepair_claim_assume(__c);
+}
 __GPUREPAIR_PREDICATE void __global_assert(bool __c) { __gpurepair_claim_assert_everywhere(__c); }
 
 /* Contracts and invariants. */

@@ -25,6 +25,7 @@ def lower_assembly(call: Call) -> Values:
     text, constraints = call.instruction.assembly or ("", "")
     machine = Machine(call.context)
     outputs = _bind(machine, call, constraints)
+    inputs = {name: value for name, value in machine.values.items() if name not in outputs}
     scopes = _Scopes(machine)
     for piece in _PLACEHOLDER.sub(r"$\1", _COMMENT.sub("", text)).split(";"):
         statement = piece.lstrip(" \t\r\n{}")
@@ -35,6 +36,8 @@ def lower_assembly(call: Call) -> Values:
             _run(machine, statement.strip())
         if call.build.ended:
             return ()
+    if any(machine.values.get(name) != value for name, value in inputs.items()):
+        call.context.assumptions["inline PTX that overwrites an input operand changes no variable by it"] = None
     return tuple(map(machine.register, outputs))
 
 
