@@ -7,9 +7,10 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from gpurepair.frontend.host.evaluator.aliasing import may_share
+from gpurepair.frontend.host.evaluator.aliasing import Aliasing
 from gpurepair.frontend.host.evaluator.machine import Site
 from gpurepair.frontend.host.evaluator.symbols import Symbols
+from gpurepair.frontend.host.evaluator.tracing import origin_of, step_of, with_origin
 from gpurepair.frontend.host.evaluator.values import BOOL, NULL, Either, Int, IntType, Opaque, Record, Value
 from gpurepair.frontend.host.formulas import conjuncts, evaluate, join, make, names_in, subformulas, substitute
 from gpurepair.ir.launch import Expression, Formula
@@ -61,6 +62,7 @@ def cases_of(sites: Iterable[Site], kernel: Kernel, symbols: Symbols) -> Iterato
         values = {parameter.name: _argument(site, parameter) for parameter in kernel.parameters}
         for tests, chosen in _pointer_choices(values, []):
             case = _case(site, kernel, chosen, symbols).given(join("&&", tests))
+            case = _with_overlaps(case, chosen, symbols)
             case = _without_strangers(_with_unusual(case, symbols), symbols)
             case = _with_sizes_fixed(case, symbols)
             if (shape := _shape(case, symbols)) not in seen:
@@ -120,7 +122,9 @@ def _shape(case: Case, symbols: Symbols) -> Hashable:
 def _argument(site: Site, parameter: Parameter) -> Value | None:
     value = site.arguments[parameter.index] if parameter.index < len(site.arguments) else None
     for field, index in re.findall(r"\.([^.\[]+)|\[(\d+)\]", parameter.name):
-        value = value.parts.get(field or int(index)) if isinstance(value, Record) else None
+        step = field or int(index)
+        origin = origin_of(value).part(step_of(step))
+        value = with_origin((value.parts.get(step) if isinstance(value, Record) else None) or Opaque(), origin)
     return value
 
 
@@ -136,7 +140,7 @@ def _pointer_choices(
         for name, value in values.items():
             if isinstance(value, Either) and value.test == test:
                 side = value.then if holds else value.otherwise
-                chosen[name] = side if isinstance(side, Opaque) else None
+                chosen[name] = side if isinstance(side, Opaque | Either) else None
         yield from _pointer_choices(chosen, [*tests, test if holds else make("!", test)])
 
 
@@ -151,6 +155,8 @@ def _case(site: Site, kernel: Kernel, values: Mapping[str, Value | None], symbol
                 known = 0
             elif isinstance(value, Opaque):
                 pointers[parameter.name] = (value.identity, value.offset)
+            elif isinstance(value, Either):
+                pointers[parameter.name] = (object(), None)
         elif type_.kind == "i" and isinstance(value, Int):
             known = _converted(value, parameter, symbols)
         if isinstance(known, int) and site.in_main and (type_ != PTR or known == 0):
@@ -161,9 +167,14 @@ def _case(site: Site, kernel: Kernel, values: Mapping[str, Value | None], symbol
         for name in names:
             if isinstance(size, Record) and isinstance(axis := size.parts.get(name[-1]), Int):
                 equations[name] = axis.expression
-    pairs = combinations(((name, base) for name, (base, _) in pointers.items()), 2)
-    overlapping = tuple((a, b) for (a, one), (b, other) in pairs if one != other and may_share(one, other))
-    return Case(equations, site.facts, pointers, overlapping)
+    return Case(equations, site.facts, pointers)
+
+
+def _with_overlaps(case: Case, values: Mapping[str, Value | None], symbols: Symbols) -> Case:
+    aliasing = Aliasing(case.guards, symbols)
+    origins = {name: origin_of(values[name]) for name in case.pointers}
+    pairs = ((a, b) for a, b in combinations(origins, 2) if case.pointers[a][0] != case.pointers[b][0])
+    return replace(case, overlapping=tuple((a, b) for a, b in pairs if aliasing.may_share(origins[a], origins[b])))
 
 
 def _type_of(parameter: Parameter) -> IntType:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
@@ -88,8 +89,10 @@ def _run_all(machine: Statements) -> None:
         leaked = machine.escaped_cells | machine.copied_nodes
         unaccounted |= {kernel.name for cell, kernel in machine.node_kernels if cell in leaked}
         if unaccounted <= machine.escaped_names:
-            return
+            break
         machine.escaped_names |= unaccounted
+    with suppress(TooLong):  # The launches are all known by now.
+        run(survey.sharing_pointers() if machine.sites else ())
 
 
 def _is_exported(function: Definition) -> bool:
@@ -105,8 +108,6 @@ def _launches(
     deadline: Deadline,
 ) -> tuple[Launch, ...]:
     name = _base_name(kernel.name)
-    if name in machine.escaped_names:
-        return (Launch(),)
     siblings = [other for other in program.kernels if _base_name(other.name) == name]
     made: list[Launch] = []
     unreached: list[Launch] = []
@@ -120,6 +121,8 @@ def _launches(
         if launch is not None:
             launch = replace(launch, origin=machine.survey.text.position(site.node))
             (made if case.reached else unreached).append(launch)
+    if name in machine.escaped_names:
+        return (Launch(overlaps=_generalised(made).overlaps if made else ()),)
     return _merged(made or unreached) or (Launch(),)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from gpurepair.deadline import Deadline
 from gpurepair.frontend.host.evaluator.expressions import part
@@ -18,9 +19,11 @@ from gpurepair.frontend.host.evaluator.index import (
 from gpurepair.frontend.host.evaluator.library import OVERLOADED_BY_THE_SYSTEM, Library
 from gpurepair.frontend.host.evaluator.machine import Frame, State
 from gpurepair.frontend.host.evaluator.names import Declared, Meaning, template_parameter_name
+from gpurepair.frontend.host.evaluator.origins import BLANK, At, Location, LoopHead, Origin, Stored, pointee
 from gpurepair.frontend.host.evaluator.retention import may_keep
 from gpurepair.frontend.host.evaluator.standard import SYSTEM, standard_type
 from gpurepair.frontend.host.evaluator.survey import Survey
+from gpurepair.frontend.host.evaluator.tracing import with_origin
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     BOOL,
@@ -53,7 +56,9 @@ from gpurepair.frontend.syntax import Node, children_of, descendants, text_of
 
 MAX_HELPER_BYTES = 2500
 """A longer function is followed only if it leads to a launch."""
+_MAX_COPIER_BYTES = 10_000
 _MAX_CALL_DEPTH = 16
+_GETTER = re.compile(rb"\{\s*return\s+(?:this\s*->\s*)?(\w+)\s*;\s*\}")
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast")
 _NAMES = ("identifier", "qualified_identifier", "template_function")
 _LOOP = re.compile(rb"\b(?:for|while)\s*\((?!\s*(?:0|false)\s*\))")
@@ -67,8 +72,11 @@ class Calls(Library):
     def run_root(self, function: Definition) -> None:
         """Evaluates the function for any caller."""
         self.epoch += 1
-        with self.aside(State()):
-            self._run_function(Frame(function, is_main=function.name == "main" and not function.home), (), None)
+        is_main = function.name == "main" and not function.home
+        with self.aside(State(memory=BLANK if is_main else self.entry(function.name))):
+            self._run_function(Frame(function, is_main=is_main), (), None)
+            if self.state.live:
+                self.between_calls.arms.append(Origin(self.state.memory))
 
     def run_unseen(self, closure: Lambda) -> None:
         """Evaluates the lambda for any caller at any time, and gives up on the variables that it changes."""
@@ -79,8 +87,10 @@ class Calls(Library):
         for captured in closure.scope.names.values():
             if isinstance(captured, Place) and may_hold_function(captured.cell):
                 self.escape(captured)
-        with self.aside(State(facts=closure.facts)), self.watching_writes() as written:
+        head = self.state.memory = LoopHead([Origin(self.state.memory)])
+        with self.aside(State(facts=closure.facts, memory=head)), self.watching_writes() as written:
             self._run_lambda(closure, None)
+            head.close(self.state.memory if self.state.live else head)
         for place in list(written):
             self.escape(place)
 
@@ -119,7 +129,10 @@ class Calls(Library):
             return self.call_library(node, plain_name(scopes[0]) if scopes else "", name, types, self.items(nodes))
         if isinstance(meaning, Type):
             return self.construct(meaning, Pack(tuple(self.items(nodes))))
-        result = self._call_value(meaning, self.items(nodes))
+        arguments = self.items(nodes)
+        if any(found.owner and found.body for found in self.index.definitions.get(name, ())):
+            self.note_call(name, arguments)
+        result = self._call_value(meaning, arguments)
         if type_of(result) == BOOL and isinstance(result, Int) and _asks_for_option(nodes):
             self.symbols.set_default(result, Int(0, BOOL))
         return result
@@ -135,8 +148,36 @@ class Calls(Library):
             if isinstance(result, Int) and callee.parent:
                 self.symbols.label(result, "".join(text_of(callee.parent).split()))
             return result
+        whole, location = self.origin(receiver), self.location(receiver)
+        if part(callee, "operator").type == "->":
+            whole = self.now(location := pointee(whole, At(0)))
+        defined = [found for found in members if found.kind == "function" and found.body]
+        for method in defined:
+            self._trace_method(method, whole, location, arguments)
         self.escape(receiver)
-        return self._call_blindly(members, arguments)
+        result = self._call_blindly(members, arguments)
+        getter = next(
+            filter(None, (_GETTER.fullmatch(part(found.node, "body").text or b"") for found in defined)), None
+        )
+        return with_origin(result, whole.part(getter[1].decode())) if getter else result
+
+    def _trace_method(self, method: Definition, whole: Origin, at: Location | None, arguments: list[Operand]) -> None:
+        """A method is evaluated for any object. This carries the pointers in one object's fields there and back."""
+        fields = [found for found in self.index.fields if found.owner is method.owner]
+        memory = self.state.memory
+        for field in fields:
+            memory = Stored(memory, (field,), whole.part(field.name))
+        self.note_call(method.name, arguments, memory)
+        if not at or method in self.survey.launching or self._is_running(method) or not self._copies(method):
+            return
+        with self.aside(replace(self.state.copy(), memory=memory)):
+            self._run_function(Frame(method), (), [Opaque(origin=self.origin(each)) for each in arguments])
+            after = self.state
+        for field in fields if after.live else ():
+            self.record((*at, field.name), Origin(after.memory, (field,)))
+
+    def _copies(self, function: Definition) -> bool:
+        return len(function.node.text or b"") <= _MAX_COPIER_BYTES and self.survey.copying.copies(function)
 
     def _call_value(self, callee: Operand, arguments: list[Operand]) -> Operand:
         target = self.follow(callee)
@@ -178,12 +219,14 @@ class Calls(Library):
         return self.rejoin_results(outcomes)
 
     def _worth_following(self, function: Definition, arguments: list[Operand]) -> bool:
-        """A helper is followed if it is short, and may compute a size or check one."""
+        """A helper is followed if it is short, and may compute a size, check one or copy a pointer."""
         assert function.body is not None
         operands = [self.follow(argument) for argument in arguments]
         if function in self.survey.launching or any(isinstance(o, Function | Lambda | Either) for o in operands):
             return True
         body, specifier = function.body.text or b"", function.node.child_by_field_name("type")
+        if self._copies(function):
+            return True
         if len(body) > MAX_HELPER_BYTES or specifier is None or _returns_pointer(function):
             return False
         returns = standard_type(text_of(specifier))
@@ -207,6 +250,8 @@ class Calls(Library):
 
     def _call_blindly(self, candidates: Sequence[Definition], arguments: Sequence[Operand]) -> Value:
         """Goes by the declarations alone."""
+        for name in {found.name for found in candidates if found.body and not found.owner}:
+            self.note_call(name, arguments)
         if not candidates or any(found.kind != "function" or found.signature is None for found in candidates):
             return self.call_unknown(arguments)
         defined = {_signature(found) for found in candidates if found.body}
@@ -266,10 +311,19 @@ class Calls(Library):
             frame.result_type = UNKNOWN if frame.returns_reference else declared
             for child in function.node.children:
                 if child.type == "field_initializer_list":
+                    self._trace_initializers(child)
                     self.give_up(child)
 
         given = [*(arguments or ()), Function("", tuple(types))]
         return self._run(frame, self.home_of(function).child(), function.body, prepare, given)
+
+    def _trace_initializers(self, initializers: Node) -> None:
+        for initializer in children_of(initializers):
+            member, *rest = children_of(initializer)
+            found = self.index.find(text_of(member), self.scope.home)
+            given = children_of(rest[-1]) if rest else []
+            if len(found) == len(given) == 1 and found[0].kind == "variable":
+                self.record((found[0],), self.origin(self.operand(given[0])))
 
     def _as_test_value(self, operand: Operand) -> Operand:
         if isinstance(operand, Int) and isinstance(operand.expression, int):
@@ -334,6 +388,8 @@ class Calls(Library):
             default = parameter.child_by_field_name("default_value")
             if arguments is not None and position < len(arguments):
                 self.bind(name, declared, arguments[position])
+            elif arguments is None and isinstance(function := self.frame.function, Definition):
+                self.bind(name, declared, Opaque(origin=self.now(((function.name, position),))))
             else:
                 self.bind(name, declared, self.operand(default) if default and arguments is not None else Opaque())
         for extra in (arguments or [])[len(parameters) :]:

@@ -8,8 +8,10 @@ from dataclasses import replace
 from gpurepair.frontend.host.evaluator.expressions import Expressions
 from gpurepair.frontend.host.evaluator.index import CLASSES, declarator_chain, declared_name, plain_name
 from gpurepair.frontend.host.evaluator.names import Declared
+from gpurepair.frontend.host.evaluator.origins import Choice, Origin
 from gpurepair.frontend.host.evaluator.storing import borrows
 from gpurepair.frontend.host.evaluator.text import as_expression
+from gpurepair.frontend.host.evaluator.tracing import origin_of
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     TENSOR,
@@ -101,7 +103,7 @@ class Declarations(Expressions):
         if source is None or (declared.reference and isinstance(source, Int)):
             source = self._uninitialised(declared, initializer)
         if _LASTING.search(prefix) or _SHARED_WITH_OTHERS.search(prefix):
-            return self._declare_lasting(text_of(name), declared, source, prefix)
+            return self._declare_lasting(name, declared, source, prefix)
         return self.bind(text_of(name), declared, source)
 
     def _uninitialised(self, declared: Declared, initializer: Node | None) -> Operand:
@@ -112,15 +114,18 @@ class Declarations(Expressions):
         is_dim3 = isinstance(declared.type, RecordType) and declared.type.blank == 1
         return Pack(()) if is_dim3 else self.symbols.unknown(declared.type)
 
-    def _declare_lasting(self, name: str, declared: Declared, source: Operand, prefix: bytes) -> Operand:
+    def _declare_lasting(self, name_node: Node, declared: Declared, source: Operand, prefix: bytes) -> Operand:
         """It was initialised on some earlier visit, or others change it."""
+        name = text_of(name_node)
         if declared.reference:
             self.escape(source)
         value = self.construct(declared.type, source)
         if declared.constant and not _SHARED_WITH_OTHERS.search(prefix) and _is_literal(value):
             return self.bind(name, declared, value)
         volatile = bool(_SHARED_WITH_OTHERS.search(prefix))
-        cell = Cell(name, type_of(value), volatile=volatile, static=True, borrowed=True)
+        cell = Cell(name, type_of(value), volatile=volatile, static=True, borrowed=True, location=(name_node,))
+        if isinstance(cell.type, PointerType):
+            self.record(cell.location, Origin(Choice([self.now(cell.location), origin_of(value)])))
         self.escaped_cells.add(cell)
         self.scope.names[name] = Place(cell)
         return Place(cell)
@@ -146,7 +151,9 @@ class Declarations(Expressions):
         ):
             cell.fixed = handle
             self.handle_holders[cell] = handle
+            self.record((cell,), origin_of(handle))
             return cell
+        location = self.location(source)
         value = self.construct(type_, source)
         if type_ == AUTO or isinstance(type_, ArrayType):
             cell.type = type_of(value)
@@ -156,6 +163,10 @@ class Declarations(Expressions):
             self.escaped_cells.add(cell)
             cell.constant, cell.borrowed = False, True
         value = self.as_given(value, Place(cell))
+        if may_refer and location:
+            cell.location = location
+        else:
+            value = self.traced(Place(cell), value)
         if cell.constant:
             cell.fixed = value
         else:

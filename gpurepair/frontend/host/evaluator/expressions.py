@@ -6,9 +6,16 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gpurepair.frontend.host.evaluator.index import split_name
-from gpurepair.frontend.host.evaluator.standard import number, standard_type
+from gpurepair.frontend.host.evaluator.origins import ADDRESSES, At, Origin
+from gpurepair.frontend.host.evaluator.standard import SYSTEM, number, standard_type
 from gpurepair.frontend.host.evaluator.storing import Storing
 from gpurepair.frontend.host.evaluator.symbols import is_number
+from gpurepair.frontend.host.evaluator.tracing import (
+    derived,
+    element_of,
+    origin_of,
+    with_origin,
+)
 from gpurepair.frontend.host.evaluator.values import (
     BOOL,
     INT,
@@ -130,7 +137,8 @@ class Expressions(Storing):
             elif op == "&":  # perhaps a cast of an address
                 self.escape(right)
         value = self.load(right)
-        return self.symbols.binary(op, left, value) if op in _OPERATORS else Opaque()
+        result = self.symbols.binary(op, left, value) if op in _OPERATORS else Opaque()
+        return derived(result, [left, value]) if op == "+" and isinstance(value, Either) else result
 
     def _overloaded(self, op: str, *operands: Operand) -> None:
         """An operator of the user's own may change a number that it is given, or a global."""
@@ -227,10 +235,15 @@ class Expressions(Storing):
         if isinstance(operand, Function):
             return operand
         self.escape(operand)
+        location = self.location(operand)
+        address = Opaque(origin=Origin(ADDRESSES, location) if location else None)
         match operand:
             case Opaque(identity=Element(pointer, index)):
-                return self.symbols.binary("+", pointer, index)
-        return Opaque()
+                moved = self.symbols.binary("+", pointer, index)
+                return derived(moved, [address]) if pointer.type == SYSTEM else moved
+            case Opaque(origin=Origin(_, (Origin() as base, At()))):
+                return Opaque(origin=base)
+        return address
 
     def _dereference(self, operand: Operand, index: Value | int) -> Operand:
         index = Int(index, INT) if isinstance(index, int) else index
@@ -240,23 +253,31 @@ class Expressions(Storing):
         if isinstance(pointer, Address) and not pointer.punned and index == Int(0, INT):
             return pointer.place
         value = self.load(pointer)
+        if type_of(value) == SYSTEM:  # a container, whose elements are its own
+            origin = origin_of(value).part(At(index.expression if isinstance(index, Int) else None))
+        else:
+            origin = self.now(element_of(value, index))
         if not isinstance(value, Opaque) or not isinstance(index, Int):
-            return Opaque()
+            return Opaque(origin=origin)
         pointee = value.type.pointee if isinstance(value.type, PointerType) else UNKNOWN
-        return Opaque(Element(value, index, self.epoch), type=pointee)
+        return Opaque(Element(value, index, self.epoch), type=pointee, origin=origin)
 
     def _subscript(self, node: Node) -> Operand:
         array = self.operand(part(node, "argument"))
         indices = [self.load(item) for item in self.items(children_of(part(node, "indices")))]
         index = indices[0] if len(indices) == 1 else Opaque()
-        if not (isinstance(array, Place) and isinstance(type_at(array), ArrayType)) or isinstance(
-            array.cell.fixed, Pack
-        ):
+        if not (isinstance(array, Place) and isinstance(type_at(array), ArrayType)):
             return self._dereference(array, index)
+        if isinstance(array.cell.fixed, Pack):
+            self.escape(array)
         index = self.symbols.to_int(index, LONG)
         return Place(array.cell, (*array.path, index.expression if isinstance(index.expression, int) else index))
 
     def _field(self, node: Node) -> Operand:
+        if part(node, "argument").type == "this":
+            members = self.index.find(text_of(part(node, "field")), self.scope.home)
+            origin = self.now((members[0],)) if len(members) == 1 else None
+            return Opaque(origin=origin)
         whole = self.operand(part(node, "argument"))
         if _operator(node) == "->":
             whole = self._dereference(whole, 0)
@@ -272,7 +293,7 @@ class Expressions(Storing):
         if isinstance(value, Int) and name == "value":  # of a std::integral_constant
             return value
         if isinstance(value, Record):
-            return value.parts.get(name) or Opaque()
+            return with_origin(value.parts.get(name) or Opaque(), origin_of(value).part(name))
         return self.field_of(value, name) if isinstance(value, Opaque) else Opaque()
 
     def _sizeof(self, node: Node) -> Operand:

@@ -101,6 +101,7 @@ class Index:
     def __init__(self, root: Node) -> None:
         self.definitions: dict[str, list[Definition]] = defaultdict(list)
         self.functions: list[Definition] = []
+        self.fields: list[Definition] = []
         self._members: set[str] = set()
         self._read(root, (), None, None)
         for function in self.functions:
@@ -130,6 +131,8 @@ class Index:
         self.definitions[definition.name].append(definition)
         if definition.owner:
             self._members.add(definition.name)
+        if definition.owner and definition.kind == "variable":
+            self.fields.append(definition)
         if definition.kind == "function":
             self.functions.append(definition)
         return definition

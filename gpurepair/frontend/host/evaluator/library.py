@@ -8,8 +8,17 @@ from collections.abc import Callable, Sequence
 
 from gpurepair.frontend.host.evaluator.declarations import Declarations
 from gpurepair.frontend.host.evaluator.machine import Site
+from gpurepair.frontend.host.evaluator.origins import ADDRESSES, At, Location, Origin, fresh, pointee
 from gpurepair.frontend.host.evaluator.standard import DEVICE_PROPERTIES, LAUNCH_CONFIG, SYSTEM, standard_type
 from gpurepair.frontend.host.evaluator.symbols import real_constant
+from gpurepair.frontend.host.evaluator.tracing import (
+    derived,
+    element_of,
+    location_of,
+    may_hold_pointer,
+    origin_of,
+    with_origin,
+)
 from gpurepair.frontend.host.evaluator.values import (
     DIM3,
     GRAPH_NODE,
@@ -36,6 +45,7 @@ from gpurepair.frontend.host.evaluator.values import (
     RecordType,
     Type,
     Value,
+    type_at,
     type_of,
 )  # fmt: skip
 from gpurepair.frontend.host.formulas import contains, make
@@ -63,6 +73,10 @@ _BY_VALUE = re.compile(
 )
 _BY_VALUE_NAMESPACES = ("torch", "at", "c10")
 _MAKES_TENSOR = re.compile(r"(zeros|ones|empty|full|rand|randn)(_like)?|contiguous|view|reshape|clone|to")
+_VIEWS_TENSOR = re.compile(
+    r"contiguous|to|cuda|detach|(view|reshape|expand)(_as)?|flatten|(un)?squeeze|t|transpose|permute|slice|narrow|select"
+)
+_APPENDS = ("push_back", "emplace_back", "push_front", "emplace_front")
 _POINTER_ACCESSORS = ("data_ptr", "const_data_ptr", "mutable_data_ptr", "data", "get")
 _SHAPE_ACCESSORS = ("size", "stride", "numel", "dim")
 _BY_VALUE_METHODS = re.compile(r"resize|reserve|push_back|at|assign|def|dtype|device|view|reshape|to|size|stride|fill_")
@@ -115,7 +129,12 @@ class Library(Declarations):
             return self._call_runtime(name, arguments)
         harmless = _CHANGES_NOTHING.fullmatch(name)
         if not (harmless or _RUNTIME.fullmatch(name) or _BY_VALUE.fullmatch(name) or namespace in _BY_VALUE_NAMESPACES):
-            return self.call_unknown(arguments)
+            casts = name.endswith("pointer_cast")
+            pointers = (each for each in arguments[:1] if casts or isinstance(type_of(each), PointerType))
+            given = [Opaque(origin=self.origin(each)) for each in pointers if namespace in ("std", "thrust")]
+            return derived(self.call_unknown(arguments), given)
+        if _RUNTIME.fullmatch(name):
+            self._trace_result(name, arguments)
         self._pass_by_value(arguments)
         if not (harmless or (namespace in _BY_VALUE_NAMESPACES and not self.lead_anywhere(arguments))):
             self.clobber()
@@ -136,6 +155,7 @@ class Library(Declarations):
 
     def _call_runtime(self, name: str, arguments: list[Operand]) -> Operand:
         """It may store through the pointers that it is given, but keeps none."""
+        self._trace_result(name, arguments)
         for position, argument in enumerate(map(self.follow, arguments)):
             if isinstance(argument, Address):
                 if position == 0 or "emcpy" not in name:
@@ -148,6 +168,34 @@ class Library(Declarations):
             self.clobber()
         self._learn_results(name, [self.follow(argument) for argument in arguments])
         return Opaque()
+
+    def _trace_result(self, name: str, arguments: list[Operand]) -> None:
+        """The runtime fills in its own structs, and some of its functions store through their first argument."""
+        for argument in arguments if not name.startswith("mem") else ():
+            if isinstance(argument, Address) and type_at(argument.place) == SYSTEM:
+                self.record(location_of(argument.place), fresh())
+        match arguments:
+            case [_, *_] if "alloc" in name.lower():
+                origin = fresh()
+            case [_, source, *_] if name.endswith("HostGetDevicePointer"):
+                origin = self.origin(source)
+            case [_, Place() as symbol] if name.endswith("GetSymbolAddress"):
+                origin = origin_of(Address(symbol))
+            case [target, source, _] if name in ("memcpy", "memmove") and isinstance(self.follow(target), Address):
+                origin = self.now(self._object_at(source))
+            case _:
+                return
+        location = self._object_at(arguments[0]) if name.startswith("mem") else self._cell_at(arguments[0])
+        self.record(location, origin)
+
+    def _cell_at(self, pointer: Operand) -> Location:
+        pointer = self.follow(pointer)
+        return element_of(self.read(pointer) if isinstance(pointer, Place) else pointer, Int(0, INT))
+
+    def _object_at(self, pointer: Operand) -> Location:
+        """Of an array, the whole."""
+        address = self.follow(pointer)
+        return location_of(address.place) if isinstance(address, Address) else self._cell_at(pointer)
 
     def _learn_results(self, name: str, arguments: list[Operand]) -> None:
         """What holds on every GPU, if the call succeeds."""
@@ -164,9 +212,7 @@ class Library(Declarations):
 
     def _launches(self, node: Node, name: str, arguments: list[Operand]) -> bool:
         if _LAUNCHES.fullmatch(name) and len(arguments) >= 4:
-            listed = self.follow(arguments[3])
-            values = [self._pointee(item) for item in listed.items] if isinstance(listed, Pack) else []
-            self.launch(node, arguments[0], self.sizes(arguments[1:3]), values)
+            self.launch(node, arguments[0], self.sizes(arguments[1:3]), self._listed(arguments[3]))
         elif name == "hipLaunchKernelGGL" and len(arguments) >= 5:
             self.launch(node, arguments[0], self.sizes(arguments[1:3]), [self.load(item) for item in arguments[5:]])
         elif name == "cudaLaunchKernelEx" and len(arguments) >= 2:
@@ -193,12 +239,19 @@ class Library(Declarations):
         }
         if "func" not in held:
             return False
-        listed = held.get("kernelParams")
-        values = [self._pointee(item) for item in listed.items] if isinstance(listed, Pack) else []
+        values = self._listed(held.get("kernelParams", Opaque()))
         self.launch(
             node, held["func"], self.sizes([parts.get(size, Opaque()) for size in LAUNCH_CONFIG.fields]), values
         )
         return True
+
+    def _listed(self, addresses: Operand) -> list[Value]:
+        """The arguments that an array of `void*` points to."""
+        if isinstance(listed := self.follow(addresses), Pack):
+            return [self._pointee(item) for item in listed.items]
+        array = self.origin(addresses)
+        items = (self.now(pointee(array, At(position))) for position in range(self.survey.most_parameters))
+        return [Opaque(origin=self.now(pointee(item, At(0)))) for item in items]
 
     def _pointee(self, pointer: Operand) -> Value:
         return self.load(pointer.place) if isinstance(pointer, Address) else Opaque()
@@ -223,6 +276,10 @@ class Library(Declarations):
                 self.write(first, values[1])
                 self.write(second, values[0])
                 return Opaque()
+            case "swap", [first, second]:
+                locations, origins = [*map(self.location, arguments)], [self.origin(second), self.origin(first)]
+                for location, origin in zip(locations, origins, strict=True):
+                    self.record(location, origin)
             case "min" | "max", [first, second]:
                 pair = [self.load(first), self.load(second)]
                 if types:
@@ -270,6 +327,22 @@ class Library(Declarations):
         self, receiver: Operand, name: str, types: Sequence[Operand | Type], arguments: list[Operand]
     ) -> Operand:
         """A method that the user's code does not declare."""
+        origin, location = self.origin(receiver), self.location(receiver)
+        index = arguments[0] if name == "at" and arguments else None
+        if location and name in _APPENDS and arguments and may_hold_pointer(type_of(arguments[0])):
+            self.record((*location, At(None)), self.origin(arguments[0]))
+        result = self._call_method(receiver, name, types, arguments)
+        if name in ("data", "begin") and location and type_of(receiver) == SYSTEM:  # a copy has other storage
+            return with_origin(result, Origin(ADDRESSES, (*location, At(0))))
+        if name in _POINTER_ACCESSORS or _VIEWS_TENSOR.fullmatch(name):
+            return with_origin(result, origin)
+        if name in ("at", "front", "back"):
+            return with_origin(result, origin.part(At(index.expression if isinstance(index, Int) else None)))
+        return result
+
+    def _call_method(
+        self, receiver: Operand, name: str, types: Sequence[Operand | Type], arguments: list[Operand]
+    ) -> Operand:
         if not _BY_VALUE_METHODS.fullmatch(name) and arguments:
             return self.call_unknown([receiver, *arguments])
         whole = self.load(receiver)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from gpurepair.frontend.host.evaluator.aliasing import Wandering
 from gpurepair.frontend.host.evaluator.calls import Calls
 from gpurepair.frontend.host.evaluator.expressions import part
 from gpurepair.frontend.host.evaluator.index import declared_name
 from gpurepair.frontend.host.evaluator.machine import State
+from gpurepair.frontend.host.evaluator.origins import At, LoopHead, Origin
+from gpurepair.frontend.host.evaluator.symbols import Carried
+from gpurepair.frontend.host.evaluator.tracing import derived
 from gpurepair.frontend.host.evaluator.values import (
     LONG,
     UNKNOWN,
@@ -22,7 +25,6 @@ from gpurepair.frontend.host.evaluator.values import (
     Operand,
     Pack,
     Place,
-    PointerType,
     may_hold_function,
     type_at,
 )  # fmt: skip
@@ -125,7 +127,9 @@ class Loops(Calls):
         elif isinstance(over, Pack) and over.items:
             values = [self.load(item) for item in over.items]
             element = self.symbols.pick(values, index, values[0].type if isinstance(values[0], Int) else UNKNOWN)
+            element = derived(element, values)
         else:
+            element = Opaque(origin=self.origin(over).part(At(index.expression)))
             self.call_unknown([over])
         name = declared_name(part(node, "declarator"))
         if name is not None and name.type == "identifier":
@@ -147,7 +151,8 @@ class Loops(Calls):
         counter = self._counter(node)
         marks = len(self.sites), len(frame.returns), len(frame.breaks)
         while True:
-            pointers = self._start_any_iteration(node, start, changed, counter)
+            head = LoopHead([Origin(start.memory)])
+            numbers = self._start_any_iteration(node, replace(start, memory=head), changed, counter)
             escaped, holders = self.escaped_cells.intersection(start.store), dict(self.handle_holders)
             with self.watching_writes() as written:
                 in_body = self._iterate(node, over)
@@ -159,8 +164,11 @@ class Loops(Calls):
             changed |= more
             counter = None if miscounted else counter
             del self.sites[marks[0] :], frame.returns[marks[1] :], frame.breaks[marks[2] :]
-        for place, wandering in pointers.items() if self.state.live else ():
-            wandering.following = self.read(place)
+        if self.state.live:
+            head.close(self.state.memory)
+            for place, (name, first) in numbers.items():
+                if isinstance(following := self.read(place), Int):
+                    self.symbols.carried[name] = Carried(head.serial, first, following.expression)
         self.leave()
 
     def _changes_handles(self, before: dict[Cell, Operand]) -> bool:
@@ -171,20 +179,23 @@ class Loops(Calls):
 
     def _start_any_iteration(
         self, node: Node, start: State, changed: set[Place], counter: Place | None
-    ) -> dict[Place, Wandering]:
+    ) -> dict[Place, tuple[str, Expression]]:
+        """Returns the unknown that each number that changes has become, and what it was before."""
         self.state = start.copy()
         self.epoch += 1
         first = self.read(counter) if counter else None
         places = sorted(changed, key=lambda place: (place.cell.name, str(place.path)))
-        pointers = {p: Wandering(self.epoch, self.read(p)) for p in places if isinstance(type_at(p), PointerType)}
+        before = {place: self.read(place) for place in places if isinstance(type_at(place), IntType)}
         for place in places:
             self.forget(place)
-        for place, wandering in pointers.items():
-            self.write(place, Opaque(wandering, type=type_at(place)))
         if counter and isinstance(first, Int):
             self.forget(counter)
             self._bound_counter(node, counter, first)
-        return pointers
+        return {
+            place: (now.expression, value.expression)
+            for place, value in before.items()
+            if isinstance(value, Int) and isinstance(now := self.read(place), Int) and isinstance(now.expression, str)
+        }
 
     def _counter(self, node: Node) -> Place | None:
         """The variable that a `for` loop steps, if the loop matters to a launch."""

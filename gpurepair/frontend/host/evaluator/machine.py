@@ -10,8 +10,16 @@ from dataclasses import dataclass, field
 
 from gpurepair.deadline import Deadline
 from gpurepair.frontend.host.evaluator.index import Definition
+from gpurepair.frontend.host.evaluator.origins import BLANK, Location, Origin, Stored, Version, merged
 from gpurepair.frontend.host.evaluator.survey import Survey
 from gpurepair.frontend.host.evaluator.symbols import MAX_FORMULA, Symbols
+from gpurepair.frontend.host.evaluator.tracing import (
+    as_read,
+    location_of,
+    may_hold_pointer,
+    origin_of,
+    with_origin,
+)
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     GRAPH_NODE,
@@ -37,6 +45,7 @@ from gpurepair.frontend.host.evaluator.values import (
     is_handle,
     part_type,
     type_at,
+    type_of,
 )  # fmt: skip
 from gpurepair.frontend.host.formulas import conjuncts, join, make, size_of
 from gpurepair.frontend.syntax import Node
@@ -55,9 +64,10 @@ class State:
     """A variable that is missing may hold anything."""
     facts: tuple[Expression, ...] = ()
     live: bool = True
+    memory: Version = BLANK
 
     def copy(self) -> State:
-        return State(dict(self.store), self.facts, self.live)
+        return State(dict(self.store), self.facts, self.live, self.memory)
 
 
 @dataclass
@@ -69,6 +79,7 @@ class Frame:
     returns: list[tuple[State, Value]] = field(default_factory=list)
     breaks: list[State] = field(default_factory=list)
     continues: list[State] = field(default_factory=list)
+    gotos: list[Version] = field(default_factory=list)
     is_main: bool = False
     has_destructors: bool = False
     returns_reference: bool = False
@@ -110,6 +121,8 @@ class Machine(ABC):
         """The offsets of the names that have been accounted for."""
         self.epoch = 0
         """Changes whenever memory that is not followed may have."""
+        self.throws: list[Version] = []
+        """Memory wherever an exception may have been thrown."""
         self._writes: list[set[Place]] = []
         self._deadline = deadline
         self._steps = 0
@@ -213,14 +226,15 @@ class Machine(ABC):
             implied = make("||", excuse, join("&&", (fact for fact in own if fact not in conjuncts(taken))))
             facts += [implied] if implied != 1 and size_of(implied) <= MAX_FORMULA else []
         store, choose = other.store, self.symbols.choose
-        merged = {cell: choose(test, value, store[cell]) for cell, value in mine.store.items() if cell in store}
-        self.state = State(merged, tuple(facts))
+        chosen = {cell: choose(test, value, store[cell]) for cell, value in mine.store.items() if cell in store}
+        self.state = State(chosen, tuple(facts), memory=merged([mine.memory, other.memory], test))
         return test
 
     def rejoin_results(self, outcomes: Sequence[tuple[State, Value]]) -> Value:
         self.state, result = outcomes[-1]
         for state, value in reversed(outcomes[:-1]):
-            result = self.symbols.choose(self.rejoin(state), result, value)
+            test = self.rejoin(state)
+            result = _chosen(self.symbols.choose(test, result, value), test, result, value)
         return result
 
     # Variables
@@ -238,17 +252,20 @@ class Machine(ABC):
         return operand
 
     def load(self, operand: Operand) -> Value:
+        if isinstance(operand, Place) and isinstance(operand.cell.fixed, Pack):
+            self.escape(operand)  # its items may be replaced
         operand = self.follow(operand)
         if isinstance(operand, Place):
             return self.read(operand)
         if isinstance(operand, Either):
-            return self.symbols.conditional(operand.test, self.load(operand.then), self.load(operand.otherwise))
+            sides = self.load(operand.then), self.load(operand.otherwise)
+            return _chosen(self.symbols.conditional(operand.test, *sides), operand.test, *sides)
         if isinstance(operand, Opaque):
             return self._typed(operand)
         if isinstance(operand, Value):
             return operand
         self.escape(operand)
-        return Opaque(operand.place) if isinstance(operand, Address) else Opaque()
+        return with_origin(Opaque(operand.place) if isinstance(operand, Address) else Opaque(), origin_of(operand))
 
     def _typed(self, value: Opaque) -> Value:
         """Memory that is not followed holds the same number until something may have changed it."""
@@ -256,23 +273,46 @@ class Machine(ABC):
         if isinstance(type_, IntType):
             return self.symbols.remembered(value.identity, type_, type_.range)
         if isinstance(type_, RecordType):
-            return Record({name: self._typed(self.field_of(value, name)) for name in type_.fields}, type_)
+            return Record({name: self._typed(self.field_of(value, name)) for name in type_.fields}, type_, value.origin)
         return value
 
     def field_of(self, whole: Opaque, name: str) -> Opaque:
-        return Opaque((whole.identity, name, self.epoch), type=part_type(whole.type, name))
+        origin = whole.origin.part(name) if whole.origin else None
+        return Opaque((whole.identity, name, self.epoch), type=part_type(whole.type, name), origin=origin)
 
     def read(self, place: Place) -> Value:
         cell = place.cell
         if cell.type is GRAPH_NODE and place.path in ((), ("func",)):
             self.copied_nodes.add(cell)
+        if isinstance(cell.fixed, Pack):
+            self.escape(place)
         value = (
             cell.fixed if isinstance(cell.fixed, Value) and not is_handle(cell.fixed) else self.state.store.get(cell)
         )
         if value is None or cell.volatile:
             value = self.state.store[cell] = self.symbols.unknown(cell.type, cell.name)
             self.symbols.set_default(value, cell.default)
-        return self._part_of(value, place, 0)
+        found = self._part_of(value, place, 0)
+        if isinstance(found, Int) or not may_hold_pointer(type_at(place)):
+            return found
+        if cell.constant and isinstance(cell.fixed, Value) and place.path:
+            return with_origin(found, origin_of(cell.fixed).part(*location_of(Place(cell, place.path))[1:]))
+        return found if cell.constant else as_read(found, self.now(location_of(place)))
+
+    def now(self, location: Location) -> Origin:
+        return Origin(self.state.memory, location)
+
+    def location(self, operand: Operand) -> Location | None:
+        """Where the operand is, if it is a variable or has just been found in memory."""
+        if isinstance(operand, Place):
+            return location_of(operand)
+        origin = operand.origin if isinstance(operand, Opaque) else None
+        return origin.path if origin and origin.version is self.state.memory else None
+
+    def record(self, location: Location | None, origin: Origin) -> None:
+        """Notes a store of what may hold a pointer."""
+        if location:
+            self.state.memory = Stored(self.state.memory, location, origin)
 
     def _part_of(self, value: Value | None, place: Place, depth: int) -> Value:
         if value is not None and depth == len(place.path):
@@ -288,6 +328,17 @@ class Machine(ABC):
         return Opaque((place, self.epoch), type=unknown.type) if isinstance(unknown, Opaque) else unknown
 
     def write(self, place: Place, value: Value) -> None:
+        self._put(place, self.traced(place, value))
+
+    def traced(self, place: Place, value: Value) -> Value:
+        """Records that the value is put there, and returns it with its origin."""
+        if not (may_hold_pointer(type_of(value)) and may_hold_pointer(type_at(place))):
+            return value
+        origin = origin_of(value)
+        self.record(location_of(place), origin)
+        return with_origin(value, origin)
+
+    def _put(self, place: Place, value: Value) -> None:
         cell = place.cell
         if cell.constant:
             return
@@ -305,7 +356,8 @@ class Machine(ABC):
             self._writes[-1].add(place)
 
     def forget(self, place: Place) -> None:
-        self.write(place, self.symbols.unknown(type_at(place), place.cell.name))
+        """A pointer there keeps its origin, as it may not have changed."""
+        self._put(place, self.symbols.unknown(type_at(place), place.cell.name))
 
     def _drop(self, cell: Cell) -> None:
         self.state.store.pop(cell, None)
@@ -324,6 +376,7 @@ class Machine(ABC):
     def clobber(self) -> None:
         """Unknown code runs, or there is a store through an unknown pointer."""
         self.epoch += 1
+        self.throws.append(self.state.memory)
         for cell in self.escaped_cells.intersection(self.state.store):
             self._drop(cell)
 
@@ -374,6 +427,12 @@ class Machine(ABC):
         """Notes that the names in the code have been dealt with, or that it cannot run on this path."""
         if (mentions := self.survey.mentions_within(node)) and self.survey.holds(node):
             self.seen.update(mentions)
+
+
+def _chosen(result: Value, test: Expression, then: Value, otherwise: Value) -> Value:
+    if result is then or result is otherwise or not may_hold_pointer(type_of(result)):
+        return result
+    return with_origin(result, origin_of(Either(test, then, otherwise)))
 
 
 def _with_part(whole: Value | None, type_: Type, path: Path, part: Value) -> Value:

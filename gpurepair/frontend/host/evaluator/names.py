@@ -21,6 +21,7 @@ from gpurepair.frontend.host.evaluator.machine import Frame, Machine, State
 from gpurepair.frontend.host.evaluator.standard import standard_type
 from gpurepair.frontend.host.evaluator.survey import Survey
 from gpurepair.frontend.host.evaluator.text import as_expression
+from gpurepair.frontend.host.evaluator.tracing import origin_of, with_origin
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     INT,
@@ -86,7 +87,7 @@ class Names(Machine):
             if name in self.survey.watched:
                 self.escaped_names.add(name)
             if any(found.kind in ("variable", "enumerator") for found in definitions):
-                return Opaque()
+                return Opaque(origin=self.now((name,)))
             return UNKNOWN if definitions else None
         arguments = self.template_arguments(argument_list)
         for argument in arguments:
@@ -171,11 +172,12 @@ class Names(Machine):
             static=True,
             volatile=bool(re.search(rb"volatile|__managed__|__device__", header)),
         )
+        cell.location = (definition,)
         initializer = _initializer_of(definition)
         is_field = definition.node.type == "field_declaration" and b"static" not in header
         if declared.constant and initializer and not (declared.reference or is_field or b"volatile" in header):
             value = self.load(self.initial_value(declared.type, initializer))
-            cell.constant, cell.fixed, cell.type = True, value, type_of(value)
+            cell.constant, cell.fixed, cell.type = True, with_origin(value, origin_of(value)), type_of(value)
         else:
             cell.borrowed = declared.reference or definition.owner is not None
             cell.type = UNKNOWN if cell.type == AUTO else cell.type

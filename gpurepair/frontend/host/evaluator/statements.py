@@ -9,6 +9,7 @@ from gpurepair.frontend.host.evaluator.expressions import part
 from gpurepair.frontend.host.evaluator.index import CLASSES, declared_name, plain_name
 from gpurepair.frontend.host.evaluator.loops import Loops
 from gpurepair.frontend.host.evaluator.machine import State
+from gpurepair.frontend.host.evaluator.origins import merged
 from gpurepair.frontend.host.evaluator.values import (
     LONG,
     UNKNOWN,
@@ -67,7 +68,9 @@ class Statements(Loops):
         with self.inside(self.scope.child()):
             for statement in children_of(node):
                 while statement.type == "labeled_statement" and is_body:
-                    self.state = State(facts=facts)  # any `goto` may lead here, with any values
+                    memories = [*self.frame.gotos, *[self.state.memory] * self.state.live] or [self.state.memory]
+                    # Any `goto` may lead here, with any values.
+                    self.state = State(facts=facts, memory=merged(memories))
                     statement = statement.named_children[-1]
                 self._execute_or_declare(statement)
 
@@ -118,9 +121,10 @@ class Statements(Loops):
         self.rejoin(falling)
 
     def _try(self, node: Node) -> None:
-        start = self.state.copy()
+        start, earlier = self.state.copy(), len(self.throws)
         with self.watching_writes() as written:
             self.execute(part(node, "body"))
+        start.memory = merged([start.memory, *self.throws[earlier:]])
         for clause in (child for child in node.named_children if child.type == "catch_clause"):
             finished, self.state = self.state, start.copy()
             for place in list(written):
@@ -143,7 +147,7 @@ class Statements(Loops):
     def _throw(self, node: Node) -> None:
         for thrown in children_of(node):
             self.value(thrown)
-        self.leave()
+        self.throws.append(self.leave().memory)
 
     def _alias(self, node: Node) -> None:
         self.scope.names[plain_name(node)] = self.type_named(part(node, "type"))
@@ -194,7 +198,7 @@ _HANDLERS: dict[str, Callable[[Statements, Node], object]] = {
     "throw_statement": Statements._throw,
     "break_statement": lambda self, node: self.frame.breaks.append(self.leave()),
     "continue_statement": lambda self, node: self.frame.continues.append(self.leave()),
-    "goto_statement": lambda self, node: self.leave(),
+    "goto_statement": lambda self, node: self.frame.gotos.append(self.leave().memory),
     "attributed_statement": lambda self, node: self.execute(node.named_children[-1]),
     "labeled_statement": lambda self, node: self.execute(node.named_children[-1]),
     "alias_declaration": Statements._alias,

@@ -10,6 +10,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection
 
+from gpurepair.frontend.host.evaluator.copying import Copying
 from gpurepair.frontend.host.evaluator.index import Definition, Index, declared_name, split_name
 from gpurepair.frontend.host.evaluator.text import HostText
 from gpurepair.frontend.syntax import Node
@@ -25,7 +26,9 @@ class Survey:
     def __init__(self, text: HostText, kernels: Collection[str], *, checks_asserts: bool, huge_tensors: bool) -> None:
         self.text = text
         self.index = Index(text.root)
+        self.copying = Copying(self.index)
         self.kernels = set(kernels)
+        self.most_parameters = max((len(f.parameters) for f in self.index.functions if f.name in kernels), default=0)
         self.checks_asserts = checks_asserts
         self.huge_tensors = huge_tensors
         self.tensors_keep_shape = b"Tensor" in text.content and not _RESHAPES_TENSOR.search(text.content)
@@ -58,6 +61,17 @@ class Survey:
             if not more:
                 return dict.fromkeys(function for function in self._words if function in found)
             found |= more
+
+    def sharing_pointers(self) -> list[Definition]:
+        """Functions that launch nothing, but may pass pointers to those that do, in members, globals or arguments."""
+        names = {function.name for function in self.launching if function.owner}
+        callers: set[Definition] = set()
+        while more := {f for f, words in self._words.items() if f not in callers and not words.isdisjoint(names)}:
+            callers |= more
+            names |= {function.name for function in more}
+        unseen = (function for function in self._words if function.owner or not self.has_main)
+        found = callers.union(filter(self.copying.copies, unseen))
+        return [function for function in self._words if function in found and function not in self.launching]
 
     def is_called(self, function: Definition) -> bool:
         return any(function.name in self._words[other] for other in self.launching if other is not function)

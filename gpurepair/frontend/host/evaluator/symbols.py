@@ -6,6 +6,7 @@ import math
 import struct
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
@@ -14,6 +15,7 @@ from gpurepair.frontend.host.evaluator.values import (
     INT,
     NULL,
     NUMBER,
+    TENSOR,
     UNKNOWN,
     UNSIGNED,
     ArrayType,
@@ -61,6 +63,15 @@ class Symbol:
     """The symbols of a family take their choices in step: all the first, or all the second, and so on."""
 
 
+class Carried(NamedTuple):
+    """What an unknown that a loop changes is in the first iteration, and in the one after any."""
+
+    loop: int
+    """Greater for a later or an inner loop."""
+    first: Expression
+    following: Expression
+
+
 class Symbols:
     def __init__(self, *, vectors_have_operators: bool) -> None:
         self._arithmetic = UNKNOWN if vectors_have_operators else NUMBER
@@ -68,6 +79,7 @@ class Symbols:
         self.test_values: dict[str, int] = {}
         self.defaults: dict[str, int] = {}
         """What unknowns are when the program is run with no arguments. Unlike test values, they may be otherwise."""
+        self.carried: dict[str, Carried] = {}
         self._remembered: dict[Hashable, Int] = {}
 
     def fresh(self, type_: IntType, label: str = "", range_: Range | None = None) -> Int:
@@ -305,10 +317,12 @@ class Symbols:
         return Opaque(type=self._arithmetic)
 
     def _advance(self, pointer: Opaque, op: str, count: Value) -> Opaque:
+        if pointer.type == TENSOR:
+            return Opaque(type=TENSOR)
         if not isinstance(pointer.type, PointerType):
-            return Opaque(pointer.identity, None, self._arithmetic)
+            return replace(pointer, offset=None, type=self._arithmetic)
         if op == "-" and not isinstance(count, Int):
-            return Opaque(pointer.identity, None, NUMBER)
+            return replace(pointer, offset=None, type=NUMBER)
         stride = size_in_bytes(pointer.type.pointee)
         if pointer.offset is None or stride is None or not isinstance(count, Int):
             return replace(pointer, offset=None)

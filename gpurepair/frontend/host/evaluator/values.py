@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from gpurepair.frontend.host.evaluator.origins import Location, Origin
 from gpurepair.frontend.host.formulas import Range
 from gpurepair.frontend.syntax import Node
 from gpurepair.ir.launch import Expression
@@ -104,6 +105,7 @@ class Record:
 
     parts: Mapping[str | int, Value]
     type: RecordType | ArrayType
+    origin: Origin | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +115,8 @@ class Opaque:
     identity: Hashable = field(default_factory=object)
     offset: Expression | None = 0
     type: Type = UNKNOWN
+    origin: Origin | None = field(default=None, compare=False)
+    """The identity says which pointers it is known to be near, and this, which it may be near."""
 
 
 NULL = Opaque("null")
@@ -158,6 +162,8 @@ class Cell:
     """The initial value of a global that the file never seems to change."""
     borrowed: bool = False
     """Whether it is a reference to we know not what, and so may be another variable under a second name."""
+    location: Location = ()
+    """Where it is in memory, if other cells may stand for the same place."""
 
 
 Path = tuple[str | int | Int, ...]
