@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
+from pathlib import Path
 
 from gpurepair.deadline import Deadline
 from gpurepair.frontend.host.cases import cases_of
@@ -37,6 +38,7 @@ from gpurepair.options import Options, Source
 MAX_LAUNCHES = 48
 """More for one kernel are replaced by one that covers them all."""
 _LAUNCH_ON_DEVICE_SIDE = re.compile(rb"#\s*(?:el)?if[^\n]*__CUDA_ARCH__(?:(?!#\s*endif).)*?<<<", re.DOTALL)
+_DEFINES_NDEBUG = re.compile(rb"\bdefine\s+NDEBUG\b")
 _INTEGER_ARGUMENT = re.compile(r"(?:\([^()]*\))?(-?\d+)[uUlL]*")
 
 
@@ -46,12 +48,15 @@ def read_launches(
     """For each kernel that has IL. `expanded` is the source as the host's compiler sees it."""
     kernels = [kernel for kernel in program.kernels if isinstance(kernel, Kernel)]
     anything: list[tuple[Launch, ...]] = [(Launch(),)] * len(kernels)
-    if not kernels or _LAUNCH_ON_DEVICE_SIDE.search(source.content) or not LAUNCH_TOKEN.search(expanded.encode()):
+    if not kernels or not LAUNCH_TOKEN.search(expanded.encode()):
+        return anything
+    files = [source.content, *_headers(source, program)]
+    if any(map(_LAUNCH_ON_DEVICE_SIDE.search, files)):
         return anything
     survey = Survey(
         HostText(expanded, source.path),
         {_base_name(kernel.name) for kernel in program.kernels},
-        checks_asserts=b"NDEBUG" not in source.content and "NDEBUG" not in repr(options.compile),
+        checks_asserts=not any(map(_DEFINES_NDEBUG.search, files)) and "NDEBUG" not in repr(options.compile),
         huge_tensors=options.check.strict_overflow,
     )
     machine = Statements(survey, deadline)
@@ -63,10 +68,18 @@ def read_launches(
         return anything
 
 
+def _headers(source: Source, program: Program) -> Iterator[bytes]:
+    for path in program.dependencies:
+        if path != source.path:
+            with suppress(OSError):
+                yield Path(path).read_bytes()
+
+
 def _run_all(machine: Statements) -> None:
     """Evaluates from every function that code out of sight may call."""
     survey = machine.survey
     machine.seen |= survey.harmless_mentions()
+    machine.escaped_names |= survey.kernels if survey.edits_graphs else set()
     done: set[Definition] = set()
 
     def run(functions: Sequence[Definition]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from gpurepair.deadline import Deadline
 from gpurepair.frontend.host.evaluator.expressions import part
@@ -22,6 +23,7 @@ from gpurepair.frontend.host.evaluator.names import Declared, Meaning, template_
 from gpurepair.frontend.host.evaluator.origins import BLANK, At, Location, LoopHead, Origin, Stored, pointee
 from gpurepair.frontend.host.evaluator.retention import may_keep
 from gpurepair.frontend.host.evaluator.standard import SYSTEM, standard_type
+from gpurepair.frontend.host.evaluator.storing import borrows
 from gpurepair.frontend.host.evaluator.survey import Survey
 from gpurepair.frontend.host.evaluator.tracing import with_origin
 from gpurepair.frontend.host.evaluator.values import (
@@ -58,6 +60,7 @@ MAX_HELPER_BYTES = 2500
 """A longer function is followed only if it leads to a launch."""
 _MAX_COPIER_BYTES = 10_000
 _MAX_CALL_DEPTH = 16
+_CONST_CAST = re.compile(rb"const_cast\s*<[^>]*&")
 _GETTER = re.compile(rb"\{\s*return\s+(?:this\s*->\s*)?(\w+)\s*;\s*\}")
 _CASTS = ("static_cast", "reinterpret_cast", "const_cast")
 _NAMES = ("identifier", "qualified_identifier", "template_function")
@@ -181,11 +184,24 @@ class Calls(Library):
 
     def _call_value(self, callee: Operand, arguments: list[Operand]) -> Operand:
         target = self.follow(callee)
+        if isinstance(target, Function | Lambda) and type_of(callee) == SYSTEM:
+            return self._call_wrapped(target, arguments)
         if isinstance(target, Function):
             return self._call_function(target, arguments)
         if isinstance(target, Lambda) and not self._is_running(target):
             return self._run_lambda(target, arguments)
         return self.call_unknown([callee, *arguments])
+
+    def _call_wrapped(self, target: Operand, arguments: list[Operand]) -> Operand:
+        """A `std::function` converts and copies numbers as its own signature says, which is not read."""
+        numbers = [isinstance(type_of(argument), IntType | FloatType | RecordType) for argument in arguments]
+        given = [Opaque(origin=self.origin(a)) if number else a for a, number in zip(arguments, numbers, strict=True)]
+        for argument in compress(arguments, numbers):
+            self.escape(argument)
+        result = self._call_value(target, given)
+        if any(numbers):
+            self.clobber()
+        return result if isinstance(result, Opaque) else Opaque()
 
     def _is_running(self, function: Definition | Lambda) -> bool:
         return len(self.frames) > _MAX_CALL_DEPTH or any(frame.function is function for frame in self.frames)
@@ -200,6 +216,8 @@ class Calls(Library):
         if target.name in OVERLOADED_BY_THE_SYSTEM and not any(found.template for found in defined):
             defined = [found for found in defined if _fits_exactly(found, arguments)]
             elsewhere |= not defined
+        if any(found in self.survey.launching and found not in defined for found in fitting):
+            self.escape(target)
         wanted = [found for found in defined if self._worth_following(found, arguments)]
         if not self.state.live or not wanted or any(map(self._is_running, wanted)):
             if wanted and self.state.live:
@@ -256,11 +274,12 @@ class Calls(Library):
             return self.call_unknown(arguments)
         defined = {_signature(found) for found in candidates if found.body}
         bodies = [found for found in candidates if found.body or _signature(found) not in defined]
+        casts_const_away = any(_CONST_CAST.search(found.node.text or b"") for found in bodies)
         for position, argument in enumerate(arguments):
             parameters = [
                 found.parameters[min(position, len(found.parameters) - 1)] for found in candidates if found.parameters
             ]
-            if any(self._may_change(parameter) for parameter in parameters):
+            if any(self._may_change(parameter, casts_const_away) for parameter in parameters):
                 self.escape(argument)
             elif isinstance(address := self.follow(argument), Address) and not any(
                 may_keep(self.index, f, position) for f in bodies
@@ -274,13 +293,16 @@ class Calls(Library):
         types = {self.type_named(kind) if kind and kind.type == "primitive_type" else UNKNOWN for kind in kinds}
         return self.symbols.unknown(types.pop() if len(types) == 1 else UNKNOWN)
 
-    def _may_change(self, parameter: Node) -> bool:
+    def _may_change(self, parameter: Node, casts_const_away: bool) -> bool:
         text = parameter.text or b""
         specifier = parameter.child_by_field_name("type")
         aliases = self.index.definitions.get(plain_name(specifier), ()) if specifier else ()
         if any(found.kind == "alias" and b"&" in found.header for found in aliases):
             return True
-        return b"&" in text and (b"const" not in text or b"*" in text)
+        if specifier and any(found.kind == "class" for found in aliases) and borrows(self.type_named(specifier)):
+            return True  # its constructor may take the argument by reference
+        constant = any(child.text == b"const" for child in parameter.named_children) and not casts_const_away
+        return b"&" in text and (not constant or b"*" in text)
 
     def _call_defined(self, function: Definition, types: Sequence[Meaning], arguments: list[Operand]) -> Value:
         """A helper with a loop is run on numbers, so what it makes of test values is another test value."""

@@ -31,8 +31,10 @@ from gpurepair.frontend.host.evaluator.values import (
     PointerType,
     Record,
     RecordType,
+    Scope,
     Type,
     Value,
+    destructs,
     is_handle,
     type_at,
     type_of,
@@ -68,6 +70,8 @@ class Declarations(Expressions):
         if specifier.type in (*CLASSES, "enum_specifier") and specifier.child_by_field_name("body"):
             if name := specifier.child_by_field_name("name"):
                 self.scope.names[plain_name(name)] = type_
+            elif specifier.type == "union_specifier" and specifier.parent and specifier.parent.type != "declaration":
+                self.scope.names.update((text_of(n), Opaque()) for n in descendants(specifier, "field_identifier"))
             if specifier.type == "enum_specifier" and specifier.children[1].type not in ("class", "struct"):
                 self.declare_enumerators(specifier)
             elif any(descendants(specifier, "function_definition")):
@@ -103,8 +107,20 @@ class Declarations(Expressions):
         if source is None or (declared.reference and isinstance(source, Int)):
             source = self._uninitialised(declared, initializer)
         if _LASTING.search(prefix) or _SHARED_WITH_OTHERS.search(prefix):
+            if initializer and b"constexpr" not in prefix and self._depends_on_the_call(initializer):
+                declared = declared._replace(constant=False)
             return self._declare_lasting(name, declared, source, prefix)
-        return self.bind(text_of(name), declared, source)
+        if _constructs_parts(declared.type) and not declared.reference:
+            self.clobber()
+        variable = self.bind(text_of(name), declared, source)
+        # An object that is given a callback or an address may use it when it dies, as a scope guard does.
+        is_guard = isinstance(variable.cell.type, OtherType) and variable.cell.fixed is None
+        self.frame.has_destructors |= is_guard and initializer is not None and _gives_access(initializer, self.scope)
+        return variable
+
+    def _depends_on_the_call(self, initializer: Node) -> bool:
+        named = (self.scope.find(text_of(name)) for name in descendants(initializer, "identifier", "type_identifier"))
+        return not self.frame.is_main and any(isinstance(found, Place) and not found.cell.static for found in named)
 
     def _uninitialised(self, declared: Declared, initializer: Node | None) -> Operand:
         if initializer:  # a reference to the result of a call, which may be one of its arguments
@@ -121,7 +137,9 @@ class Declarations(Expressions):
             self.escape(source)
         value = self.construct(declared.type, source)
         if declared.constant and not _SHARED_WITH_OTHERS.search(prefix) and _is_literal(value):
-            return self.bind(name, declared, value)
+            constant = self.bind(name, declared, value)
+            constant.cell.static = True
+            return constant
         volatile = bool(_SHARED_WITH_OTHERS.search(prefix))
         cell = Cell(name, type_of(value), volatile=volatile, static=True, borrowed=True, location=(name_node,))
         if isinstance(cell.type, PointerType):
@@ -145,7 +163,7 @@ class Declarations(Expressions):
         type_ = declared.type
         cell = Cell(name, UNKNOWN if type_ == AUTO else type_, constant=declared.constant and not declared.reference)
         self.scope.cells.append(cell)
-        self.frame.has_destructors |= isinstance(type_, OtherType) and type_.destructs
+        self.frame.has_destructors |= destructs(type_of(source) if type_ == AUTO else type_)
         if (handle := self._handle_for(type_, source)) is not None and not (
             declared.reference and isinstance(source, Place)
         ):
@@ -184,6 +202,23 @@ class Declarations(Expressions):
         if isinstance(handle, Address) and type_ not in (AUTO, type_of(handle)):
             return replace(handle, punned=True) if isinstance(type_, PointerType) else None
         return None if isinstance(type_, OtherType) and type_.members else handle
+
+
+def _constructs_parts(type_: Type) -> bool:
+    """Whether the user's code may run to make a field or an element."""
+    if isinstance(type_, RecordType):
+        return type_.members is not None and (type_.blank is None or any(map(_runs_code, type_.fields.values())))
+    return isinstance(type_, ArrayType) and _runs_code(type_.element)
+
+
+def _runs_code(type_: Type) -> bool:
+    return type_.members is not None if isinstance(type_, OtherType) else _constructs_parts(type_)
+
+
+def _gives_access(initializer: Node, scope: Scope) -> bool:
+    """Whether it has a lambda or an address in it."""
+    named = (scope.find(text_of(name)) for name in descendants(initializer, "identifier"))
+    return b"&" in (initializer.text or b"") or any(isinstance(n, Place) and is_handle(n.cell.fixed) for n in named)
 
 
 def _is_literal(value: Value) -> bool:

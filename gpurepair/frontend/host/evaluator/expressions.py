@@ -78,9 +78,15 @@ class Expressions(Storing):
     def items(self, nodes: list[Node]) -> list[Operand]:
         """Arguments or initialisers, with their packs expanded."""
         operands: list[Operand] = []
+        earlier: dict[Cell, Value] = {}
         for node in nodes:
             if node.type != "parameter_pack_expansion":
-                operands.append(self.operand(node))
+                operands.append(operand := self.operand(node))
+                # A variable is read only after all the items, so a later one must not have changed it.
+                if any(self.state.store.get(cell, value) != value for cell, value in earlier.items()):
+                    raise NotUnderstood
+                if isinstance(operand, Place) and isinstance(value := self.state.store.get(operand.cell), Int | Record):
+                    earlier.update({} if operand.cell in self.escaped_cells else {operand.cell: value})
                 continue
             pattern = part(node, "pattern")
             found = {text_of(name): self.scope.find(text_of(name)) for name in descendants(pattern, "identifier")}
@@ -274,6 +280,8 @@ class Expressions(Storing):
         return Place(array.cell, (*array.path, index.expression if isinstance(index.expression, int) else index))
 
     def _field(self, node: Node) -> Operand:
+        if _operator(node) not in (".", "->"):  # a pointer to a member
+            return self.give_up(node)
         if part(node, "argument").type == "this":
             members = self.index.find(text_of(part(node, "field")), self.scope.home)
             origin = self.now((members[0],)) if len(members) == 1 else None

@@ -103,6 +103,9 @@ class Index:
         self.functions: list[Definition] = []
         self.fields: list[Definition] = []
         self._members: set[str] = set()
+        text = text_of(root)
+        self.namespace_aliases = set(re.findall(r"\bnamespace\s+(\w+)\s*=", text))
+        self._used_namespaces = set(re.findall(r"\busing\s+namespace\s+[\w:\s]*?(\w+)\s*;", text))
         self._read(root, (), None, None)
         for function in self.functions:
             if function.owner is None and function.home:
@@ -118,10 +121,15 @@ class Index:
             if visible := [found for found in everywhere if found.home == home[:depth]]:
                 # Arguments' namespaces and using-directives add to an overload set.
                 others = [f for f in everywhere if f.kind == "function" and not f.owner and f not in visible]
-                return visible + others if visible[0].kind == "function" and not visible[0].owner else visible
+                if visible[0].kind != "function":
+                    others = [f for f in everywhere if self._is_brought_in(f) and f not in visible]
+                return visible if visible[0].owner else visible + others
             if depth and self._may_inherit(home[depth - 1], name):
                 return [Definition("unknown", name, self.definitions[home[depth - 1]][0].node, home)]
         return [found for found in everywhere if found.owner is None]
+
+    def _is_brought_in(self, definition: Definition) -> bool:
+        return bool(definition.home) and definition.home[-1] in self._used_namespaces and not definition.owner
 
     def _may_inherit(self, scope: str, name: str) -> bool:
         classes = (found.node for found in self.definitions.get(scope, ()) if found.kind == "class")
@@ -151,6 +159,8 @@ class Index:
             self._read_type(node, home, template, owner)
         elif kind in ("declaration", "field_declaration", "function_definition", "type_definition"):
             self._read_declaration(node, home, template, owner)
+        elif kind == "friend_declaration" and node.named_children[-1].type == "function_definition":
+            self._read(node.named_children[-1], home[:-1], template, None)
         elif kind == "alias_declaration":
             self._add(Definition("alias", plain_name(node), node, home, None, template, owner))
         elif kind == "using_declaration" and node.children[1].type != "namespace":
@@ -182,6 +192,7 @@ class Index:
         if body is None:
             return
         name = plain_name(name_node) if name_node else f"<{node.start_byte}>"
+        home = (*home, *map(plain_name, split_name(name_node)[0])) if name_node else home
         if node.type in CLASSES:
             definition = self._add(Definition("class", name, node, home, None, template, owner))
             self._read(body, (*home, name), None, definition)

@@ -89,7 +89,10 @@ def keeps_no_pointer(name: str) -> bool:
     return bool(_RUNTIME.fullmatch(name)) and not _KEEPS_POINTERS.search(name)
 
 
-OVERLOADED_BY_THE_SYSTEM = {"min", "max", "abs", "swap", *_MATH}
+OVERLOADED_BY_THE_SYSTEM = {
+    "min", "max", "abs", "swap", *_MATH, "round", "trunc", "rint", "fabs", "fmin", "fmax", "fmod", "exp", "exp2", "log",
+    "log10", "div", "clamp", "gcd", "lcm", "stoi",
+}  # fmt: skip
 
 
 class Library(Declarations):
@@ -349,7 +352,7 @@ class Library(Declarations):
         is_tensor = type_of(whole) == TENSOR
         if isinstance(whole, Opaque) and is_tensor and name in _SHAPE_ACCESSORS:
             return self._shape(whole, name, [self.load(argument) for argument in arguments])
-        if isinstance(whole, Opaque) and whole.type == SYSTEM and name == "size" and not arguments:
+        if isinstance(whole, Opaque) and whole.type == SYSTEM and name == "size" and whole.offset == 0:
             most = (LONG if self.survey.huge_tensors else INT).range[1]
             return self.symbols.remembered((whole.identity, name, self.epoch), SIZE, (0, most))
         if is_tensor and name in ("sizes", "strides"):

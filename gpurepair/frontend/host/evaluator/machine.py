@@ -34,6 +34,7 @@ from gpurepair.frontend.host.evaluator.values import (
     NotUnderstood,
     Opaque,
     Operand,
+    OtherType,
     Pack,
     Path,
     Place,
@@ -256,6 +257,8 @@ class Machine(ABC):
             self.escape(operand)  # its items may be replaced
         operand = self.follow(operand)
         if isinstance(operand, Place):
+            if isinstance(type_ := type_at(operand), OtherType) and type_.operates:
+                self.clobber()
             return self.read(operand)
         if isinstance(operand, Either):
             sides = self.load(operand.then), self.load(operand.otherwise)

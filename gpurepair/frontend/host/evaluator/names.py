@@ -25,7 +25,10 @@ from gpurepair.frontend.host.evaluator.tracing import origin_of, with_origin
 from gpurepair.frontend.host.evaluator.values import (
     AUTO,
     INT,
+    LONG,
+    SIZE,
     UNKNOWN,
+    UNSIGNED,
     ArrayType,
     Cell,
     Function,
@@ -40,8 +43,10 @@ from gpurepair.frontend.host.evaluator.values import (
     Scope,
     Type,
     Value,
+    destructs,
     type_of,
 )  # fmt: skip
+from gpurepair.frontend.host.formulas import contains
 from gpurepair.frontend.syntax import Node, children_of, descendants, text_of
 
 Meaning = Operand | Type
@@ -82,7 +87,7 @@ class Names(Machine):
             return self.give_up(node)
         if functions or (name in self.survey.kernels and name not in self.index.definitions):
             return Function(name, self.template_arguments(argument_list))
-        definition = _the_one(definitions)
+        definition = None if self._is_out_of_sight(definitions, name_node) else _the_one(definitions)
         if definition is None or definition in self._defining:
             if name in self.survey.watched:
                 self.escaped_names.add(name)
@@ -94,6 +99,11 @@ class Names(Machine):
             self.escape(argument)
         return self._evaluate(definition, near or self.scope, arguments if argument_list else None)
 
+    def _is_out_of_sight(self, definitions: list[Definition], use: Node) -> bool:
+        """Whether they are declared too late, so that the name is that of something in an outer namespace."""
+        late = all(found.owner is None and found.node.start_byte > use.start_byte for found in definitions)
+        return late and len(self.index.definitions.get(text_of(use), ())) > len(definitions) and self.survey.holds(use)
+
     def _find(self, name: str, scopes: list[Node], rooted: bool) -> tuple[Scope | None, list[Definition]]:
         if not scopes:
             return None, self.index.find(name, () if rooted else self.scope.home)
@@ -101,14 +111,14 @@ class Names(Machine):
         outer = self.meaning(last) if len(scopes) == 1 and last.type != "decltype" else None
         if isinstance(outer, RecordType | OtherType) and outer.members:
             found = self.index.find(name, (), outer.members.home)
-            return outer.members, [
-                member for member in found if member.owner and member.owner.node == outer.members.owner
-            ]
+            own = [member for member in found if member.owner and member.owner.node == outer.members.owner]
+            return outer.members, [*own, *filter(_specialises_member, found)]
         qualifier = (plain_name(last),)
         found = self.index.find(name, (), qualifier)
         enums = [enum.node for enum in self.index.definitions.get(qualifier[0], ()) if enum.kind == "enum"]
         found = found or [other for other in self.index.definitions.get(name, ()) if other.node in enums]
         is_parameter = len(scopes) == 1 and self.scope.find(qualifier[0]) is not None
+        is_parameter |= qualifier[0] in self.index.namespace_aliases
         return None, [] if is_parameter else found
 
     def _evaluate(self, definition: Definition, near: Scope, arguments: Sequence[Meaning] | None) -> Meaning:
@@ -189,13 +199,26 @@ class Names(Machine):
     def declare_enumerators(self, enum: Node) -> None:
         type_ = self.type_named(enum)
         following: Value = Int(0, INT)
+        values: dict[str, Value] = {}
         for enumerator in descendants(enum, "enumerator"):
             given = enumerator.child_by_field_name("value")
             value = self.value(given) if given else following
             if isinstance(type_, IntType) and enum.child_by_field_name("base"):
                 value = self.symbols.to_int(value, type_)
-            self.scope.names[plain_name(enumerator)] = value
+            self.scope.names[plain_name(enumerator)] = values[plain_name(enumerator)] = value
             following = self.symbols.binary("+", value, Int(1, INT))
+        numbers = [self.symbols.concrete(value) for value in values.values()]
+        known = [number for number in numbers if number is not None]
+        if self._has_operators(enum):
+            self.scope.names.update((name, Opaque()) for name in values)
+        elif known and known == numbers and not enum.child_by_field_name("base"):
+            # In arithmetic, all have the first of these types that holds them all.
+            promoted = next((t for t in (INT, UNSIGNED, LONG) if contains(t.range, (min(known), max(known)))), SIZE)
+            self.scope.names.update((name, self.symbols.to_int(value, promoted)) for name, value in values.items())
+
+    def _has_operators(self, enum: Node) -> bool:
+        name = enum.child_by_field_name("name")
+        return name is not None and plain_name(name) in self.survey.operand_types
 
     # Templates
 
@@ -262,9 +285,13 @@ class Names(Machine):
         if kind == "dependent_type":
             return self.type_named(node.named_children[-1])
         if kind == "enum_specifier" and node.child_by_field_name("body"):
+            if self._has_operators(node):
+                return UNKNOWN
             base = node.child_by_field_name("base")
             # Without a base, an enum's width and sign depend on its values.
-            return self.type_named(base) if base else UNKNOWN if re.search(rb"<<|0x|\d{10}", node.text or b"") else INT
+            return (
+                self.type_named(base) if base else UNKNOWN if re.search(rb"<<|~|0x|\d{10}", node.text or b"") else INT
+            )
         if kind in CLASSES and node.child_by_field_name("body"):
             return self._class(node, "", self.scope.child())
         if kind in (*CLASSES, "enum_specifier"):
@@ -281,6 +308,7 @@ class Names(Machine):
         constructs = bool(name) and bool(re.search(rb"(?<![\w:])%b\s*\(" % re.escape(name.encode()), text))
         borrows = has_bases(node) or bool(_MUTABLE_REFERENCE.search(text))
         other = OtherType(members=members, borrows=borrows, destructs=b"~" in text or has_bases(node))
+        other = replace(other, operates=b"operator" in text or has_bases(node))
         if constructs or has_bases(node) or node.has_error or _NOT_PLAIN.search(text):
             return other
         fields: dict[str, Type] = {}
@@ -300,7 +328,7 @@ class Names(Machine):
                     if any(part.type == "reference_declarator" for part in chain):
                         return other
                     fields[text_of(chain[-1])] = self.declared(member, declarator).type
-        if any(isinstance(field, OtherType) and field.destructs for field in fields.values()):
+        if any(map(destructs, fields.values())):
             return replace(other, destructs=True)
         return RecordType(f"{name}@{node.start_byte}", fields, blank, members=members)
 
@@ -331,6 +359,11 @@ def template_parameter_name(parameter: Node) -> str:
 
 def _qualifiers(node: Node) -> list[bytes | None]:
     return [child.text for child in node.named_children if child.type == "type_qualifier"]
+
+
+def _specialises_member(definition: Definition) -> bool:
+    template = definition.template
+    return definition.owner is None and template is not None and not template.named_child_count
 
 
 def _the_one(definitions: list[Definition]) -> Definition | None:

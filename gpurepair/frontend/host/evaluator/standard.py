@@ -67,6 +67,8 @@ def standard_type(spelling: str) -> Type:
         element = standard_type(("unsigned " if vector[1] else "") + vector[2].replace("longlong", "long"))
         count = int(vector[3])
         return RecordType(name, dict.fromkeys("xyzw"[:count], element), size=count * (size_in_bytes(element) or 0))
+    if re.match(r"(unordered_)?map\b", name):  # whose size changes when it is indexed
+        return OtherType("map")
     return UNKNOWN if re.search("&|ref|decltype|tuple|thread", name) else SYSTEM
 
 

@@ -50,6 +50,7 @@ from gpurepair.frontend.host.evaluator.values import (
     Value,
     may_hold_function,
     part_type,
+    size_in_bytes,
     type_of,
 )  # fmt: skip
 from gpurepair.frontend.host.formulas import make, names_in
@@ -211,6 +212,8 @@ class Storing(Names):
                 parts[steps[position]] = value
             position += 1
         if isinstance(type_, ArrayType):
+            # A string in braces gives an array of characters its length.
+            aligned &= size_in_bytes(type_.element) != 1 or all(is_number(type_of(item)) for item in source.items)
             return Record(parts, type_ if aligned else replace(type_, length=None))
         if len(source.items) == 1 and not (is_number(type_of(source.items[0])) or any(source.names)):
             return self.symbols.unknown(type_)  # perhaps a copy

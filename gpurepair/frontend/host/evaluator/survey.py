@@ -18,6 +18,7 @@ from gpurepair.frontend.syntax import Node
 LAUNCH_TOKEN = re.compile(rb"<<<|Launch\w*Kernel")
 _OPERATOR = re.compile(rb"\boperator\s*([^\w\s(]+)\s*(\([^)]*)")
 _NUMBER_BY_REFERENCE = re.compile(rb"[(,]\s*(?!\s|const\b|[\w:]*stream\b|(?:float|double|u?int)[234]\b)[^,&]+&")
+_SETS_NODE = re.compile(rb"NodeSetParams|AddKernelNode")
 _WORD = re.compile(rb"[A-Za-z_]\w*")
 _RESHAPES_TENSOR = re.compile(rb"[.>]\s*(?!zero_|fill_|copy_)\w+_\s*\(|_out\s*\(|\bset_data\b")
 
@@ -35,9 +36,15 @@ class Survey:
         self.vectors_have_operators = bool(re.search(rb"\b(?:dim3|uint3)\s+operator\b", text.content))
         self.operators: dict[str, bool] = {}
         """Those that the user overloads, and whether any overload takes what may be a number by reference."""
+        self.operand_types: set[str] = set()
+        """The words in the parameters of those that do more than print."""
         for symbol, parameters in _OPERATOR.findall(text.content):
+            if b"stream" not in parameters:
+                self.operand_types.update(word.decode() for word in _WORD.findall(parameters))
             op = symbol.decode()
             self.operators[op] = self.operators.get(op, False) or bool(_NUMBER_BY_REFERENCE.search(parameters))
+        self.edits_graphs = b"KernelNodeGetParams" in text.content and bool(_SETS_NODE.search(text.content))
+        """Whether it may take any kernel from a graph's node, and put it back with other sizes."""
         defined = [function for function in self.index.functions if function.body]
         self.has_main = any(function.name == "main" for function in defined)
         launches = {function for function in defined if LAUNCH_TOKEN.search(function.node.text or b"")}

@@ -65,6 +65,8 @@ class OtherType:
     """Whether a value may keep a reference to a variable that it is made from."""
     destructs: bool = False
     """Whether the user's code may run when a value's life ends."""
+    operates: bool = False
+    """Whether it may run when a value is converted, indexed or dereferenced."""
 
 
 Type = IntType | FloatType | PointerType | ArrayType | RecordType | OtherType
@@ -249,6 +251,12 @@ def is_handle(operand: object) -> bool:
 def may_hold_function(cell: Cell) -> bool:
     """Whether it may be a pointer to a function, whose type is never worked out."""
     return not cell.constant and not cell.static and cell.type in (UNKNOWN, PointerType(UNKNOWN))
+
+
+def destructs(type_: Type) -> bool:
+    return (
+        destructs(type_.element) if isinstance(type_, ArrayType) else isinstance(type_, OtherType) and type_.destructs
+    )
 
 
 def size_in_bytes(type_: Type) -> int | None:
