@@ -105,6 +105,10 @@ OVERLAPPING = {
     "conditional_target": "F { float* c = allocate(); (n ? b : c) = a; GO(a, b, n); }",
     "pointer_to_pointer": "F { float *c = allocate(), **p = n ? &b : &c; *p = a; GO(a, b, n); }",
     "advanced_in_place": "F { b = a; while (unknown()) { b += n; GO(a, b, n); } }",
+    "index_of_an_earlier_iteration": "F { float* p[2] = {a, b}; b = allocate(); int i = 0; while (unknown()) { i = 1 "
+    "- i; b = p[i]; } GO(b, p[i], n); }",
+    "one_table_or_another": "void f(float** w, float* a) { float* p[] = {a, a}; if (unknown()) w = p; GO(w[1], a, "
+    "0); }",
 }
 
 APART = {

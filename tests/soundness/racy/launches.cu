@@ -455,3 +455,39 @@ void run_default_of_a_kernel(int *A) {
   default_of_a_kernel<<<1, 32>>>(A, 32);
   default_of_a_kernel<<<1, 32>>>(A);
 }
+
+int *front, *back;
+struct Buffers { int *from, *to; };
+
+__global__ void global_pointer_set_in_a_loop(int *from, int *to) { apart(from, to); }
+void run_global_pointer_set_in_a_loop(int n) {
+  for (int i = 0; i < n; i++) { global_pointer_set_in_a_loop<<<1, 32>>>(front, back); back = front; }
+}
+
+__global__ void heap_pointer_set_in_a_loop(int *from, int *to) { apart(from, to); }
+void run_heap_pointer_set_in_a_loop(Buffers *both) {
+  while (poke()) { heap_pointer_set_in_a_loop<<<1, 32>>>(both->from, both->to); both->to = both->from; }
+}
+
+__global__ void fields_of_an_argument(Buffers both) { apart(both.from, both.to); }
+void run_fields_of_an_argument(int *A, int *B) {
+  Buffers both{A, B}; while (poke()) { fields_of_an_argument<<<1, 32>>>(both); both = {A, both.from}; }
+}
+
+__global__ void every_pair_of_a_table(int *from, int *to) { apart(from, to); }
+void run_every_pair_of_a_table(int *A, int *B) {
+  int *table[] = {A, B};
+  for (int i = 0; i < 2; i++) for (int j = 0; j < 2; j++) every_pair_of_a_table<<<1, 32>>>(table[i], table[j]);
+}
+
+__global__ void pointer_from_a_helper(int *from, int *to) { apart(from, to); }
+static int *row(int *matrix, int index) { return matrix + index; }
+void run_pointer_from_a_helper(int *A, int n) {
+  pointer_from_a_helper<<<1, 32>>>(A, row(A, n));
+}
+
+__global__ void method_given_one_pointer(int *from, int *to) { apart(from, to); }
+struct Stage { void forward(int *from, int *to) { method_given_one_pointer<<<1, 32>>>(from, to); } };
+void run_method_given_one_pointer(int *A) {
+  Stage stage; stage.forward(A, A);
+}

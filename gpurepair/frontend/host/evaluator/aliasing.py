@@ -18,6 +18,7 @@ from gpurepair.frontend.host.evaluator.origins import (
     LoopHead,
     Origin,
     Stored,
+    alternatives,
     finally_settled,
     is_fixed,
 )  # fmt: skip
@@ -45,26 +46,36 @@ class Aliasing:
     def __init__(self, facts: Sequence[Expression], symbols: Symbols) -> None:
         self._facts = facts
         self._symbols = symbols
+        self._variables: dict[Location, list[Location]] = {}
         self._answers: dict[_Pair, bool] = {}
 
     def may_share(self, first: Origin, second: Origin, horizon: int = _NOW) -> bool:
-        question = finally_settled(first), finally_settled(second), horizon
+        question = first, second, horizon
         if question not in self._answers:
             self._answers[question] = False  # by induction, should the search come back to it
             self._answers[question] = self._search(question)
         return self._answers[question]
 
     def _search(self, start: _Pair) -> bool:
-        pending, seen = [start], set[_Pair]()
+        pending, seen = [(start, start)], set[_Pair]()
         while pending:
-            first, second, horizon = pending.pop()
-            one, other = sorted(map(finally_settled, (first, second)), key=lambda origin: -origin.version.serial)
-            if (one, other, horizon) not in seen:
-                seen.add((one, other, horizon))
-                if len(seen) > _MAX_STEPS or self._meet(one, other, horizon):
-                    return True
-                pending += self._earlier(one, other, horizon)
+            (first, second, horizon), later = pending.pop()
+            sides = self._sources(first, later[0], horizon), self._sources(second, later[1], horizon)
+            for one, other in product(*sides):
+                step = (one, other, horizon) if one.version.serial >= other.version.serial else (other, one, horizon)
+                if step not in seen:
+                    seen.add(step)
+                    if len(seen) > _MAX_STEPS or self._meet(*step):
+                        return True
+                    pending += ((earlier, step) for earlier in self._earlier(*step))
         return False
+
+    def _sources(self, origin: Origin, later: Origin, horizon: int) -> list[Origin]:
+        """What is read through a pointer may be a variable whose address it holds."""
+        if origin.path not in self._variables:
+            self._variables[origin.path] = alternatives(origin.path, finally_settled)
+        paths = origin.path, *self._variables[origin.path]
+        return [_dated(finally_settled(Origin(origin.version, path)), later, horizon) for path in paths]
 
     def _meet(self, one: Origin, other: Origin, horizon: int) -> bool:
         if one.version is not other.version:
@@ -126,4 +137,16 @@ class Aliasing:
             return _Same.PERHAPS
         if one == other:
             return _Same.YES
-        return _Same(may_equal(one.position, other.position, self._facts, self._symbols))
+        if one.earlier != other.earlier and not (is_fixed(one) or is_fixed(other)):
+            return _Same.PERHAPS
+        facts = () if one.earlier or other.earlier else self._facts
+        return _Same(may_equal(one.position, other.position, facts, self._symbols))
+
+
+def _dated(origin: Origin, later: Origin, horizon: int) -> Origin:
+    """Marks the indices that were met on the way back from `later`."""
+    if horizon == _NOW or origin is later:
+        return origin
+    met = {step for step in origin.path if isinstance(step, At) and not is_fixed(step) and step not in later.path}
+    steps = (At(step.position, earlier=True) if isinstance(step, At) and step in met else step for step in origin.path)
+    return Origin(origin.version, tuple(steps)) if met else origin

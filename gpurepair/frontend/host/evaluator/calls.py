@@ -308,7 +308,7 @@ class Calls(Library):
         """A helper with a loop is run on numbers, so what it makes of test values is another test value."""
         assert function.body is not None
         has_loop = function not in self.survey.launching and _LOOP.search(function.body.text or b"")
-        constants = self._constants(function, arguments) if has_loop else None
+        constants = self._constants(function, arguments) if has_loop and not self._copies(function) else None
         if constants is None:
             given = [self._as_test_value(argument) if self.frame.is_main else argument for argument in arguments]
             return self._run_function(Frame(function), types, given)

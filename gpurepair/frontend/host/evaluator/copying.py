@@ -10,7 +10,7 @@ from gpurepair.frontend.host.evaluator.index import Definition, Index, declarato
 from gpurepair.frontend.syntax import Node, children_of, descendants, text_of
 
 _DECLARATIONS = ("declaration", "parameter_declaration", "optional_parameter_declaration")
-_USES = ("assignment_expression", "return_statement", "field_initializer", "call_expression")
+_USES = ("assignment_expression", "field_initializer", "call_expression")
 
 
 class Copying:
@@ -41,7 +41,21 @@ class Copying:
                 local[text_of(chain[-1])] = _levels(declarator)
                 if not any(piece.type == "reference_declarator" for piece in chain):
                     private.add(text_of(chain[-1]))
-        return any(self._lets_out(use, local, private) for use in descendants(function.node, *_USES))
+        if any(self._lets_out(use, local, private) for use in descendants(function.node, *_USES)):
+            return True
+        results = [value for node in descendants(function.node, "return_statement") for value in children_of(node)]
+        pointers = [result for result in results if self._depth(result, local) > 0]
+        return any(self._depth(pointer, self._without_new(function, local)) > 0 for pointer in pointers)
+
+    def _without_new(self, function: Definition, local: Mapping[str, int]) -> dict[str, int]:
+        """A local that is never given another pointer holds a new allocation."""
+        given = {text_of(name) for each in function.parameters for name in descendants(each, "identifier")}
+        for store in descendants(function.node, "init_declarator", "assignment_expression"):
+            parts = children_of(store)
+            if self._depth(parts[-1], local) > 0:
+                given.add(text_of(declarator_chain(parts[0])[-1]))
+        lasting = b"static" in (function.node.text or b"")[len(function.header) :]
+        return {name: levels if name in given or lasting else 0 for name, levels in local.items()}
 
     def _lets_out(self, use: Node, local: Mapping[str, int], private: set[str]) -> bool:
         parts = children_of(use)

@@ -13,6 +13,7 @@ from gpurepair.frontend.host.evaluator.symbols import is_number
 from gpurepair.frontend.host.evaluator.tracing import (
     derived,
     element_of,
+    may_hold_pointer,
     origin_of,
     with_origin,
 )
@@ -259,14 +260,16 @@ class Expressions(Storing):
         if isinstance(pointer, Address) and not pointer.punned and index == Int(0, INT):
             return pointer.place
         value = self.load(pointer)
-        if type_of(value) == SYSTEM:  # a container, whose elements are its own
-            origin = origin_of(value).part(At(index.expression if isinstance(index, Int) else None))
-        else:
-            origin = self.now(element_of(value, index))
+        pointee = type_.pointee if isinstance(type_ := type_of(value), PointerType) else UNKNOWN
         if not isinstance(value, Opaque) or not isinstance(index, Int):
-            return Opaque(origin=origin)
-        pointee = value.type.pointee if isinstance(value.type, PointerType) else UNKNOWN
+            return Opaque(origin=self._element_origin(value, index))
+        origin = self._element_origin(value, index) if may_hold_pointer(pointee) else None
         return Opaque(Element(value, index, self.epoch), type=pointee, origin=origin)
+
+    def _element_origin(self, pointer: Value, index: Value) -> Origin:
+        if type_of(pointer) == SYSTEM:  # a container, whose elements are its own
+            return origin_of(pointer).part(At(index.expression if isinstance(index, Int) else None))
+        return self.now(element_of(pointer, index))
 
     def _subscript(self, node: Node) -> Operand:
         array = self.operand(part(node, "argument"))

@@ -289,9 +289,8 @@ class Names(Machine):
                 return UNKNOWN
             base = node.child_by_field_name("base")
             # Without a base, an enum's width and sign depend on its values.
-            return (
-                self.type_named(base) if base else UNKNOWN if re.search(rb"<<|~|0x|\d{10}", node.text or b"") else INT
-            )
+            may_be_wide = re.search(rb"<<|~|0x|\d{10}", node.text or b"")
+            return self.type_named(base) if base else UNKNOWN if may_be_wide else INT
         if kind in CLASSES and node.child_by_field_name("body"):
             return self._class(node, "", self.scope.child())
         if kind in (*CLASSES, "enum_specifier"):

@@ -6,13 +6,14 @@ part of some version. Nothing is looked up until a launch asks whether two point
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
 from gpurepair.ir.launch import Expression
 
+_MAX_ALTERNATIVES = 64
 _serials = count()
 
 
@@ -21,6 +22,8 @@ class At:
     """An index. None is any."""
 
     position: Expression | None
+    earlier: bool = False
+    """Whether its unknowns have the values of an earlier iteration or call."""
 
 
 Location = tuple[Hashable, ...]
@@ -173,12 +176,15 @@ def pointee(pointer: Origin, index: At) -> Location:
     return (*path[:-1], index if path[-1] == At(0) else At(None)) if isinstance(path[-1], At) else path
 
 
-def alternatives(location: Location) -> list[Location]:
-    """The variables that it may be, if it is reached through a choice of their addresses."""
-    match location:
-        case (Origin() as pointer, At() as index, *rest):
-            version, path = settled(pointer)
-            if isinstance(version, Choice) and not path:
-                chosen = [(*pointee(arm, index), *rest) for arm in version.arms]
-                return [other for each in chosen for other in alternatives(each) or [each]]
-    return []
+def alternatives(location: Location, settle: Callable[[Origin], Origin] = settled) -> list[Location]:
+    """The variables that it may be, if it is reached through a pointer that may hold their addresses."""
+    if not location or not isinstance(pointer := location[0], Origin) or not isinstance(index := location[1], At):
+        return []
+    found: dict[Origin, None] = {}
+    pending = [pointer]
+    while pending and len(found) < _MAX_ALTERNATIVES:
+        if (origin := settle(pending.pop())) not in found:
+            found[origin] = None
+            if isinstance(origin.version, Choice):
+                pending += (arm.part(*origin.path) for arm in origin.version.arms)
+    return [(*pointee(origin, index), *location[2:]) for origin in found if origin.version is ADDRESSES]

@@ -254,9 +254,9 @@ def may_hold_function(cell: Cell) -> bool:
 
 
 def destructs(type_: Type) -> bool:
-    return (
-        destructs(type_.element) if isinstance(type_, ArrayType) else isinstance(type_, OtherType) and type_.destructs
-    )
+    if isinstance(type_, ArrayType):
+        return destructs(type_.element)
+    return isinstance(type_, OtherType) and type_.destructs
 
 
 def size_in_bytes(type_: Type) -> int | None:
