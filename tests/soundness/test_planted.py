@@ -32,7 +32,7 @@ def same_iteration_only(*args):
 
 VERIFIER_BUGS = {
     "an iteration never races with the next": ("distant_iterations", races, "cases_of", same_iteration_only),
-    "integers never wrap": ("overflow_by_index", Overflow, "number", lambda self, term, bits, signed: term),
+    "integers never wrap": ("overflow_by_index", Overflow, "number", lambda self, term, *args, **keywords: term),
     "loops leave memory as it was": ("stale_in_a_loop", Memory, "forget", lambda *args, **keywords: None),
     "all threads loop alike": ("uniform_search", Unknowns, "dependencies", lambda *args: []),
     "all writes are of one value": ("same_value", races.Races, "_harmless", lambda *args: logic.TRUE),
