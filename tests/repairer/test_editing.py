@@ -154,6 +154,28 @@ def test_condition_that_may_change_is_evaluated_once(condition, change):
     assert fixed.count("if (taken)") == 2
 
 
+def test_declarations_in_a_lambda_are_hoisted_under_their_own_names():
+    text = kernel("""
+        auto step = [&](int i) {
+          if (t < n) {
+            float old = a[i];
+            a[t] = old;
+          }
+        };""")
+    assert edit(text, "a[t] = old", past="if") == kernel("""
+        auto step = [&](int i) {
+          const bool taken = t < n;
+          float old = 0;
+          if (taken) {
+            old = a[i];
+          }
+          __syncthreads();
+          if (taken) {
+            a[t] = old;
+          }
+        };""")
+
+
 def test_declarations_are_hoisted_only_as_far_as_is_safe():
     text = kernel("""
         if (t < n) {

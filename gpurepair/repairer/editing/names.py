@@ -67,13 +67,19 @@ def visible_at(document: Document, node: Node) -> Iterator[Variable]:
             if child.start_byte > node.start_byte and scope.type != "field_declaration_list":
                 continue
             if child.type == "condition_clause":
-                declarations = list(descendants(child, "declaration"))
+                declarations = _outside_lambdas(child, "declaration")
             elif child.type == "template_parameter_list" or child == scope.child_by_field_name("declarator"):
-                declarations = list(descendants(child, *_DECLARATIONS))
+                declarations = _outside_lambdas(child, *_DECLARATIONS)
             else:
                 declarations = [child]
             for declaration in declarations:
                 yield from variables_of(document, declaration)
+
+
+def _outside_lambdas(node: Node, *types: str) -> list[Node]:
+    """Its descendants of these types, but for those that belong to a lambda within it."""
+    around = enclosing(node, "lambda_expression")
+    return [inner for inner in descendants(node, *types) if enclosing(inner, "lambda_expression") == around]
 
 
 def resolve(document: Document, name: str, at: Node) -> Variable | None:

@@ -23,6 +23,7 @@ from gpurepair.repairer.editing.splitting import split
 from gpurepair.repairer.editing.text import Edit, Text
 from gpurepair.repairer.editing.tree import (
     LOOPS,
+    RewriteError,
     ancestors,
     contents,
     else_branch,
@@ -33,6 +34,8 @@ from gpurepair.repairer.editing.tree import (
 )
 
 _MARKER = re.compile(r"__gpurepair_site\((\d+)\);")
+_MOST_STEPS = 100
+"""For each lifted site. A step passes one branch or renames one variable."""
 
 Plan = Mapping[Site, Fencing | None]
 """The barrier for each site. None takes an old one away, or, at a lifted site, keeps it as it was written."""
@@ -118,15 +121,17 @@ def _gap_markers(document: Document, numbers: Mapping[Site, int]) -> Iterator[Ed
 
 def _lift_markers(document: Document, sites: Mapping[int, Site]) -> Document:
     """Deepest first, so that barriers in the arms of an `if` meet at the same level and merge."""
-    while sites:
+    if not sites:
+        return document
+    for _ in range(_MOST_STEPS * len(sites)):
         markers = [(sites[number], marker) for number, marker in _markers(document) if number in sites]
         steps = [step for site, marker in markers if (step := _next_step(document, marker, site.lifted[0]))]
         if not steps:
-            break
+            return document
         moving, obstacle = max(steps, key=_urgency)
         old = [marker for site, marker in markers if site.side == "instead"]
         document = lift(document, moving, obstacle, old if moving in old else [])
-    return document
+    raise RewriteError("a barrier is nested too deeply to be lifted")
 
 
 def _next_step(document: Document, marker: Node, anchor: int) -> tuple[Node, Node] | None:
