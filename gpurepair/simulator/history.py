@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpurepair.ir.nodes import Statement
+from gpurepair.ir.nodes import Scope, Statement
 from gpurepair.results import AccessKind
 from gpurepair.simulator.clocks import Clocks
 from gpurepair.simulator.observer import Iterations
@@ -25,7 +25,8 @@ class Role(NamedTuple):
     writes: bool
     changes: bool = True
     """False for a plain write of the value that the cell held."""
-    block_scope: bool = False
+    scope: Scope = Scope.GRID
+    """Of an atomic."""
     width: int = 0
     """Of each access, in bytes; only reports need it."""
 

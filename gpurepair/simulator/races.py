@@ -219,9 +219,14 @@ class RaceCheck:
         return known is None or known.defect.approximation is not None
 
     def _exposed(self, role: Role, threads: Vector, other_role: Role, others: Vector) -> Vector:
-        """Which pairs are left, given their blocks."""
+        """Which pairs are left, given their blocks and warps."""
         same_block: Vector = threads // self._wave.stride == others // self._wave.stride
-        exposed = ~same_block if role.action == other_role.action == "atomic" else np.ones(len(threads), bool)
+        exposed = np.ones(len(threads), bool)
+        if role.action == other_role.action == "atomic":
+            exposed = ~same_block
+            if Scope.WARP in (role.scope, other_role.scope):
+                stride, width = self._wave.stride, self._wave.warp_size
+                exposed |= threads % stride // width != others % stride // width
         return exposed & same_block if self._options.only_intra_group else exposed
 
     def _occurrence(self, batch: Batch, index: int) -> Occurrence:
@@ -255,7 +260,7 @@ class RaceCheck:
 
 def _conflict(one: Role, other: Role) -> bool:
     if one.action == other.action == "atomic":
-        return (one.block_scope or other.block_scope) and (one.writes or other.writes)
+        return not one.scope == other.scope == Scope.GRID and (one.writes or other.writes)
     if one.writes and other.writes:
         return True
     return (one.writes and one.changes) or (other.writes and other.changes)

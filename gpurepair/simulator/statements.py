@@ -114,7 +114,7 @@ class Executor:
 
     def _atomic(self, statement: nodes.Atomic) -> None:
         type_ = statement.target.type
-        role = Role("atomic", writes=statement.op != "load", block_scope=statement.scope != Scope.GRID)
+        role = Role("atomic", writes=statement.op != "load", scope=statement.scope)
         request = self._request(statement, role, statement.pointer, type_.size)
         result = constant(0, type_).repeat(len(request.lanes))
         for place in self._memory.places(request):

@@ -27,4 +27,4 @@ def test_an_atomic_is_atomic_only_within_its_scope(tmp_path, scope, threads, blo
     path.write_text(COUNT.replace("SCOPE", scope))
     (kernel,) = gpurepair.verify(path, block_dim=threads, grid_dim=blocks).kernels
     assert (kernel.verdict == "verified") == safe
-    assert safe or kernel.defects
+    assert safe or [defect.confirmed for defect in kernel.defects] == [True]
