@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from gpurepair.errors import UnsupportedError
 from gpurepair.frontend.llvm import memory, printing
-from gpurepair.frontend.llvm.builder import Values
+from gpurepair.frontend.llvm.builder import Builder, Values
 from gpurepair.frontend.llvm.builtins import BUILTINS
 from gpurepair.frontend.llvm.context import Context
 from gpurepair.frontend.llvm.folding import bytes_constant
@@ -17,7 +17,7 @@ from gpurepair.frontend.llvm.module import source_name, without_casts
 from gpurepair.frontend.llvm.nvvm import lower_nvvm
 from gpurepair.frontend.llvm.passes import ANNOTATION
 from gpurepair.frontend.llvm.syntax import Instruction
-from gpurepair.ir.nodes import PTR, Address, Const, Operand, Scope, Space, Touch
+from gpurepair.ir.nodes import BOOL, PTR, Address, Claim, Const, Operand, Return, Scope, Space, Touch, Var
 from gpurepair.ir.operations import MATH_PREFIX
 
 _C_MATH = (
@@ -26,6 +26,7 @@ _C_MATH = (
     "tan tanh tgamma trunc"
 )
 _MATH_FUNCTIONS = {name + suffix: name for name in _C_MATH.split() for suffix in ("", "f")}
+_NO_FUNCTION = "possible null pointer access: the pointer that is called may be no known function"
 
 
 def lower_call(context: Context, instruction: Instruction) -> Values:
@@ -35,7 +36,7 @@ def lower_call(context: Context, instruction: Instruction) -> Values:
         return lower_assembly(Call(context, instruction, "asm"))
     function = context.module.functions.get(without_casts(instruction.callee).text) if instruction.callee else None
     if function is None and instruction.callee and not instruction.callee.text.startswith(("%", "@")):
-        return _unknown_target(Call(context, instruction, ""))
+        return _no_function(Call(context, instruction, ""))
     if function is None:
         raise UnsupportedError("a call through a pointer whose targets call through pointers in turn")
     symbol = function.symbol
@@ -99,9 +100,28 @@ def _failed_assertion(call: Call) -> Values:
     return ()
 
 
-def _unknown_target(call: Call) -> Values:
-    call.build.fail("possible null pointer access: the pointer that is called may be no known function")
+def _no_function(call: Call) -> Values:
+    call.build.fail(_NO_FUNCTION)
     return ()
+
+
+def _unknown_target(call: Call) -> Values:
+    build = call.build
+    if _is_spelled_out(build, call.args[0]):
+        return _no_function(call)
+    # Made-up inputs never hold the address of a function, so a run that gets here shows no defect.
+    is_function = build.havoc(BOOL, "the function that a pointer from memory or from the host leads to")
+    build.emit(Claim("assert", is_function, _NO_FUNCTION, build.position))
+    build.end(Return(True, build.position))
+    return ()
+
+
+def _is_spelled_out(build: Builder, pointer: Operand) -> bool:
+    """Whether it is a constant, or a choice among constants."""
+    choice = build.definitions.get(pointer) if isinstance(pointer, Var) else None
+    if choice is None or choice.op != "select":
+        return not isinstance(pointer, Var)
+    return all(_is_spelled_out(build, arm) for arm in choice.args[1:])
 
 
 def _copy(call: Call) -> Values:
@@ -153,7 +173,8 @@ _LIBRARY: dict[str, Callable[[Call], Values]] = {
     "vprintf": printing.vprintf,
     "puts": printing.puts,
     **dict.fromkeys(("__assert_fail", "__assertfail"), _failed_assertion),
-    **dict.fromkeys((UNKNOWN_TARGET, "__cxa_pure_virtual"), _unknown_target),
+    UNKNOWN_TARGET: _unknown_target,
+    "__cxa_pure_virtual": _no_function,
     **dict.fromkeys(("malloc", "_Znwm", "_Znam"), lambda call: call.havoc("a pointer to the heap")),
     **dict.fromkeys(("free", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm"), lambda call: ()),
     **dict.fromkeys(("memcpy", "memmove"), _copy),

@@ -8,7 +8,7 @@ from gpurepair.frontend.llvm.module import Function, Module
 from gpurepair.frontend.llvm.syntax import NAME, Instruction
 
 UNKNOWN_TARGET = "gpurepair.unknown_target"
-"""Called when the pointer is none of them."""
+"""Is given the pointer when that is none of them."""
 
 _CALL = re.compile(rf'\n(  (?:%{NAME} = )?(?:tail )?call [^@"\n]*? )(%{NAME}|null|undef|poison)\((.*)')
 _DIRECT_CALL = re.compile(rf'\n  (?:%{NAME} = )?(?:tail )?call [^@"\n]*? (@{NAME})\(')
@@ -30,7 +30,7 @@ def split_indirect_calls(module: Module) -> str | None:
 
     text = _CALL.sub(redirect, module.text)
     if dispatchers:
-        declaration = [] if f"@{UNKNOWN_TARGET}" in module.functions else [f"declare void @{UNKNOWN_TARGET}()"]
+        declaration = [] if f"@{UNKNOWN_TARGET}" in module.functions else [f"declare void @{UNKNOWN_TARGET}(ptr)"]
         return "\n".join([text, *dispatchers, *declaration, ""])
     # A pointer that turned out to be a constant has left a direct call.
     called = (module.functions.get(name) for name in set(_DIRECT_CALL.findall(text)))
@@ -76,4 +76,4 @@ def _dispatcher(name: str, call: Instruction, targets: list[Function]) -> str:
             f"  ret {result} {value}",
             f"try{index + 1}:",
         ]
-    return "\n".join([*lines, f"  call void @{UNKNOWN_TARGET}()", "  unreachable", "}"])
+    return "\n".join([*lines, f"  call void @{UNKNOWN_TARGET}(ptr %target)", "  unreachable", "}"])
