@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpurepair.ir import nodes
-from gpurepair.ir.nodes import Operand, Scope, Statement
+from gpurepair.ir.nodes import Operand, Statement
 from gpurepair.ir.operations import LAUNCH, SPECIFICATION
 from gpurepair.simulator import arithmetic, atomics, collectives
 from gpurepair.simulator.fills import mix, random_values
