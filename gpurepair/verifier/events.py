@@ -93,6 +93,10 @@ class Access(Event):
     token: Term | None = None
     """The event of a group copy."""
 
+    def coincides_with(self, other: Access) -> bool:
+        """Whether one execution of a statement makes both, as it does if its pointer has several targets."""
+        return self.statement is other.statement and self.lineage is other.lineage
+
 
 @dataclass(eq=False, kw_only=True)
 class Sync(Event):

@@ -118,7 +118,7 @@ def _happens(passage: Passage, case: Case, pairing: Pairing) -> Term:
 def in_lock_step(first: Access, second: Access, pairing: Pairing, warp_size: int) -> Term:
     """That the threads share a warp that runs in lock-step, and that one access surely comes before the other."""
     earlier, later = sorted((first, second), key=lambda access: access.index)
-    ordered = truth(first is not second and bool(earlier.lineage.block & later.lineage.ancestors))
+    ordered = truth(not first.coincides_with(second) and bool(earlier.lineage.block & later.lineage.ancestors))
     for loop in reversed(shared_loops(first, second)):
         gap = pairing.second(loop.counter) - loop.counter
         across = ite(ge(gap, 0), _is_rejoined(first, loop), pairing.second(_is_rejoined(second, loop)))

@@ -142,8 +142,7 @@ class Races:
         if (
             arena.relation in (Relation.SAME_THREAD, Relation.ANY_IN_BLOCK)
             and case.timing is Timing.TOGETHER
-            and first.statement is second.statement
-            and first.lineage is second.lineage
+            and first.coincides_with(second)
         ):
             return FALSE, FALSE  # one execution of one copy
         if first.mode != "now" and self._collision(first, second, pairing) is FALSE:
