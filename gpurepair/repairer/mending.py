@@ -14,6 +14,7 @@ from gpurepair.repairer.editing.sites import Site
 from gpurepair.repairer.editing.spelling import Fencing
 from gpurepair.repairer.editing.tree import RewriteError
 from gpurepair.repairer.files import Place
+from gpurepair.repairer.handshakes import is_handshake
 from gpurepair.repairer.job import Job
 from gpurepair.repairer.keeping import exacting, reason_to_keep
 from gpurepair.repairer.pricing import Choice, Pricing
@@ -74,15 +75,19 @@ def _lifts(job: Job, trial: Trial, broken: Collection[int], old: Barriers) -> di
     """Where each barrier that diverges goes. None is for one that cannot be lifted, and keeps nothing apart."""
     subjects = [subject for subject in job.subjects if subject.kernel in broken]
     diverging = [site for site in old if not all(trial.converges(one, site, old[site].scope) for one in subjects)]
+    others = {site: fencing for site, fencing in old.items() if site not in diverging}
     lifts: dict[Site, Site | None] = {}
     for site in diverging:
         try:
             lifts[site] = where_threads_meet(job, trial, site, old[site].scope)
         except RewriteError as refusal:
-            others = {other: fencing for other, fencing in old.items() if other not in diverging}
             if reason_to_keep(job, site, broken) or not _is_free_of_conflicts(job, trial, site, others):
                 raise _divergence(job, site, broken, str(refusal)) from None
             lifts[site] = None
+    for kernel in broken:
+        lifted = {site: to for site, to in lifts.items() if to is not None and trial.copies(kernel, site)}
+        if is_handshake(job, kernel, lifted.values()) and not _is_free_of_conflicts(job, trial, min(lifted), others):
+            raise _handshake(job, kernel)
     return lifts
 
 
@@ -108,6 +113,16 @@ def _divergence(job: Job, site: Site, broken: Collection[int], why: str) -> Unre
     reason = f"the barrier at line {line} cannot be lifted: {why}; arrange that all threads reach it equally often"
     kernels = job.survey.users(site).intersection(broken)
     return UnrepairableError(dict.fromkeys(kernels, Failure(ExitCode.REPAIR_ERROR, reason)))
+
+
+def _handshake(job: Job, kernel: int) -> UnrepairableError:
+    reason = (
+        "its threads wait for each other at different barriers, and lifting those would change the order of their "
+        "work; make them call the same barriers"
+    )
+    if job.files.source.language == "cuda" and not job.options.check.match_barriers_by_count:
+        reason += ", or pass --match-barriers-by-count if it is for compute capability 7.0 and later"
+    return UnrepairableError({kernel: Failure(ExitCode.REPAIR_ERROR, reason)})
 
 
 def _search(

@@ -1,0 +1,63 @@
+"""Threads that meet at different barriers: a repair keeps who waits for whom, or leaves the kernel alone."""
+
+import pytest
+
+import gpurepair
+from gpurepair.errors import ExitCode
+
+HEAD = "__global__ void k(int* a, int n, int m) {\n__shared__ int s[64];\nint t = threadIdx.x;\n"
+
+HANDSHAKES = {
+    "producer": """
+        if (t == 0) for (int i = 0; i < n; i++) { s[i & 1] = i; SYNC; }
+        else for (int i = 0; i < n; i++) { SYNC; a[t] += s[i & 1]; }""",
+    "counts that may differ": """
+        if (t == 0) for (int i = 0; i < n; i++) { s[i & 1] = i; SYNC; }
+        else for (int i = 0; i < m; i++) { SYNC; a[t] += s[i & 1]; }""",
+    "consumer written first": "if (t != 0) { SYNC; a[t] = s[0]; }\nif (t == 0) { s[0] = n; SYNC; }",
+    "twins on one side": """
+        if (t != 0) { if (t & 1) { SYNC; a[t] = s[0]; } else { SYNC; a[t] = -s[0]; } }
+        if (t == 0) { if (n) { s[0] = n; SYNC; } else { s[0] = m; SYNC; } }""",
+    "consumer leaves": "if (t != 0) { SYNC; a[t] = s[0]; return; }\ns[0] = n; SYNC;",
+}
+
+MERGED = {
+    "two arms": "if (t != 0) { SYNC; a[t] = s[0]; } else { s[0] = n; SYNC; }",
+    "three arms": "if (t > 1) { SYNC; a[t] = s[0]; } else if (t) { SYNC; a[t] = -s[0]; } else { s[0] = n; SYNC; }",
+    "twice": "if (t) { SYNC; s[t] = s[0] + t; SYNC; } else { s[0] = n; SYNC; SYNC; a[0] = s[5]; }",
+    "in a loop": "for (int i = 0; i < n; i++) { if (t) { SYNC; a[t] += s[i & 1]; } else { s[i & 1] = i; SYNC; } }",
+    "nothing shared": "if (t != 0) { SYNC; a[t] = 1; }\nif (t == 0) { a[t] = n; SYNC; }",
+}
+
+LAUNCH = {"language": "cuda", "block_dim": 64, "grid_dim": 1}
+
+
+def source(body):
+    return (HEAD + body + "\n}\n").replace("SYNC;", "__syncthreads();")
+
+
+@pytest.mark.parametrize("name", HANDSHAKES)
+def test_a_handshake_is_not_serialised(name):
+    result = gpurepair.repair(source=source(HANDSHAKES[name]), **LAUNCH)
+    assert (result.exit_code, result.fixed_source) == (ExitCode.REPAIR_ERROR, None)
+    assert "--match-barriers-by-count" in result.kernels[0].reason
+
+
+def test_nor_is_one_with_a_race_where_barriers_match_by_count():
+    racy = source(HANDSHAKES["producer"].replace("s[i & 1] = i", "s[0] = i"))
+    result = gpurepair.repair(source=racy, match_barriers_by_count=True, **LAUNCH)
+    assert result.exit_code == ExitCode.REPAIR_ERROR
+    assert result.kernels[0].reason.endswith("make them call the same barriers")
+
+
+@pytest.mark.parametrize("name", MERGED)
+def test_a_repair_computes_what_the_meeting_did(name):
+    before = source(MERGED[name])
+    result = gpurepair.repair(source=before, **LAUNCH)
+    assert result.verdict == "repaired"
+    old, new = (
+        gpurepair.run(source=text, args={"n": 5, "m": 5}, match_barriers_by_count=True, **LAUNCH)
+        for text in (before, result.fixed_source)
+    )
+    assert not old.defects
+    assert old.arrays["a"].tolist() == new.arrays["a"].tolist()
