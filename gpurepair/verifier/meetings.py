@@ -20,6 +20,15 @@ from gpurepair.verifier.summary import Summary
 from gpurepair.verifier.values import lane_in
 
 
+def trusted_meetings(summary: Summary) -> list[str]:
+    """What `Meetings` cannot check: a GPU may keep lanes apart even where they are on one path."""
+    return [
+        f"the lane that the shuffle at {event.position} reads from is in __activemask() if it is on the same path"
+        for event in summary.timeline
+        if isinstance(event, Exchange) and event.of_active_lanes and event.source is not None
+    ]
+
+
 class Meetings:
     def __init__(self, summary: Summary, solver: Solver) -> None:
         self._summary, self._solver, self._pairings = summary, solver, Pairings(summary)

@@ -12,6 +12,7 @@ from gpurepair.verifier.counting import CountedOrder, UncountableError
 from gpurepair.verifier.divergence import Convergence
 from gpurepair.verifier.events import Sync
 from gpurepair.verifier.findings import Finding
+from gpurepair.verifier.meetings import trusted_meetings
 from gpurepair.verifier.ordering import BarrierOrder, Order, ScopeOf
 from gpurepair.verifier.pairing import Pairings, Relation
 from gpurepair.verifier.races import Orders, Races, Strictness
@@ -74,4 +75,4 @@ class Proof:
 
     @property
     def assumptions(self) -> list[str]:
-        return [*self._claims.assumptions, *self.races.assumptions]
+        return [*self._claims.assumptions, *self.races.assumptions, *trusted_meetings(self.summary)]

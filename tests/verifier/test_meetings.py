@@ -37,6 +37,7 @@ APART = {
     "active_lanes_that_part": """
         unsigned active = __activemask();
         if (lane >= 16) __all_sync(active, 0); else if (!__all_sync(active, 1)) out[0] = t;""",
+    "vote_of_the_active_lanes": "out[warp] = __ballot_sync(__activemask(), in[t]);",
     "source_has_exited": "if (lane < 31) out[warp] = __shfl_sync(~0u, t, 31);",
     "source_is_not_named": "out[warp] = __shfl_sync(lane < 16 ? 0xffffu : 0xffff0000u, t, 0);",
 }
@@ -74,10 +75,14 @@ TOGETHER = {
 }
 
 
-def verdict(body, block_dim=64, **options):
+def checked(body, block_dim=64, **options):
     source = KERNEL.replace("BODY", body)
     (kernel,) = gpurepair.verify(source=source, block_dim=block_dim, grid_dim=1, **options).kernels
-    return kernel.verdict
+    return kernel
+
+
+def verdict(body, block_dim=64, **options):
+    return checked(body, block_dim, **options).verdict
 
 
 @pytest.mark.parametrize("name", APART)
@@ -99,3 +104,17 @@ def test_barriers_matched_by_count_share_one_vote():
     body = "if (warp) __syncthreads_and(0); else if (!__syncthreads_and(1)) out[0] = t;"
     options = Options(check=CheckOptions(match_barriers_by_count=True))
     assert verdict(body, options=options) != "verified"
+
+
+@pytest.mark.parametrize(
+    ("shuffle", "is_listed"),
+    [
+        ("__shfl_sync(__activemask(), in[t], 0)", True),
+        ("__shfl(in[t], 0)", True),
+        ("__shfl_sync(~0u, in[t], 0)", False),
+    ],
+)
+def test_trust_in_the_active_mask_is_listed(shuffle, is_listed):
+    kernel = checked(f"out[warp] = {shuffle};")
+    assert kernel.verdict == "verified"
+    assert any("__activemask()" in each for each in kernel.assumptions) == is_listed
