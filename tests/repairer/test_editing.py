@@ -284,6 +284,8 @@ def test_strided_loop_is_levelled():
     [
         ("int i = t; i < n; i += n", ""),
         ("int i = t - 1; i < n; i += 32", ""),
+        ("long long i = 0; i < t; i += 3", ""),
+        ("unsigned i = threadIdx.y; i < n; i += blockDim.y", ""),
         ("char i = t; i < n; i += 32", ""),
         ("int i = t; i < n; i += 32", "i++;"),
         ("int i = t; i < n; i += 32", "n--;"),

@@ -3,8 +3,9 @@
 import random
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
-from itertools import count, cycle
+from itertools import count, cycle, product
 
 from gpurepair import frontend
 from gpurepair.deadline import Deadline
@@ -137,6 +138,27 @@ def test_restructuring_keeps_the_lock_step_result():
     originals, edits = (kernels_of(texts) for texts in zip(*pairs, strict=True))
     for pair, before, after in zip(pairs, originals, edits, strict=True):
         assert memory_after(before) == memory_after(after), "\n".join(pair)
+
+
+def test_levelling_keeps_the_iterations_whatever_the_types():
+    counters, bounds = ("int", "unsigned", "long long", "size_t"), ("n", "blockDim.x")
+    firsts = ("t", "1 + threadIdx.x", "g + 2", "0", "3", "threadIdx.y", "2 * t", "narrow")
+    levelled = {}
+    for number, (counter, first, bound) in enumerate(product(counters, firsts, bounds)):
+        text = (
+            f"__global__ void k{number}(int* a, int n) {{\n"
+            "  const int t = threadIdx.x, g = blockIdx.x * blockDim.x + t;\n  const bool narrow = threadIdx.x;\n"
+            f"  for ({counter} i = {first}; i < {bound}; i += 3) {{\n    a[t] += i + 1;\n    a[t] *= 3;\n  }}\n}}\n"
+        )
+        lifted, loop = text.index("{\n    a[t]"), text.index("for")
+        site = Site("k", text.index("a[t] *="), "before", lifted=(lifted,), levelled=(loop,))
+        with suppress(RewriteError):
+            levelled[text] = marked(Document(Text.of_file(text.encode()), False, {}), {site: 0}).chars
+    assert len(levelled) >= 3 * len(counters) * len(bounds)
+    for edited, before, after in zip(
+        levelled.values(), kernels_of(levelled), kernels_of(levelled.values()), strict=True
+    ):
+        assert memory_after(before) == memory_after(after), edited
 
 
 def test_line_ends_make_no_difference():

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpurepair.frontend.syntax import Node, children_of, descendants
 from gpurepair.repairer.editing.document import Document
 from gpurepair.repairer.editing.layout import start_with_comments
 from gpurepair.repairer.editing.names import (
+    Variable,
     fresh_name,
     is_integer,
     is_stable,
@@ -24,6 +26,7 @@ _SIZE = re.compile(
     r"(?:blockDim|gridDim)\.[xyz]|get_(?:local_size|global_size|num_groups)\(\d\)|warpSize|[1-9]\d*[uU]?"
 )
 _INDEX = re.compile(r"(?:threadIdx|blockIdx)\.[xyz]|get_(?:local|global|group)_id\(\d\)|0")
+_WIDE_TYPE = re.compile(r"(?:auto|unsigned|signed|u?int|u?long|size_t|u?int(?:32|64)_t|\s)+")
 _UNEVEN = "not all threads take its loop equally often"
 
 
@@ -39,21 +42,24 @@ class _Counter(NamedTuple):
 def level(document: Document, loop: Node, origin: int) -> Edit:
     """`for (i = tid; i < n; i += step) B` becomes `for (base = 0; base < n; base += step) { i = ...; if (i < n) B }`.
 
-    Each thread runs B for the same values of `i`, since its offset is not negative and the step is positive. B must
-    be in braces. The new `if` counts as coming from the offset `origin` of the user's file.
+    Each thread runs B for the same values of `i`, since its offset is not negative and the step is positive. The first
+    value must have that offset as a term: it is unsigned, so taking it from anything less would wrap. B must be in
+    braces. The new `if` counts as coming from the offset `origin` of the user's file.
     """
     name, first, comparison, advance, stride = _counter(document, loop)
     if comparison not in ("<", "<=") or advance != "+=" or stride is None:
         raise RewriteError(_UNEVEN)
     if not (_is_positive(document, stride) and _is_built_from(document, first, _SIZE, _INDEX)):
         raise RewriteError(_UNEVEN)
-    body, condition, declaration = part(loop, "body"), part(loop, "condition"), part(loop, "initializer")
     thread = "get_local_id(0)" if document.opencl else "threadIdx.x"
+    if {thread, "get_global_id(0)"}.isdisjoint(terms := list(_terms(document, first))):
+        raise RewriteError(_UNEVEN)
+    body, condition, declaration = part(loop, "body"), part(loop, "condition"), part(loop, "initializer")
     base = fresh_name(document, loop, "base")
     spelled = document.read(part(declaration, "type"))
     start = re.sub(rf"^{re.escape(thread)}\s*\+\s*|\s*\+\s*{re.escape(thread)}$", "", document.read(first))
     if start == document.read(first):
-        start = "0" if _definition(document, first) == thread else f"{start} - {thread}"
+        start = "0" if terms == [thread] else f"{start} - {thread}"
     bound = document.chars[part(condition, "left").end_byte : condition.end_byte]
     header = f"for ({spelled} {base} = {start}; {base}{bound}; {base} += {document.read(stride)})"
     indent = document.indent_at(loop.start_byte)
@@ -125,7 +131,7 @@ def _counter(document: Document, loop: Node) -> _Counter:
     breaks = (enclosing(jump, *LOOPS, "switch_statement") for jump in descendants(body, "break_statement"))
     if (
         any(document.read(node) != name or not is_integer(document, node) for node in subjects)
-        or re.search(r"char|short|int(?:8|16)_t", document.read(part(declaration, "type")))
+        or not _is_wide(document, variables[0])
         or name in words_in(document, others)
         or loop in breaks
         or not all(is_stable(document, node, body.start_byte, body.end_byte) for node in (condition, stride) if node)
@@ -142,16 +148,27 @@ def _is_positive(document: Document, node: Node) -> bool:
 
 
 def _value_of(document: Document, node: Node) -> Node | None:
-    """The initialiser of a variable that is never changed."""
+    """The initialiser of a variable that is never changed, and is wide enough to hold it."""
     variable = resolve(document, document.read(node), node) if node.type == "identifier" else None
-    if variable is None or not is_stable(document, node, variable.declaration.end_byte, len(document.chars)):
+    if variable is None or not _is_wide(document, variable):
         return None
-    return variable.value
+    return variable.value if is_stable(document, node, variable.declaration.end_byte, len(document.chars)) else None
 
 
-def _definition(document: Document, node: Node) -> str:
-    value = _value_of(document, node)
-    return document.read(node) if value is None else _definition(document, value)
+def _is_wide(document: Document, variable: Variable) -> bool:
+    return variable.type is not None and bool(_WIDE_TYPE.fullmatch(document.read(variable.type)))
+
+
+def _terms(document: Document, node: Node) -> Iterator[str]:
+    """What it is the sum of, through variables and macros."""
+    node = unwrapped(node)
+    if node.type == "binary_expression" and part(node, "operator").type == "+":
+        for side in children_of(node):
+            yield from _terms(document, side)
+    elif (value := _value_of(document, node)) is not None:
+        yield from _terms(document, value)
+    else:
+        yield document.macros.get(document.read(node), document.read(node))
 
 
 def _is_built_from(document: Document, node: Node, *leaves: re.Pattern[str]) -> bool:
