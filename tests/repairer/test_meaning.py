@@ -197,3 +197,19 @@ def test_second_opinion_sees_a_changed_result():
     result = KernelResult("k", Verdict.DEFECTIVE, ExitCode.NOT_ALL_VERIFIED, defects=(race,))
     assert changed_array(original, same, result, Deadline()) is None
     assert changed_array(original, other, result, Deadline()) == "a"
+
+
+def test_second_opinion_reads_divergent_barriers_both_ways():
+    bodies = [
+        "if (t < 4) { __syncthreads(); a[t] = a[t + 4]; } else { a[t] = t; __syncthreads(); }",
+        "if (t >= 4) a[t] = t; __syncthreads(); if (t < 4) a[t] = a[t + 4];",
+        "if (t < 4) a[t] = a[t + 4]; __syncthreads(); if (t >= 4) a[t] = t;",
+        "__syncthreads(); if (t >= 4) a[t] = t;",
+    ]
+    heads = (
+        f"__global__ void k{n}(int* a, int n) {{ int t = threadIdx.x; {body} }}\n" for n, body in enumerate(bodies)
+    )
+    original, *edits = kernels_of(heads)
+    divergence = Defect("divergence", "", (), confirmed=True, witness=LAUNCH)
+    result = KernelResult("k", Verdict.DEFECTIVE, ExitCode.NOT_ALL_VERIFIED, defects=(divergence,))
+    assert [changed_array(original, edit, result, Deadline()) for edit in edits] == [None, None, "a"]
