@@ -61,3 +61,11 @@ def test_a_repair_computes_what_the_meeting_did(name):
     )
     assert not old.defects
     assert old.arrays["a"].tolist() == new.arrays["a"].tolist()
+
+
+@pytest.mark.parametrize(
+    "body", ["if (t & 1) { SYNC; s[0] = t; } else { SYNC; a[t] = s[0]; }", "if (t) { SYNC; a[0] = t; }\nif (!t) SYNC;"]
+)
+def test_mending_the_meeting_does_not_hide_a_race(body):
+    result = gpurepair.repair(source=source(body), **LAUNCH)
+    assert (result.verdict, result.exit_code) == ("defective", ExitCode.REPAIR_ERROR)

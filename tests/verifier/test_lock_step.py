@@ -18,6 +18,9 @@ def verdict(body):
     [
         "int* table[3] = {a, b, a + 1}; table[t % 3][t] = t;",
         "int* table[3] = {a, b, a}; for (int i = 0; i < 2; i++) table[t % 3][t / 3] = t;",
+        "int* table[3] = {a, b, a + 1}; memset(table[t % 3] + t, t, 4);",
+        "int* table[3] = {a, b, a + 1}; memcpy(table[t % 3] + t, &t, 4);",
+        "int* table[3] = {a, b, a + 2}; ((int2*)table[t % 3])[t] = make_int2(t, t);",
         "int* p = t % 3 == 0 ? a : t % 3 == 1 ? b : a + 1; p[t] = t;",
     ],
 )

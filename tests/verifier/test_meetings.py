@@ -38,6 +38,11 @@ APART = {
         unsigned active = __activemask();
         if (lane >= 16) __all_sync(active, 0); else if (!__all_sync(active, 1)) out[0] = t;""",
     "vote_of_the_active_lanes": "out[warp] = __ballot_sync(__activemask(), in[t]);",
+    "any_of_the_active_lanes": "out[warp] = __any_sync(__activemask(), in[t]);",
+    "sum_of_the_active_lanes": "out[warp] = __reduce_add_sync(__activemask(), in[t]);",
+    "first_active_lane": "if (lane == __ffs(__activemask()) - 1) out[warp] = t;",
+    "mask_made_from_the_active_lanes": "out[warp] = __shfl_sync(__ballot_sync(__activemask(), 1), t, 0);",
+    "source_is_not_active": "if (lane) out[warp] = __shfl_sync(__activemask(), t, 0);",
     "source_has_exited": "if (lane < 31) out[warp] = __shfl_sync(~0u, t, 31);",
     "source_is_not_named": "out[warp] = __shfl_sync(lane < 16 ? 0xffffu : 0xffff0000u, t, 0);",
 }
@@ -111,6 +116,8 @@ def test_barriers_matched_by_count_share_one_vote():
     [
         ("__shfl_sync(__activemask(), in[t], 0)", True),
         ("__shfl(in[t], 0)", True),
+        ("__shfl_sync(__activemask() & ~0u, t, 0)", True),
+        ("__shfl_sync(__activemask(), warp, 0)", True),
         ("__shfl_sync(~0u, in[t], 0)", False),
     ],
 )
