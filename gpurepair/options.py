@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gpurepair.deadline import Deadline
 from gpurepair.ir.launch import Size
 
 Language = Literal["cuda", "hip", "opencl", "llvm", "il", "python"]
@@ -153,3 +154,7 @@ class Options:
     explain_barriers: bool = False
     debug: bool = False
     """Let a bug of ours raise its exception, where it would otherwise leave one kernel undecided."""
+
+    def deadline(self) -> Deadline:
+        """For one kernel, from now."""
+        return Deadline(self.timeout, self.file_end)

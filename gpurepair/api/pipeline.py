@@ -46,9 +46,7 @@ def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
         from gpurepair.api.embedded import check_embedded
 
         return check_embedded(source, options, partial(verify_source, jobs=jobs))
-    program, launches = load_kernels(
-        source, options, Deadline(options.timeout, options.file_end), ["gpurepair.diagnose"]
-    )
+    program, launches = load_kernels(source, options, options.deadline(), ["gpurepair.diagnose"])
     return _result(source, options, program, _check_all(source, program, launches, options, jobs))
 
 
@@ -58,9 +56,7 @@ def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
         from gpurepair.api.embedded import check_embedded
 
         return check_embedded(source, options, partial(repair_source, jobs=jobs))
-    program, launches = load_kernels(
-        source, options, Deadline(options.timeout, options.file_end), ["gpurepair.diagnose"]
-    )
+    program, launches = load_kernels(source, options, options.deadline(), ["gpurepair.diagnose"])
     # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
     headers = _read_headers(source, program.dependencies)
     plain = replace(options, check=replace(options.check, suggest=False))
@@ -145,7 +141,7 @@ def _verdict(kernel: Kernel | Unmodelled, launches: Sequence[Launch], options: O
     from gpurepair.diagnose import verify_kernel
 
     try:
-        return verify_kernel(kernel, launches, options.check, Deadline(options.timeout, options.file_end))
+        return verify_kernel(kernel, launches, options.check, options.deadline())
     except GpurepairError as error:
         return _undecided(kernel, error.exit_code, str(error))
     except Exception as error:

@@ -19,7 +19,7 @@ from gpurepair.results import BarrierReason, Verdict
 
 def explain_kernel(kernel: Kernel, launches: Sequence[Launch], options: Options) -> tuple[BarrierReason, ...]:
     """One reason for each barrier and chain of calls that leads to it. The kernel is taken to be verified."""
-    deadline = Deadline(options.timeout, options.file_end)
+    deadline = options.deadline()
     barriers = {one.position: one for one in statements_of(kernel) if isinstance(one, Barrier) and one.spaces}
     reasons = []
     for position, barrier in barriers.items():

@@ -96,7 +96,7 @@ class Job:
         return [scope for scope, is_offered in offered.items() if is_offered]
 
     def deadline(self) -> Deadline:
-        return Deadline(self.options.timeout, self.options.file_end)
+        return self.options.deadline()
 
     def trial(self, sites: Iterable[SourceSite]) -> Trial:
         """Every attempt starts from the same sites, so the first trial is kept, with all that it has learnt."""

@@ -55,7 +55,7 @@ class Trial:
             for file, group in groupby(self.sites, key=lambda site: site.file)
         }
         source = files.source_with(self._documents, physical_lines=True)
-        program = loading.load(source, options.compile, Deadline(options.timeout, options.file_end))
+        program = loading.load(source, options.compile, options.deadline())
         self._bodies = {index: counterparts(program, kernel) for index, kernel in kernels.items()}
         self._steps = {index: list(map(steps_of, bodies)) for index, bodies in self._bodies.items()}
         self._copies: dict[int, Counter[SourceSite]] = {index: Counter() for index in kernels}

@@ -5,7 +5,9 @@ import pytest
 from gpurepair.deadline import Deadline
 from gpurepair.errors import CompileError, UsageError
 from gpurepair.frontend import read_source
-from gpurepair.frontend.clang import preprocess
+from gpurepair.frontend.clang.command import Target
+from gpurepair.frontend.clang.expansion import Expansion
+from gpurepair.frontend.clang.workspace import open_workspace
 from gpurepair.ir.nodes import Kernel, Store, Unmodelled
 from gpurepair.options import CompileOptions, Source
 
@@ -152,7 +154,12 @@ def test_preprocessing_keeps_qualifiers_and_guards_but_not_the_library():
     #endif
     __global__ void k() { f(N); }"""
     source = Source("k.cu", text, "cuda")
-    device, host = (preprocess(source, CompileOptions(), Deadline(), host=side) for side in (False, True))
+
+    def expanded(host):
+        with open_workspace(source, CompileOptions(), Deadline(), Target(host=host)) as workspace:
+            return Expansion(workspace.preprocess().output).code.decode()
+
+    device, host = expanded(False), expanded(True)
     assert "__global__ void k() { f(1); }" in device
     assert "f(2)" in host
     assert "vector" not in device

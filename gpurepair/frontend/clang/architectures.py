@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from gpurepair.frontend.clang.expansion import directives, without_comments
 from gpurepair.ir.architectures import Architecture
+from gpurepair.ir.graphs import reachable
 
 # Whether __CUDA_ARCH__ is defined only tells the device from the host.
 _SIDE_TEST = re.compile(rb"(?:defined[\s(]*|#\s*ifn?def\s+)__CUDA_ARCH__")
@@ -34,9 +36,11 @@ def tested_macros(texts: Iterable[bytes]) -> set[str]:
     """The names that a conditional tests, also through a macro of the user's, less those that we set ourselves."""
     lines = [line for text in texts if b"if" in text for _, line in directives(without_comments(text))]
     tested = {name for line in lines if re.match(rb"#\s*(el)?if", line) for name in re.findall(rb"\w+", line)[1:]}
-    defined = [names[1:] for line in lines if (names := re.findall(rb"\w+", line))[:1] == [b"define"]]
-    while more := {name for names in defined if tested.intersection(names[:1]) for name in names} - tested:
-        tested |= more
+    bodies: dict[bytes, list[bytes]] = defaultdict(list)
+    for words in (re.findall(rb"\w+", line) for line in lines):
+        if len(words) > 1 and words[0] == b"define":
+            bodies[words[1]] += words[2:]
+    tested = reachable(tested, bodies.__getitem__)
     return {name.decode() for name in tested if not name.startswith(b"__CUDA_ARCH")}
 
 

@@ -15,7 +15,7 @@ from gpurepair.frontend.clang.compiled import CHOSEN, Compiled
 from gpurepair.frontend.clang.diagnostics import compile_error, parse_diagnostics
 from gpurepair.frontend.clang.expansion import Expansion, directives, without_comments
 from gpurepair.frontend.clang.kernels import find_kernels, namespace_of
-from gpurepair.frontend.clang.leniency import in_clangs_dialect, own_names, with_chevrons_joined
+from gpurepair.frontend.clang.leniency import in_clangs_dialect, own_names
 from gpurepair.frontend.clang.prelude import cache_folder
 from gpurepair.frontend.clang.process import Outcome
 from gpurepair.frontend.clang.workspace import Workspace, open_workspace
@@ -68,26 +68,6 @@ def compile_host(
 ) -> Compiled:
     """The host's code, in which a launch is `__cudaPushCallConfiguration` and then a call of the kernel's stub."""
     return _compile(source, options, deadline, Target(host=True), meanwhile)
-
-
-def preprocess(
-    source: Source,
-    options: CompileOptions,
-    deadline: Deadline,
-    *,
-    host: bool = False,
-    meanwhile: Callable[[], object] | None = None,
-) -> str:
-    """The text with its macros expanded, line markers, and nothing of system headers.
-
-    With `host`, it is as the host's compiler sees it, with no `__CUDA_ARCH__`.
-    """
-    with open_workspace(source, options, deadline, Target(nearest_usual(_candidates(options)), host)) as workspace:
-        workspace.meanwhile = meanwhile
-        outcome = workspace.preprocess()
-        if not outcome.output:
-            raise compile_error(outcome.messages, source.path, workspace.advice(outcome.messages))
-        return re.sub(r"(?m)^#include .*", "", with_chevrons_joined(outcome.output).decode(errors="replace"))
 
 
 def _candidates(options: CompileOptions) -> tuple[Architecture, ...]:

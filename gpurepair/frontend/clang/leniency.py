@@ -21,10 +21,6 @@ _SHARED_OBJECT = re.compile(
 )
 
 
-def with_chevrons_joined(text: bytes) -> bytes:
-    return _substitute(_SPACED_CHEVRONS, _joined, text)
-
-
 def _joined(chevrons: bytes) -> bytes:
     return chevrons.replace(b" ", b"").ljust(len(chevrons))
 

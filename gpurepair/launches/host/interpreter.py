@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 from gpurepair.deadline import Deadline
-from gpurepair.frontend.llvm import syntax
-from gpurepair.frontend.llvm.syntax import BINARY, CASTS, Instruction
-from gpurepair.frontend.llvm.types import LlvmType
-from gpurepair.ir.nodes import Position
+from gpurepair.frontend.llvm.syntax import Instruction
 from gpurepair.launches.host import effects
 from gpurepair.launches.host.body import Body, NotFollowed, Step
-from gpurepair.launches.host.code import CUT, Entity, position_of
-from gpurepair.launches.host.constants import offset_in
-from gpurepair.launches.host.contents import Piece, Value, as_contents, number, span
+from gpurepair.launches.host.code import CUT, Entity
+from gpurepair.launches.host.contents import Value, number
+from gpurepair.launches.host.instructions import RETURN, Evaluator, Frame
 from gpurepair.launches.host.machine import Call, Machine
 from gpurepair.launches.host.memory import State
 from gpurepair.launches.host.models import model_of
 from gpurepair.launches.host.names import Effect, effect_of, qualified, takes_only_an_address
 from gpurepair.launches.host.regions import Kind
-from gpurepair.launches.host.values import Unknown, convert
 from gpurepair.launches.host.widening import Widening
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, as_number, eq, negate
-from gpurepair.symbolic.terms import ONE, ZERO, Op, Term, const
+from gpurepair.symbolic.terms import ZERO, Term, const
 
-_RETURN = ""
 _MOST_STEPS = 3_000_000
 _AMPLE_STEPS = 400_000
 _CALL_STEPS, _LIBRARY_CALL_STEPS, _SPARING_CALL_STEPS = 60_000, 6_000, 1_000
@@ -49,31 +43,6 @@ class OutOfSteps(Exception):
     pass
 
 
-@dataclass(slots=True)
-class Frame:
-    body: Body
-    caller: Frame | None
-    context: int
-    registers: dict[str, Value]
-    depth: int
-    location: str = ""
-    locals: list[Unknown] = field(default_factory=list)
-    configuration: Unknown | None = None
-    gap: int | None = None
-    """Between the operands of the last comparison, if both were constants."""
-    loop_gaps: dict[str, int | None] = field(default_factory=dict)
-    """The same, for the last test that could have ended each loop."""
-
-    def position(self) -> Position:
-        frame: Frame | None = self
-        while frame:
-            entity = frame.body.entity
-            if not entity.is_stub and (position := entity.unit.debug.position(frame.location)):
-                return position
-            frame = frame.caller
-        return position_of(self.body.entity)
-
-
 class Interpreter:
     def __init__(self, machine: Machine, deadline: Deadline) -> None:
         self._machine, self._memory, self._unknowns, self._deadline = (
@@ -82,25 +51,14 @@ class Interpreter:
             machine.unknowns,
             deadline,
         )
-        self._arithmetic = machine.arithmetic
+        self._evaluator = Evaluator(machine)
         self._bodies: dict[Entity, Body] = {}
         self._models = cache(model_of)
         self._spent: Counter[Entity] = Counter()
         self._contexts: dict[object, int] = {}
-        self._slots: dict[tuple[int, str], Unknown] = {}
-        self._constants: dict[tuple[int, str], Value] = {}
         self.steps, self._limit = 0, _MOST_STEPS
         self.wanted: set[Entity] = set()
         """A branch that is never taken is taken all the same, if only it leads to one of these."""
-        self._handlers: dict[str, Callable[[Frame, State, Instruction], Value | None]] = {
-            **dict.fromkeys(BINARY, self._binary),
-            **dict.fromkeys(CASTS, self._cast),
-            **dict.fromkeys(("icmp", "fcmp"), self._compare),
-            **dict.fromkeys(("extractvalue", "insertvalue"), self._member),
-            **dict.fromkeys(("atomicrmw", "cmpxchg", "fence"), self._atomic),
-            "alloca": self._alloca, "load": self._load, "store": self._store, "getelementptr": self._offset,
-            "select": self._select, "phi": self._phi,
-        }  # fmt: skip
 
     def body(self, entity: Entity) -> Body:
         if entity not in self._bodies:
@@ -116,14 +74,14 @@ class Interpreter:
         self._root = call.root
         for parameter, value in zip(entity.function.parameters, call.arguments, strict=False):
             if parameter.byval:
-                copy = self._slot(frame, parameter.text, const(parameter.byval.size)).term
+                copy = self._evaluator.slot(frame, parameter.text, const(parameter.byval.size)).term
                 call.store(copy, self._memory.load(call.state, number(value), parameter.byval.size))
                 value = copy
             frame.registers[parameter.text] = value
-        if not (returns := self._run_blocks(frame, body.order, call.state, None).get(_RETURN)):
+        if not (returns := self._run_blocks(frame, body.order, call.state, None).get(RETURN)):
             return None, None
         state, result = self._memory.join(returns), entity.function.result
-        value_returned = None if result.kind == "void" else self._recall(frame, state, _RETURN, result)
+        value_returned = None if result.kind == "void" else self._evaluator.recall(frame, state, RETURN, result)
         for base in frame.locals:
             state.objects.pop(base, None)
         return state, value_returned
@@ -189,7 +147,7 @@ class Interpreter:
         raise NotFollowed("a loop whose effect does not settle")
 
     def _run_block(self, frame: Frame, label: str, state: State, pending: Arrivals) -> None:
-        steps, registers, handlers = frame.body.steps(label), frame.registers, self._handlers
+        steps, registers, handlers = frame.body.steps(label), frame.registers, self._evaluator.handlers
         self.steps += len(steps) + self._machine.regions.work // _FACTS_PER_STEP
         self._machine.regions.work %= _FACTS_PER_STEP
         if self.steps > self._limit:
@@ -207,7 +165,7 @@ class Interpreter:
             elif index == len(steps) - 1:
                 break
             else:
-                value = self._other(frame, instruction)
+                value = self._evaluator.other(frame, instruction)
             if value is not None:
                 registers[instruction.result] = value
         self._leave(frame, label, state, steps[-1], pending)
@@ -216,16 +174,18 @@ class Interpreter:
         end, targets = last.instruction, frame.body.successors[label]
         if end.opcode == "ret":
             if end.operands:
-                self._remember(frame, state, _RETURN, self._value(frame, end.operands[0]), end.operands[0].type)
-            pending[_RETURN].append(state)
+                self._evaluator.remember(
+                    frame, state, RETURN, self._evaluator.value(frame, end.operands[0]), end.operands[0].type
+                )
+            pending[RETURN].append(state)
             return
         tests = [TRUE] * bool(targets)
         if end.opcode == "br" and end.operands:
-            tests = [test := self._term(frame, end.operands[0]), negate(test)]
+            tests = [test := self._evaluator.term(frame, end.operands[0]), negate(test)]
             if label in frame.body.tests_of_loops:
                 frame.loop_gaps[frame.body.tests_of_loops[label]] = frame.gap
         elif end.opcode == "switch":
-            value, *cases = (self._term(frame, operand) for operand in end.operands)
+            value, *cases = (self._evaluator.term(frame, operand) for operand in end.operands)
             tests = [eq(as_number(value), as_number(case)) for case in cases]
             tests.insert(0, all_of(map(negate, tests)))
         tests = [state.decided(test) for test in tests]
@@ -256,174 +216,17 @@ class Interpreter:
             if instruction.opcode != "phi":
                 break
             operand = instruction.operands[instruction.labels.index(label)]
-            self._remember(frame, state, instruction.result, self._value(frame, operand), operand.type)
+            self._evaluator.remember(
+                frame, state, instruction.result, self._evaluator.value(frame, operand), operand.type
+            )
         pending[target].append(state)
-
-    def _remember(self, frame: Frame, state: State, name: str, value: Value, type_: LlvmType) -> None:
-        """A result and a phi are kept in memory, so that they are joined and widened with the rest."""
-        base = self._slot(frame, name, None)
-        state.objects[base] = as_contents(span(as_number(value) if isinstance(value, Term) else value, type_.size))
-        if frame.body.loops and name != _RETURN:
-            self._memory.store(state, base.term, state.objects[base].read(0, type_.size))
-
-    def _recall(self, frame: Frame, state: State, name: str, type_: LlvmType) -> Value:
-        return self._typed(state.objects[self._slot(frame, name, None)].read(0, type_.size), type_)
-
-    def _typed(self, value: Value, type_: LlvmType) -> Value:
-        if type_.kind == "ptr":
-            self._unknowns.mark_pointer(value := number(value))
-        elif type_.bits == 1:
-            return value if isinstance(value, Term) and value.is_truth_value else negate(eq(number(value), 0))
-        elif isinstance(value, tuple) and len(value) == 1 and isinstance(value[0].value, Term):
-            return value[0].value
-        return value
-
-    def _value(self, frame: Frame, operand: syntax.Value) -> Value:
-        text = operand.text
-        if text[0] == "%":
-            return frame.registers[text]
-        unit = frame.body.entity.unit
-        if text[0] in "@-0123456789" and operand.type.kind != "float":
-            if (key := (id(unit), text)) not in self._constants:
-                self._constants[key] = self._machine.constants.value(unit, operand)
-            return self._constants[key]
-        return self._machine.constants.value(unit, operand)
-
-    def _term(self, frame: Frame, operand: syntax.Value) -> Term:
-        return number(self._value(frame, operand))
-
-    def _slot(self, frame: Frame, name: str, size: Term | None) -> Unknown:
-        """An earlier call in this context has returned, so its object can serve again."""
-        if (base := self._slots.get(key := (frame.context, name))) is None:
-            region = self._machine.regions.at(key, Kind.LOCAL)
-            base = self._slots[key] = self._unknowns.allocation(region, size, name[1:])
-        if base not in frame.locals:
-            frame.locals.append(base)
-        return base
-
-    def _alloca(self, frame: Frame, state: State, instruction: Instruction) -> Value | None:
-        if instruction.result in frame.body.unchanged_parameters:
-            return None
-        count = self._term(frame, instruction.operands[0]) if instruction.operands else ONE
-        if count.is_const:
-            return self._slot(frame, instruction.result, count * instruction.type.size).term
-        region = self._machine.regions.at((frame.context, instruction.result), Kind.LOCAL)
-        frame.locals.append(base := self._unknowns.allocation(region, count * instruction.type.size))
-        return base.term
-
-    def _load(self, frame: Frame, state: State, instruction: Instruction) -> Value:
-        (address,), type_ = instruction.operands, instruction.type
-        if address.text in frame.body.unchanged_parameters:
-            return frame.registers[address.text]
-        # The guard of a static variable orders only the writing of that variable.
-        if instruction.ordered and not address.text.startswith("@_ZGV"):
-            self._memory.unsettle_shared(state)
-        value: Value = self._memory.load(state, pointer := self._term(frame, address), type_.size)
-        if instruction.words and any(region.sharing for region in self._unknowns.regions_of(pointer)):
-            self._memory.overwrite(state, pointer)  # It is atomic or volatile, so another thread may be writing it.
-        value = self._typed(value if type_.size >= 8 else number(value), type_)
-        self._name(value, address.text)
-        return value
-
-    def _store(self, frame: Frame, state: State, instruction: Instruction) -> None:
-        stored, address = instruction.operands
-        value = self._value(frame, stored)
-        if address.text in frame.body.unchanged_parameters:
-            frame.registers[address.text] = value
-            return
-        if address.text in frame.body.variables and frame.body.entity.position and stored.type.kind in ("int", "ptr"):
-            self._name(value := number(value), address.text)
-        value = as_number(value) if isinstance(value, Term) else value
-        self._memory.store(state, self._term(frame, address), span(value, stored.type.size))
-
-    def _name(self, value: Value, register: str) -> None:
-        """Reports call an unknown by the first variable or field that holds it."""
-        if isinstance(value, Term) and value.op is Op.VAR and not (unknown := self._unknowns.of(value)).label:
-            name = register[1:].removesuffix(".addr")
-            unknown.label = name if re.fullmatch(r"(?!arrayidx|call)[A-Za-z_]\w*", name) else ""
-
-    def _offset(self, frame: Frame, state: State, instruction: Instruction) -> Value:
-        base, *indices = (self._term(frame, operand) for operand in instruction.operands)
-        self._unknowns.mark_pointer(base)
-        return base + offset_in(instruction.type, indices)
-
-    def _binary(self, frame: Frame, state: State, instruction: Instruction) -> Value:
-        left, right = instruction.operands
-        if instruction.type.kind == "vector":
-            return self._other(frame, instruction)
-        return self._arithmetic.binary(instruction, self._term(frame, left), self._term(frame, right))
-
-    def _compare(self, frame: Frame, state: State, instruction: Instruction) -> Value:
-        if instruction.type.kind == "vector":
-            return self._other(frame, instruction)
-        left, right = (as_number(self._term(frame, operand)) for operand in instruction.operands)
-        frame.gap = gap.value if (gap := left - right).is_const else None
-        return self._arithmetic.compare(instruction, left, right)
-
-    def _cast(self, frame: Frame, state: State, instruction: Instruction) -> Value:
-        (operand,) = instruction.operands
-        if instruction.opcode == "bitcast":
-            return self._value(frame, operand)
-        if instruction.type.kind == "vector":
-            return self._other(frame, instruction)
-        return self._typed(self._arithmetic.cast(instruction, self._term(frame, operand)), instruction.type)
-
-    def _select(self, frame: Frame, state: State, instruction: Instruction) -> Value:
-        if instruction.operands[0].type.kind == "vector":
-            return self._other(frame, instruction)
-        test, then, otherwise = (self._value(frame, operand) for operand in instruction.operands)
-        return self._memory.choose(state.decided(number(test)), then, otherwise)
-
-    def _phi(self, frame: Frame, state: State, instruction: Instruction) -> Value:
-        return self._recall(frame, state, instruction.result, instruction.type)
-
-    def _member(self, frame: Frame, state: State, instruction: Instruction) -> Value:
-        whole, offset = instruction.operands[0].type, 0
-        contents, type_ = as_contents(span(self._value(frame, instruction.operands[0]), whole.size)), whole
-        for index in instruction.indices:
-            start, type_ = type_.member(index)
-            offset += start
-        if instruction.opcode == "extractvalue":
-            return self._typed(contents.read(offset, type_.size), type_)
-        value = self._value(frame, instruction.operands[1])
-        part = span(as_number(value) if isinstance(value, Term) else value, type_.size)
-        return contents.written(offset, part).read(0, whole.size)
-
-    def _atomic(self, frame: Frame, state: State, instruction: Instruction) -> Value | None:
-        """Exact on memory that no other thread can reach, as a reference count mostly is."""
-        address, *operands = [self._term(frame, operand) for operand in instruction.operands] or [ZERO]
-        regions = self._unknowns.regions_of(address)
-        if not regions or any(region.sharing for region in regions):
-            self._memory.unsettle_shared(state)
-        if not operands:
-            return None
-        type_ = instruction.operands[-1].type
-        old = self._memory.scalar(state, address, type_.size)
-        if instruction.opcode == "atomicrmw" and instruction.words[-1] in ("add", "sub"):
-            new = convert(old + operands[0] * (1 if instruction.words[-1] == "add" else -1), type_.bits)
-        else:
-            new = self._unknowns.derived(type_.bits, [old, *operands])
-        self._memory.store(state, address, span(new, type_.size))
-        flag = Piece(type_.size, type_.size, as_number(self._unknowns.choice()))
-        return old if instruction.opcode == "atomicrmw" else (Piece(0, type_.size, old), flag)
-
-    def _other(self, frame: Frame, instruction: Instruction) -> Value:
-        """Any bytes, which may point wherever an operand does. They are as many as any use can read."""
-        operands = [self._value(frame, operand) for operand in instruction.operands]
-        if instruction.opcode == "landingpad":
-            return self._memory.outside_bytes(16, "exception")
-        if instruction.opcode == "fneg" and (bits := instruction.operands[0].type.bits) in (32, 64):
-            return self._arithmetic.floating("fneg", bits, bits, number(operands[0]))
-        if instruction.opcode == "freeze":
-            return operands[0]
-        raise NotFollowed(f"the instruction '{instruction.opcode}'")
 
     def _call(
         self, frame: Frame, state: State, instruction: Instruction, site: tuple[int, str, int], pending: Arrivals
     ) -> tuple[State | None, Value | None]:
         self._deadline.check()
         operands = [operand for operand in instruction.operands if operand.text != "none"]
-        arguments, types = [self._value(frame, each) for each in operands], [each.type for each in operands]
+        arguments, types = [self._evaluator.value(frame, each) for each in operands], [each.type for each in operands]
         call = Call(self._machine, state, None, arguments, types, instruction.type, site, frame.position, self._root)
         callees = self._callees(frame, call, instruction)
         label = site[1]
@@ -445,14 +248,16 @@ class Interpreter:
             own.state.assume(condition)
             after, value = self._call_one(frame, own, instruction, pending)
             if after is not None and value is not None:
-                value = self._typed(value, instruction.type)
+                value = self._evaluator.typed(value, instruction.type)
             outcomes += [(after, value)] if after else []
         if len(outcomes) < 2:
             return outcomes[0] if outcomes else (None, None)
         for after, value in outcomes if instruction.result else ():
-            self._remember(frame, after, instruction.result, value or ZERO, instruction.type)
+            self._evaluator.remember(frame, after, instruction.result, value or ZERO, instruction.type)
         state = self._memory.join([after for after, _ in outcomes])
-        return state, self._recall(frame, state, instruction.result, instruction.type) if instruction.result else None
+        return state, self._evaluator.recall(
+            frame, state, instruction.result, instruction.type
+        ) if instruction.result else None
 
     def _callees(self, frame: Frame, call: Call, instruction: Instruction) -> list[tuple[Term, Entity | None]]:
         """Each with its condition. None is a function that is not seen."""
@@ -461,7 +266,9 @@ class Interpreter:
         if (entity := frame.body.entity.unit.entities.get(instruction.callee.text)) and entity.function:
             return [(TRUE, entity)]
         found: list[tuple[Term, Entity | None]] = []
-        for condition, base, _ in self._memory.live_targets(call.state, self._term(frame, instruction.callee)):
+        for condition, base, _ in self._memory.live_targets(
+            call.state, self._evaluator.term(frame, instruction.callee)
+        ):
             assert base is not None
             self._machine.note_use(base.regions)
             functions = sorted((r.entity for r in base.regions if r.entity and r.entity.function), key=repr)
@@ -497,7 +304,7 @@ class Interpreter:
             return self._cut(frame, call, instruction, pending)
         if callee.symbol in ("__cudaPushCallConfiguration", "__cudaPopCallConfiguration"):
             owner = frame.caller if "Pop" in callee.symbol and frame.caller else frame
-            call.configuration = self._slot(owner, "<<<>>>", None)
+            call.configuration = self._evaluator.slot(owner, "<<<>>>", None)
         if model := self._models(callee):
             return state, model(call)
         if not callee.is_defined:
@@ -568,8 +375,10 @@ class Interpreter:
             left.assume(returns)
             call.state.assume(negate(returns))
             if result.kind != "void":
-                self._remember(frame, left, _RETURN, self._memory.outside_bytes(result.size, call.site), result)
-            pending[_RETURN].append(left)
+                self._evaluator.remember(
+                    frame, left, RETURN, self._memory.outside_bytes(result.size, call.site), result
+                )
+            pending[RETURN].append(left)
         return call.state, value
 
 
