@@ -13,6 +13,7 @@ List each kernel's arrays and accesses with their symbolic indices, or trace the
   gpurepair accesses transpose.cu
   gpurepair accesses transpose.cu --blockDim=32,8 --arg=n=64 --warp=1
   gpurepair accesses transpose.cu --blockDim=32,8 --arg=n=64 --html=transpose.html"""
+_EVERYDAY = "--trace --block --warp --thread --blockDim --gridDim --arg --array --kernel -I -D --html --json"
 
 
 def main(argv: list[str]) -> int:
@@ -38,7 +39,7 @@ def main(argv: list[str]) -> int:
 
 
 def _parser() -> arguments.Parser:
-    parser = arguments.Parser("accesses", _DESCRIPTION, usage="%(prog)s [flags] FILE")
+    parser = arguments.Parser("accesses", _DESCRIPTION, "FILE", _EVERYDAY)
     add = parser.add_argument_group("tracing").add_argument
     add("--trace", action="store_true", help="trace a block; the next three flags imply it")
     add("--block", dest="traced_block", type=inputs.index, metavar="X[,Y[,Z]]", help="which block (default 0)")

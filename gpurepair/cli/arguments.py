@@ -12,13 +12,30 @@ from gpurepair.api.sizes import Axes, parse_size
 from gpurepair.errors import UsageError
 from gpurepair.options import Options
 
+EVERYDAY = "--blockDim --gridDim --arg --requires --kernel -I -D"
+"""What most commands list in their short help."""
+
+_WIDTH = 100
+
 
 class Parser(argparse.ArgumentParser):
     """Raises `UsageError` where argparse would exit with 2, the code of a file that does not compile."""
 
-    def __init__(self, command: str | None, description: str, **more: Any) -> None:
-        more.setdefault("formatter_class", _Formatter)
-        super().__init__(prog=f"gpurepair {command}" if command else "gpurepair", description=description, **more)
+    def __init__(self, command: str | None, description: str, operand: str, everyday: str, epilog: str = "") -> None:
+        """`--help` shows the flags that `everyday` names, in that order. `--help-all` shows the others too."""
+        prog = f"gpurepair {command}" if command else "gpurepair"
+        usage = f"%(prog)s{'' if command else ' [COMMAND]'} [flags] {operand}".rstrip()
+        super().__init__(prog, usage, description, epilog or None, formatter_class=_Formatter, add_help=False)
+        self._everyday = everyday.split()
+        self.add_argument("-h", "--help", action=_ShortHelp, nargs=0, help="show the everyday flags")
+        self.add_argument("--help-all", action="help", help="show every flag, and the exit codes")
+
+    def format_short_help(self) -> str:
+        actions = {flag: self._option_string_actions[flag] for flag in (*self._everyday, "--help-all")}
+        forms = {_as_typed(flag, action): action.help for flag, action in actions.items()}
+        width = max(map(len, forms))
+        rows = "".join(f"  {form:{width}}  {meaning}\n" for form, meaning in forms.items())
+        return f"{self.format_usage()}\n{self.description}\n\nflags:\n{rows}"
 
     def error(self, message: str) -> NoReturn:
         if message.startswith("unrecognized arguments: --"):
@@ -30,10 +47,24 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see {self.prog} --help")
 
 
+def _as_typed(flag: str, action: argparse.Action) -> str:
+    if action.nargs == 0:
+        return flag
+    value = action.metavar or "|".join(map(str, action.choices or ()))
+    return f"{flag}{'=' if flag.startswith('--') else ' '}{value}"
+
+
+class _ShortHelp(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
+        assert isinstance(parser, Parser)
+        print(parser.format_short_help(), end="")
+        parser.exit()
+
+
 class _Formatter(argparse.RawDescriptionHelpFormatter):
     def __init__(self, prog: str) -> None:
         # With a width given, argparse does not import shutil to ask the terminal for each flag that is added.
-        super().__init__(prog, max_help_position=30, width=100)
+        super().__init__(prog, max_help_position=30, width=_WIDTH)
 
 
 class _Define(argparse.Action):
@@ -52,7 +83,7 @@ def add_launch_arguments(parser: argparse.ArgumentParser) -> None:
         dest="block",
         type=_size,
         metavar="SIZE",
-        help="threads in a block: 256, 16,16 or 16x16; * is any size",
+        help="threads in a block, as 256 or 16x16 (default: as the host code launches)",
     )
     add("--gridDim", "--num_groups", dest="grid", type=_size, metavar="SIZE", help="blocks in the grid")
     add(

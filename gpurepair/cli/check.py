@@ -20,16 +20,31 @@ from gpurepair.options import Options
 from gpurepair.report.terminal import printable
 
 _DESCRIPTIONS = {
-    "verify": "Prove kernels free of data races and barrier divergence, or show a defect. Edits nothing.",
-    "repair": "Verify kernels, edit barriers where that is needed, and prove the edited source.",
-    None: """\
-Prove CUDA and OpenCL kernels free of data races and barrier divergence, and repair those that are not.
+    "verify": """\
+Prove kernels free of data races, barrier divergence and memory faults, or show a defect. Edits nothing.
 
+  gpurepair verify kernel.cu                          for the launches in its host code
+  gpurepair verify kernel.cu --blockDim=256 --requires='n > 0'
+  gpurepair verify build/compile_commands.json        a whole project, with its own flags""",
+    "repair": """\
+Verify kernels, repair those that need it, and prove the edited source.
+
+  gpurepair repair kernel.cu                          writes kernel.fixed.cu and kernel.patch
+  gpurepair repair kernel.cu --blockDim=256 --in-place""",
+    None: """\
+Prove GPU kernels free of data races, barrier divergence and memory faults; repair those that are not.
+
+  gpurepair kernel.cu                                 for the launches in its host code
   gpurepair kernel.cu --blockDim=256 --gridDim=64
 
 commands (each takes --help):
 """
     + "\n".join(f"  {name:12}{meaning}" for name, (_, meaning) in COMMANDS.items()),
+}
+_EVERYDAY = {
+    "verify": f"{arguments.EVERYDAY} --arch --explain-barriers --baseline --jobs --timeout --json --sarif --html",
+    "repair": f"{arguments.EVERYDAY} --arch --diff --in-place --output-dir --jobs --timeout --json --sarif --html",
+    None: f"{arguments.EVERYDAY} --diff --in-place --json --html --version",
 }
 _EXIT_CODES = """\
 exit codes: 0 verified or repaired, 1 bad arguments, 2 does not compile, 4 cannot be modelled,
@@ -171,15 +186,16 @@ def _print_diff(result: FileResult, args: argparse.Namespace) -> None:
 
 
 def _parser(command: str | None) -> arguments.Parser:
-    usage = "%(prog)s [flags] FILE..." if command else "%(prog)s [COMMAND] [flags] FILE..."
-    parser = arguments.Parser(command, _DESCRIPTIONS[command], usage=usage, epilog=_EXIT_CODES)
+    parser = arguments.Parser(command, _DESCRIPTIONS[command], "FILE...", _EVERYDAY[command], _EXIT_CODES)
     parser.add_argument(
         "files",
         nargs="*",
         metavar="FILE",
         help="a .cu, .cuh, .cl, .ll, .cbpl or .py file, a folder, or compile_commands.json",
     )
-    parser.add_argument("--version", "-V", action="version", version=f"gpurepair {__version__}")
+    parser.add_argument(
+        "--version", "-V", action="version", version=f"gpurepair {__version__}", help="show the version"
+    )
     parser.add_argument("--jobs", "-j", type=_count, metavar="N", help="check N kernels or files at a time")
     arguments.add_launch_arguments(parser)
     arguments.add_compile_arguments(parser)

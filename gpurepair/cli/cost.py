@@ -7,7 +7,7 @@ import sys
 from gpurepair.cli import arguments, inputs
 
 _DESCRIPTION = """\
-Bound the memory sectors, bank conflicts, divergent branches and steps of each kernel, or count them in the simulator.
+Find uncoalesced accesses, bank conflicts and divergent branches, with no GPU.
 
   gpurepair cost transpose.cu --blockDim=32,8
   gpurepair cost transpose.cu --eval --blockDim=32,8 --gridDim=3,2 --arg=width=96 --arg=height=64"""
@@ -34,10 +34,17 @@ def main(argv: list[str]) -> int:
 
 
 def _parser() -> arguments.Parser:
-    parser = arguments.Parser("cost", _DESCRIPTION, usage="%(prog)s [flags] FILE", epilog=_EXIT_CODES)
+    parser = arguments.Parser("cost", _DESCRIPTION, "FILE", f"--eval --metric {arguments.EVERYDAY} --json", _EXIT_CODES)
     add = parser.add_argument_group("what to work out").add_argument
     add("--eval", "-eval", action="store_true", help="count one launch exactly, in place of bounds")
-    add("--metric", "-metric", action="append", choices=_METRICS, help="show only this; repeatable")
+    add(
+        "--metric",
+        "-metric",
+        action="append",
+        choices=_METRICS,
+        metavar="NAME",
+        help="only global, shared, divwarps or steps; repeatable",
+    )
     add("--param-file", "-param-file", metavar="FILE", help="the launch, a warp and values, in RaCUDA's format")
     add("-func", dest="kernel", metavar="NAME", help="RaCUDA's name for --kernel")
     add("-degree", type=int, metavar="N", help="accepted for RaCUDA's scripts; a bound may have any degree")

@@ -14,7 +14,7 @@ Count each function's stack variables, calls and flat accesses, in the words of 
 
 
 def main(argv: list[str]) -> int:
-    parser = arguments.Parser("info", _DESCRIPTION)
+    parser = arguments.Parser("info", _DESCRIPTION, "FILE", "--kernel -I -D --arch --json")
     parser.add_argument("file", metavar="FILE", help="CUDA, HIP or OpenCL source, or LLVM IR for NVPTX or AMDGPU")
     arguments.add_compile_arguments(parser)
     # A profile holds for every launch. The flags are taken so that one command line serves all subcommands.

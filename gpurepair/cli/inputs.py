@@ -33,7 +33,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=_named,
         metavar="NAME=CONTENTS",
-        help="FILE.npy, zero, iota, random, random:LOW:HIGH, a number, or a list 1,2,3; repeatable",
+        help="FILE.npy, zero, iota, random, random:LOW:HIGH, a number, or a list 1,2,3",
     )
     add(
         "--size",

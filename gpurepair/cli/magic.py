@@ -32,7 +32,7 @@ def check_cell(line: str, cell: str) -> Result | None:
 
 
 def _check(line: str, cell: str) -> Result:
-    parser = arguments.Parser(None, "Check the kernels in a cell.", usage="%%%%gpurepair [verify | repair] [flags]")
+    parser = arguments.Parser(None, "Check the kernels in a cell.", "", arguments.EVERYDAY)
     parser.add_argument("command", nargs="?", choices=("verify", "repair"), default="repair")
     arguments.add_launch_arguments(parser)
     arguments.add_compile_arguments(parser)

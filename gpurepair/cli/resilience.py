@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from gpurepair.simulator import Scenario
 
 _DESCRIPTION = """\
-Predict how likely one flipped bit is to corrupt a kernel's output silently (SDC), and which lines to protect.
+Predict how likely a flipped bit is to corrupt the output silently (SDC), and which lines to protect.
 
   gpurepair resilience kernel.cu --blockDim=256 --gridDim=4 --arg=n=1000 --inject=3000"""
+_EVERYDAY = "--inject --tolerance --budget --blockDim --gridDim --arg --array --kernel -I -D --html --json"
 _EXIT_CODES = "exit codes: 0 analysed, 6 the fault-free run shows a defect or does not finish; others as for verify"
 
 
@@ -64,7 +65,7 @@ def _percentage(text: str) -> float:
 
 
 def _parser() -> arguments.Parser:
-    parser = arguments.Parser("resilience", _DESCRIPTION, usage="%(prog)s [flags] FILE", epilog=_EXIT_CODES)
+    parser = arguments.Parser("resilience", _DESCRIPTION, "FILE", _EVERYDAY, _EXIT_CODES)
     add = parser.add_argument_group("the analysis").add_argument
     add("--inject", type=int, default=0, metavar="N", help="also flip N seeded bits in the simulator, one a run")
     add(
@@ -72,7 +73,7 @@ def _parser() -> arguments.Parser:
         type=float,
         default=0.0,
         metavar="FRACTION",
-        help="how far a floating-point output may move, relative to itself, and be benign (default 0)",
+        help="the relative error in a floating-point output that is benign (default 0)",
     )
     add(
         "--budget",

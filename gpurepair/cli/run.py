@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from gpurepair.api.running import RunResult
 
 _DESCRIPTION = """\
-Run kernels in the simulator, with no GPU, and check that run for races, divergence and accesses out of bounds.
+Run kernels in the simulator, with no GPU, and check the run for races, divergence and memory faults.
 
   gpurepair run saxpy.cu --blockDim=256 --gridDim=4 --arg=n=1000 --array=x=x.npy --output-dir=out"""
+_EVERYDAY = "--blockDim --gridDim --arg --array --size --seed --kernel -I -D --print --output-dir --json"
 _EXIT_CODES = "exit codes: 0 the run is clean, 6 it shows a defect or does not finish; others as for verify"
 
 
@@ -61,7 +62,7 @@ def _save(results: Sequence[RunResult], folder: Path, given: Sequence[tuple[str,
 
 
 def _parser() -> arguments.Parser:
-    parser = arguments.Parser("run", _DESCRIPTION, usage="%(prog)s [flags] FILE", epilog=_EXIT_CODES)
+    parser = arguments.Parser("run", _DESCRIPTION, "FILE", _EVERYDAY, _EXIT_CODES)
     add = arguments.add_report_arguments(parser).add_argument
     add("--print", action="append", default=[], metavar="NAME", help="show all of an array afterwards; repeatable")
     add("--output-dir", metavar="DIR", help="save each array that the kernel writes as DIR/NAME.npy")

@@ -31,7 +31,10 @@ Run regression tests. A test is a kernel file that starts with what to expect:
   //verify --blockDim=32 --gridDim=1   the flags, after an optional `verify` or `repair`
   //write-write race on 'A'            any number of regular expressions to find in the output
 
-Exits with 1 if a test fails or, with --compare-run, if the results are worse than the baseline."""
+Exits with 1 if a test fails or, with --compare-run, if the results are worse than the baseline.
+
+  gpurepair test testsuite --only='cuda/*'"""
+_EVERYDAY = "--only --jobs --verify --gvopt --stop-on-fail --junit-xml --write-baseline --compare-run"
 _FAILED = 1
 
 
@@ -146,7 +149,7 @@ def _compare(old: list[Outcome], new: list[Outcome], args: argparse.Namespace) -
 
 
 def _parser() -> Parser:
-    parser = Parser("test", _DESCRIPTION, usage="%(prog)s [flags] DIR...")
+    parser = Parser("test", _DESCRIPTION, "DIR...", _EVERYDAY)
     parser.add_argument("paths", nargs="*", metavar="DIR", help="a folder to search for tests, or one test")
     _add_running(parser.add_argument_group("running"))
     _add_choosing(parser.add_argument_group("choosing tests"))
@@ -163,7 +166,7 @@ def _add_running(group: argparse._ArgumentGroup) -> None:
         action="store_const",
         const="verify",
         default="repair",
-        help="verify where a test names no command, as GPUVerify's tester does; the default is to repair",
+        help="verify, and do not repair, where a test names no command",
     )
     add("--gvopt", "--gropt", dest="flags", action="append", default=[], metavar="FLAG", help="pass this to each test")
     add("--no-regex", dest="expressions", action="store_false", help="judge by the exit code alone")

@@ -98,15 +98,19 @@ def test_silent_prints_only_the_time_that_is_asked_for(shift, command):
 
 
 @pytest.mark.parametrize("name", ["repair", "verify", "test", "run", "cost", "accesses", "info", "resilience"])
-def test_every_command_is_listed_and_has_help(command, name):
+def test_every_command_has_a_screen_of_help_with_an_example(command, name):
     assert f"\n  {name} " in command("--help").out
     run = command(name, "--help")
     assert (run.code, run.out.split()[:3]) == (0, ["usage:", "gpurepair", name])
+    assert f"\n  gpurepair {name} " in run.out
+    assert len(run.out.splitlines()) <= 32
+    assert max(map(len, run.out.splitlines())) <= 110
 
 
-def test_help_shows_everyday_flags_first(command):
-    text = command("--help").out
-    assert text.index("--requires") < text.index("--in-place") < text.index("--maxsat") < text.index("--warp-sync")
+@pytest.mark.parametrize("words", [[], ["cost"]])
+def test_the_old_tools_flags_are_only_in_the_long_help(command, words):
+    assert "--boogie-file" not in command(*words, "--help").out
+    assert "--boogie-file" in command(*words, "--help-all").out
 
 
 def test_reading_the_flags_loads_no_heavy_library():
