@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, islice
+from itertools import combinations
 
 from gpurepair.deadline import Deadline
 from gpurepair.ir.graphs import reachable
@@ -18,7 +18,7 @@ from gpurepair.symbolic.division import machine_range
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, extreme_of, negate, within
 from gpurepair.symbolic.narrowing import simplified
 from gpurepair.symbolic.rewrite import Model, Substitution
-from gpurepair.symbolic.terms import Op, Term, subterms
+from gpurepair.symbolic.terms import Op, Term, size_of, subterms
 
 BLOCK, GRID = (tuple(f"{name}.{axis}" for axis in "xyz") for name in ("blockDim", "gridDim"))
 LEGAL = dict(zip((*BLOCK, *GRID), ((1, most) for most in (1024, 1024, 64, 2**31 - 1, 65535, 65535)), strict=True))
@@ -27,11 +27,6 @@ _COUNTING = (Op.CONST, Op.VAR, Op.APPLY, Op.SUM, Op.PRODUCT, Op.DIV, Op.QUOT, Op
 _MOST_CASES = 64
 _MOST_NULL_CHOICES = 3
 _LARGEST_GUARD = 120
-
-
-def size_of(term: Term, most: int) -> int:
-    """How many subterms it has, up to one more than `most`."""
-    return sum(1 for _ in islice(subterms(term), most + 1))
 
 
 def variables_of(*terms: Term) -> set[str]:

@@ -12,8 +12,8 @@ from gpurepair.errors import CompileError, GpurepairError, TimeLimitError
 from gpurepair.frontend.clang import Compiled, compile_host
 from gpurepair.ir.dataflow import ANYWHERE, Dataflow
 from gpurepair.ir.launch import Launch, Lost
-from gpurepair.ir.nodes import Address, Array, Atomic, Kernel, Position, Program, Space, Store, Unmodelled
-from gpurepair.launches.cases import Cases
+from gpurepair.ir.nodes import Address, Array, Atomic, Kernel, Parameter, Position, Program, Space, Store, Unmodelled
+from gpurepair.launches.cases import Case, Cases
 from gpurepair.launches.host.code import Code, Entity
 from gpurepair.launches.host.machine import Site
 from gpurepair.launches.host.models import is_known
@@ -80,6 +80,7 @@ class _Reader:
         stubs = {stub for kernel in program.kernels for stub in self._stubs_of(kernel)}
         self._survey = Survey(code, stubs, options.compile.warp_size, options.check.strict_overflow, deadline)
         self._cases = Cases(self._survey.machine.unknowns, options.check.strict_overflow, deadline)
+        self._made: dict[object, Launch | None] = {}
 
     def _stubs_of(self, kernel: Kernel | Unmodelled) -> list[Entity]:
         """A kernel that has no IL is known only by its name."""
@@ -104,13 +105,19 @@ class _Reader:
         made = [
             replace(launch, origin=site.position, is_cooperative=site.is_cooperative)
             for site, case in self._cases.of(sites, parameters, addresses)
-            if (launch := launch_of(case, parameters, machine.unknowns, site.root.symbol == "main"))
+            if (launch := self._launch_of(case, parameters, site.root.symbol == "main"))
         ]
         fixed = [array for array, own in variables if self._is_never_written(array, own)]
         assumptions = [*self._about_other_files(kernel)] if made else []
         launches = [*merged(made), *self._unseen(kernel)] or [Launch()]
         unwritten = frozenset(array.name for array in fixed)
         return tuple(replace(each, unwritten=unwritten, assumptions=tuple(assumptions)) for each in launches)
+
+    def _launch_of(self, case: Case, parameters: tuple[Parameter, ...], is_in_main: bool) -> Launch | None:
+        """The instantiations of a template mostly share their cases."""
+        if (key := (id(case), parameters, is_in_main)) not in self._made:
+            self._made[key] = launch_of(case, parameters, self._survey.machine.unknowns, is_in_main)
+        return self._made[key]
 
     def _unseen(self, kernel: Kernel | Unmodelled) -> Iterator[Launch]:
         exposed, stubs = self._survey.machine.exposed, self._stubs_of(kernel)

@@ -11,12 +11,12 @@ from math import prod
 from gpurepair.frontend.scalars import range_of
 from gpurepair.ir.launch import Amount, Buffer, Condition, Expression, Formula, Launch, Size
 from gpurepair.ir.nodes import PTR, Parameter
-from gpurepair.launches.cases import BLOCK, GRID, LEGAL, Case, size_of, spelled_out, variables_of
+from gpurepair.launches.cases import BLOCK, GRID, LEGAL, Case, spelled_out, variables_of
 from gpurepair.launches.host.values import Unknowns
 from gpurepair.symbolic.logic import FALSE, conjuncts, extreme_of, is_table
 from gpurepair.symbolic.printer import Printer
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import ZERO, Op, Term, const, content, parts, subterms, variable
+from gpurepair.symbolic.terms import ZERO, Op, Term, const, content, parts, size_of, subterms, variable
 
 _MOST_THREADS = 1024
 _MOST_READABLE = 40

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from gpurepair.symbolic.division import congruent, div, mod
 from gpurepair.symbolic.logic import is_table, map_table, tabulate
-from gpurepair.symbolic.terms import ZERO, Op, Term, by_order, const, content, exact_quotient, node, total
+from gpurepair.symbolic.terms import ZERO, Op, Term, by_order, const, content, exact_quotient, node, remembered, total
 
 BITWISE: dict[Op, Callable[[int, int], int]] = {Op.AND: operator.and_, Op.OR: operator.or_, Op.XOR: operator.xor}
 
@@ -65,6 +65,7 @@ def low_bits(op: Op, left: Term, right: Term, count: int) -> Term:
     return node(op, (left, right), count, 0, min(left.hi, right.hi) if op is Op.AND else (1 << count) - 1)
 
 
+@remembered
 def power_of_two(exponent: Term, most: int) -> Term:
     """For an exponent in `0..most`."""
     if exponent.is_const or is_table(exponent):

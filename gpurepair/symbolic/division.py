@@ -94,6 +94,7 @@ def machine_range(bits: int, signed: bool) -> tuple[int, int]:
     return (-(1 << bits - 1), (1 << bits - 1) - 1) if signed else (0, (1 << bits) - 1)
 
 
+@remembered
 def wrap(term: Term, bits: int, signed: bool) -> Term:
     """The value of its low bits."""
     lo, hi = machine_range(bits, signed)

@@ -10,33 +10,42 @@ import threading
 import weakref
 import zlib
 from collections.abc import Iterable, Iterator
-from enum import IntEnum
 from functools import lru_cache
+from itertools import islice
 from math import gcd
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 
-class Op(IntEnum):
-    CONST = 0
-    VAR = 1
-    APPLY = 2
-    SUM = 3
-    PRODUCT = 4
-    DIV = 5  # rounds down; the divisor, in `value`, is a positive constant
-    MOD = 6
-    QUOT = 7  # C's division, by any term; x / 0 is 0
-    REM = 8  # x % 0 is x
-    AND = 9  # of the low `value` bits of both arguments, as are OR and XOR
-    OR = 10
-    XOR = 11
-    ITE = 12
-    TRUTH = 13
-    LE = 14  # argument <= 0
-    EQ = 15  # argument == 0
-    NOT = 16
-    ALL = 17
-    ANY = 18
+class Op(int):
+    """The kinds of term, in this order. Python 3.11 takes eight times as long to look up a member of an `Enum`."""
+
+    CONST: ClassVar[Op]
+    VAR: ClassVar[Op]
+    APPLY: ClassVar[Op]
+    SUM: ClassVar[Op]
+    PRODUCT: ClassVar[Op]
+    DIV: ClassVar[Op]  # rounds down; the divisor, in `value`, is a positive constant
+    MOD: ClassVar[Op]
+    QUOT: ClassVar[Op]  # C's division, by any term; x / 0 is 0
+    REM: ClassVar[Op]  # x % 0 is x
+    AND: ClassVar[Op]  # of the low `value` bits of both arguments, as are OR and XOR
+    OR: ClassVar[Op]
+    XOR: ClassVar[Op]
+    ITE: ClassVar[Op]
+    TRUTH: ClassVar[Op]
+    LE: ClassVar[Op]  # argument <= 0
+    EQ: ClassVar[Op]  # argument == 0
+    NOT: ClassVar[Op]
+    ALL: ClassVar[Op]
+    ANY: ClassVar[Op]
+
+    def __repr__(self) -> str:
+        return list(Op.__annotations__)[self]
+
+
+for _number, _name in enumerate(Op.__annotations__):
+    setattr(Op, _name, Op(_number))
 
 
 class Symbol(NamedTuple):
@@ -89,8 +98,10 @@ class Term:
         return Printer()(self)
 
 
-_interned: weakref.WeakValueDictionary[tuple[Op, tuple[Term, ...], Any], Term] = weakref.WeakValueDictionary()
+_interned: dict[tuple[Op, tuple[Term, ...], Any], weakref.ref[Term]] = {}
+"""Dead entries are swept now and then. A `WeakValueDictionary`, which drops each at once, is three times as slow."""
 _interning = threading.Lock()
+_sweep_at = _LEAST_SWEEP = 1 << 16
 _NO_SYMBOLS: frozenset[Symbol] = frozenset()
 _SAFE_DEPTH = 80
 remembered = lru_cache(maxsize=1 << 14, typed=True)
@@ -103,7 +114,7 @@ def node(op: Op, args: tuple[Term, ...], value: Any, lo: int, hi: int) -> Term:
     if lo == hi and Op.CONST < op < Op.TRUTH:
         return const(lo)
     key = (op, args, value)
-    if (known := _interned.get(key)) is not None:
+    if (entry := _interned.get(key)) and (known := entry()):
         return known
     term = Term()
     term.op, term.args, term.value, term.lo, term.hi = op, args, value, lo, hi
@@ -117,9 +128,24 @@ def node(op: Op, args: tuple[Term, ...], value: Any, lo: int, hi: int) -> Term:
             depth = arg.depth + 1
     term.symbols, term.depth = symbols, depth
     # hash(-1) is hash(-2), so numbers go in as text.
-    term.order = hash((op.value, zlib.crc32(repr(value).encode()), *map(by_order, args)))
+    term.order = hash((op, zlib.crc32(repr(value).encode()), *map(by_order, args)))
     with _interning:
-        return _interned.setdefault(key, term)
+        if (entry := _interned.get(key)) and (known := entry()):  # Another thread has made it meanwhile.
+            return known
+        _interned[key] = weakref.ref(term)
+        if len(_interned) > _sweep_at:
+            _sweep()
+    return term
+
+
+def _sweep() -> None:
+    """A key keeps its arguments alive, so the newest go first."""
+    global _sweep_at
+    keys = list(_interned)
+    while keys:
+        if _interned[key := keys.pop()]() is None:
+            del _interned[key]
+    _sweep_at = max(2 * len(_interned), _LEAST_SWEEP)
 
 
 @remembered
@@ -240,6 +266,11 @@ def factor_out(term: Term, monomial: Term) -> tuple[Term, Term]:
 def deep_parts_first(term: Term) -> list[Term]:
     """What a recursive function that remembers its results should be given first, so as not to recurse too far."""
     return sorted(subterms(term), key=attrgetter("depth"))[:-1] if term.depth > _SAFE_DEPTH else []
+
+
+def size_of(term: Term, most: int) -> int:
+    """How many subterms it has, up to one more than `most`."""
+    return sum(1 for _ in islice(subterms(term), most + 1))
 
 
 def subterms(*roots: Term) -> Iterator[Term]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -17,9 +18,9 @@ _SPECIFIC = re.compile(rb"__CUDA_ARCH_(?:FEAT|SPECIFIC|FAMILY|HAS)|NV_HAS_FEATUR
 _TARGET_QUERY = re.compile(rb"\bNV_(PROVIDES|IS_EXACTLY|HAS_FEATURE)_SM_(\d+)")
 _LIST_TEST = re.compile(rb"(?m)^\s*#\s*(?:el)?if\b.*(?<!defined[ (])__CUDA_ARCH_LIST__")
 _PLAIN_ARGUMENTS = rb"\s*\([^(){};<[]*\)"
-_ONLY_COMPLAINS = re.compile(
-    rb"\b(\w+)%b\s*\{(?:\s|# \d.*|(?:printf|__trap)%b\s*;|\(void\)\s*\(?\w+\)?\s*;)++\}"
-    % (_PLAIN_ARGUMENTS, _PLAIN_ARGUMENTS)
+_CALL = re.compile(rb"\b(\w+)%b" % _PLAIN_ARGUMENTS)
+_ONLY_COMPLAINS = rb"%b\s*\{(?:\s|# \d.*|(?:printf|__trap)%b\s*;|\(void\)\s*\(?\w+\)?\s*;)++\}" % (
+    (_PLAIN_ARGUMENTS,) * 2
 )
 
 
@@ -76,12 +77,23 @@ def _answer(architecture: Architecture, query: bytes, number: int) -> bool:
 
 def _without_messages(code: bytes, architecture: Architecture) -> bytes:
     """A number that is only printed, or passed to a function that only prints and traps, tells nothing apart."""
-    # A second definition is an overload, which may do anything with the number.
-    only = (name for name in set(_ONLY_COMPLAINS.findall(code)) if _definitions_of(name, code) == 1)
-    callees = b"|".join({b"printf", *only})
-    number = rb'("(?:\\.|[^"\\])*")|(?<=[(,])\s*%d0\s*(?=[,)])' % architecture.number
-    return re.sub(rb"\b(?:%b)%b" % (callees, _PLAIN_ARGUMENTS), lambda call: re.sub(number, rb"\1", call[0]), code)
+    number = b"%d0" % architecture.number
+    argument = re.compile(_word(number) + rb"\s*[,)]")
+
+    @functools.cache
+    def only_complains(name: bytes) -> bool:
+        # A second definition is an overload, which may do anything with the number.
+        definitions = re.findall(_word(name) + rb"\s*\([^;{]*\{", code)
+        return name == b"printf" or (len(definitions) == 1 and bool(re.search(_word(name) + _ONLY_COMPLAINS, code)))
+
+    def without_number(call: re.Match[bytes]) -> bytes:
+        if not (argument.search(call[0]) and only_complains(call[1])):
+            return call[0]
+        return re.sub(rb'("(?:\\.|[^"\\])*")|(?<=[(,])\s*%b\s*(?=[,)])' % number, rb"\1", call[0])
+
+    return b";".join(_CALL.sub(without_number, each) if argument.search(each) else each for each in code.split(b";"))
 
 
-def _definitions_of(name: bytes, code: bytes) -> int:
-    return len(re.findall(rb"\b%b\s*\([^;{]*\{" % name, code))
+def _word(word: bytes) -> bytes:
+    """A pattern for it at the start of a word. One that begins with `\\b` is searched for ten times as slowly."""
+    return rb"%b(?<!\w%b)" % (word, word)

@@ -25,6 +25,8 @@ CODE = (
     "-g", "-fdebug-compilation-dir=.", "-ffp-contract=off", "-fno-strict-return", "-S", "-emit-llvm",
 )  # fmt: skip
 
+PRECOMPILING = (*CODE, "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp", "-fpch-instantiate-templates")
+
 DIAGNOSTICS = ("-fno-color-diagnostics", "-fno-spell-checking", "-ferror-limit=0", "-fno-crash-diagnostics")
 
 LIBRARY_MACRO = r"(?:NDEBUG\b|_*(?:CUDA|CUB|CCCL|THRUST|CG|LIBCUDACXX|GLIBCXX|TORCH(?!_EXTENSION)|AT|C10)_)"
@@ -121,6 +123,11 @@ def opencl_command(options: CompileOptions) -> list[str]:
 
 def search_flags(folders: Iterable[str], kind: str = "-I") -> list[str]:
     return [f"{kind}{operand(folder)}" for folder in folders]
+
+
+def spelling_flags(headers: Iterable[str]) -> list[str]:
+    """A precompiled header makes its files' paths absolute. Debug information gets them as they were first spelled."""
+    return [f"-fdebug-prefix-map={Path(path).absolute()}={path}" for path in headers if not os.path.isabs(path)]
 
 
 def preamble(language: Language, options: CompileOptions, target: Target) -> list[str]:

@@ -9,6 +9,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from gpurepair.ir.nodes import Position
 
@@ -19,12 +20,14 @@ _LEXEME = re.compile(
     re.DOTALL,
 )
 _DIRECTIVE = re.compile(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*#(?:\\\r?\n|[^\n])*")
+_BLANKS = bytes(byte if byte in b"\r\n" else ord(" ") for byte in range(256))
 
 
 def blank(text: bytes) -> bytes:
-    return re.sub(rb"[^\r\n]", b" ", text)
+    return text.translate(_BLANKS)
 
 
+@lru_cache(maxsize=64)
 def without_comments(text: bytes, *, strings: bool = True) -> bytes:
     """Every other byte keeps its line and column. Unless `strings`, literals are emptied too."""
 

@@ -17,7 +17,7 @@ from pathlib import Path
 import platformdirs
 
 from gpurepair.deadline import Deadline
-from gpurepair.frontend.clang.command import CODE
+from gpurepair.frontend.clang.command import CODE, PRECOMPILING
 from gpurepair.frontend.clang.libraries import TORCH
 from gpurepair.frontend.clang.process import run
 from gpurepair.frontend.clang.toolchain import HEADERS
@@ -73,9 +73,8 @@ class Prelude:
         """The flags that give a compilation by `command` this prelude."""
 
         def build(source: Path, output: Path) -> bool:
-            action = [*CODE, "-Xclang", "-emit-pch", "-Xclang", "-fno-pch-timestamp", "-fpch-instantiate-templates"]
             started = time.monotonic()
-            words = [*command, *action, *self._includes(), str(source), "-o", str(output)]
+            words = [*command, *PRECOMPILING, *self._includes(), str(source), "-o", str(output)]
             outcome = run(words, Deadline(max(deadline.remaining, _BUILD_SECONDS)))
             deadline.postpone(time.monotonic() - started)
             return outcome.succeeded

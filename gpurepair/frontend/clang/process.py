@@ -26,6 +26,7 @@ def run(command: Sequence[str], deadline: Deadline, meanwhile: Callable[[], obje
     deadline.check()
     environment = {name: value for name, value in os.environ.items() if name not in _IGNORED_VARIABLES}
     environment["SOURCE_DATE_EPOCH"] = "0"  # __TIME__ is then the same in every run.
+    environment.pop("PWD", None)  # Clang would spell absolute paths through the links in it.
     pipe = subprocess.PIPE
     # Only the main thread gets an interrupt, which inside Popen would lose the process that had just been started.
     with ThreadPoolExecutor(1) as starter:

@@ -13,6 +13,7 @@ from pathlib import Path
 from gpurepair.deadline import Deadline
 from gpurepair.frontend.clang import architectures, command, libraries, toolchain
 from gpurepair.frontend.clang.command import Target
+from gpurepair.frontend.clang.common_headers import Precompiled, common_header
 from gpurepair.frontend.clang.diagnostics import parse_diagnostics
 from gpurepair.frontend.clang.prelude import Prelude, cache_folder, overlay
 from gpurepair.frontend.clang.process import Outcome, run
@@ -49,6 +50,8 @@ class Workspace:
         self.builds_one_architecture = False
         """Whether __CUDA_ARCH_LIST__ holds just the one that is being read."""
         self._folder = folder
+        self._read_before: Sequence[str] = ()
+        """The user's headers that the last run took from a precompiled one."""
         # Deep enough that "../../config.h" stays inside the scratch folder.
         self._empty_headers = folder / "empty/a/b/c/d/e"
         self._search = [each for each in options.include_dirs if each and not libraries.is_installed_library(each)]
@@ -69,6 +72,12 @@ class Workspace:
 
     def compile(self, edits: Mapping[str, bytes] | None = None) -> Outcome:
         """The output is LLVM IR. `edits` replace the contents of files."""
+        if not edits and (common := self._common_header()):
+            words = ["-include-pch", common.file, *command.spelling_flags(common.headers), *command.CODE]
+            outcome = self._run([*words, *self._files_and_main({}), "-o", "-"])
+            if outcome.succeeded:
+                self._read_before = common.headers
+                return outcome
         builtins = self._opencl_builtins() if self.source.language == "opencl" else []
         return self._compile([*command.CODE, *builtins, *self._input(edits or {}), "-o", "-"])
 
@@ -115,7 +124,7 @@ class Workspace:
         prefixes = tuple(os.path.join(os.path.abspath(folder), "") for folder in others)
         return [
             path
-            for path in dict.fromkeys(line.replace("\\\\", "\\") for line in lines)
+            for path in dict.fromkeys((*self._read_before, *(line.replace("\\\\", "\\") for line in lines)))
             if not path.startswith(prefixes)
         ]
 
@@ -160,6 +169,26 @@ class Workspace:
 
     def _macros(self) -> list[str]:
         return self.prelude.for_preprocessing(self._command, self.deadline) if self.prelude else []
+
+    def _common_header(self) -> Precompiled | None:
+        if self.prelude is None or self.options.clang_options or not os.path.isfile(self.path):
+            return None
+        prelude, preamble = self.prelude, self._preamble_text()
+
+        def build(header: str, output: Path) -> Sequence[str]:
+            (macros := output.with_name("macros.h")).write_bytes(preamble)
+            words = [*prelude.for_compiling(self._command, self.deadline), *command.PRECOMPILING, *self._listing()]
+            words += ["-include", str(macros), command.operand(header), "-o", str(output)]
+            if not (command.may_be_named(header) and self._run(words).succeeded):
+                return ()
+            # Those of the scratch folder will be gone when the next file needs them.
+            if os.fsencode(self._folder) in (self._folder / "headers").read_bytes():
+                return ()
+            read = [header, *(path for path in self.headers_read() if path != str(macros))]
+            return () if any("=" in os.path.abspath(path) for path in read) else read  # See `spelling_flags`.
+
+        flags = (tuple(self._command), prelude, preamble)
+        return common_header(self.path, self.content_of, self._search, flags, build)
 
     def _compile(self, arguments: list[str]) -> Outcome:
         def attempt() -> Outcome:
@@ -226,6 +255,11 @@ class Workspace:
     def _preamble(
         self, settings: Sequence[str] = (), architecture: Architecture | None = None, macros: bool = True
     ) -> list[str]:
+        return ["-include", self._write("macros.h", self._preamble_text(settings, architecture, macros))]
+
+    def _preamble_text(
+        self, settings: Sequence[str] = (), architecture: Architecture | None = None, macros: bool = True
+    ) -> bytes:
         """Preprocessed text holds the forced includes already, and has no use for the user's macros."""
         target = self.target._replace(architecture=architecture or self.target.architecture)
         options = self.options if macros else CompileOptions(warp_size=self.options.warp_size)
@@ -233,20 +267,22 @@ class Workspace:
             number = target.architecture.number
             options = replace(options, defines=(f"__CUDA_ARCH_LIST__={number}0", *options.defines))
         lines = [*self.renamings, *settings, *command.preamble(self.source.language, options, target), ""]
-        return ["-include", self._write("macros.h", os.fsencode("\n".join(lines)))]
+        return os.fsencode("\n".join(lines))
 
     def _input(
         self, edits: Mapping[str, bytes], settings: Sequence[str] = (), architecture: Architecture | None = None
     ) -> list[str]:
+        return [*self._preamble(settings, architecture), *self._files_and_main(edits)]
+
+    def _files_and_main(self, edits: Mapping[str, bytes]) -> list[str]:
         files = self._files | {os.path.abspath(path): content for path, content in edits.items()}
         copies = {path: self._write(f"file{number}", content) for number, (path, content) in enumerate(files.items())}
-        return [
-            *self._preamble(settings, architecture),
-            *("-vfsoverlay", self._write("overlay.json", overlay(copies))),
-            *("-Xclang", "-header-include-file", "-Xclang", str(self._folder / "headers")),
-            *("-Xclang", "-sys-header-deps"),
-            *self._main_file(files[os.path.abspath(self.path)]),
-        ]
+        main = self._main_file(files[os.path.abspath(self.path)])
+        return ["-vfsoverlay", self._write("overlay.json", overlay(copies)), *self._listing(), *main]
+
+    def _listing(self) -> list[str]:
+        listing = str(self._folder / "headers")
+        return ["-Xclang", "-header-include-file", "-Xclang", listing, "-Xclang", "-sys-header-deps"]
 
     def _main_file(self, content: bytes) -> list[str]:
         """Clang's driver wants a file that exists, whatever the overlay says."""
@@ -258,6 +294,7 @@ class Workspace:
 
     def _run(self, arguments: list[str], base: Sequence[str] | None = None) -> Outcome:
         (self._folder / "headers").unlink(missing_ok=True)
+        self._read_before = ()
         meanwhile, self.meanwhile = self.meanwhile, None
         search = [*command.search_flags(self._search), "-idirafter", str(self._empty_headers)]
         words = [*(base or self._command), *command.DIAGNOSTICS, *search, *self.options.clang_options, *arguments]

@@ -28,7 +28,7 @@ from gpurepair.symbolic.logic import (
     truth,
     within,
 )
-from gpurepair.symbolic.terms import ONE, Op, Term, const
+from gpurepair.symbolic.terms import ONE, Op, Term, const, size_of
 
 _BITWISE = {"and": Op.AND, "or": Op.OR, "xor": Op.XOR}
 _FLOAT_FORMATS = {32: "<f", 64: "<d"}
@@ -46,6 +46,7 @@ _ORDERS = {
 }
 _LARGEST_PRODUCT = 32
 _DEEPEST_BITS = 3
+_LONGEST = 80
 
 
 def float_term(value: float, bits: int) -> Term:
@@ -91,6 +92,9 @@ class Arithmetic:
         if op in ("lshr", "ashr") and right.is_const:
             self._shifts[result] = left, right.value
         if op in _BITWISE and left.symbols and right.symbols and max(left.depth, right.depth) > _DEEPEST_BITS:
+            return self._unknowns.abstracted(result, bits)
+        # No launch states so long a quotient, and each later step would pay for its length.
+        if op[1:] in ("div", "rem") and right.symbols and not is_table(right) and size_of(left, _LONGEST) > _LONGEST:
             return self._unknowns.abstracted(result, bits)
         return self._unknowns.bounded(result, bits)
 

@@ -27,6 +27,8 @@ _BOOKKEEPING = ("@.offloading.", '@".offloading.', "@llvm.")
 _NEVER_THROWS = re.compile(
     r"llvm\.|_*cuda|__gxx_personality|__cxa_begin_catch|_ZSt9terminatev|_Zd[la]|.*__device_stub__"
 )
+_IMPURE = re.compile(rf"{INDIRECT_CALL.pattern}|\b(inttoptr|ptrtoint|asm|invoke) ")
+_PURE_INTRINSICS = tuple(f"llvm.{name}." for name in ("memcpy", "memset", "abs", "smin", "smax", "umin", "umax"))
 _LAUNCHES = re.compile(r"cu(da)?(Launch|Graph\w*Node)\w*|__cudaPushCallConfiguration")
 
 
@@ -135,6 +137,7 @@ class Code:
                     unit.entities[name] = entity.unit.entities[MENTION.findall(entity.text)[0]]
         self.entities = list(dict.fromkeys(entity for unit in units for entity in unit.entities.values()))
         self._reaches: dict[Entity, Reach] = {}
+        self._purity: dict[Entity, bool] = {}
         own = (
             each for each in self.entities if each.function and each.is_defined and not each.is_stub and each.position
         )
@@ -223,6 +226,31 @@ class Code:
             found = frozenset(reachable([entity], lambda each: () if each in self._known else self.mentions[each]))
             self._reaches[entity] = Reach(found, *(not found.isdisjoint(each) for each in self._traits))
         return self._reaches[entity]
+
+    def is_pure(self, entity: Entity) -> bool:
+        """Whether it is a function with a loop, that takes numbers and gives the same for the same ones, or aborts."""
+        if entity not in self._purity:
+            function = entity.function
+            self._purity[entity] = (
+                function is not None
+                and "!llvm.loop" in entity.text
+                and all(each.type.kind in ("int", "float") for each in function.parameters)
+                and "ptr" not in function.result.text
+                and all(map(self._has_no_effect, reachable([entity], self._named_before_returning)))
+            )
+        return self._purity[entity]
+
+    def _named_before_returning(self, entity: Entity) -> list[Entity]:
+        return [] if entity.function and entity.function.never_returns else self.mentions[entity]
+
+    def _has_no_effect(self, entity: Entity) -> bool:
+        if entity.function is None:
+            return entity.is_constant
+        if entity.function.never_returns:
+            return not self.reach(entity).launches
+        if entity.is_defined:
+            return entity not in self._known and not _IMPURE.search(entity.text)
+        return entity.symbol.startswith(_PURE_INTRINSICS)
 
     @cached_property
     def _traits(self) -> tuple[set[Entity], ...]:
