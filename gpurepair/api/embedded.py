@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from gpurepair.errors import GpurepairError, NoKernelError, UnsupportedError, Us
 from gpurepair.frontend.embedded import Embedded, PythonFile
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Position, Program, Unmodelled
+from gpurepair.ir.records import rebuilt
 from gpurepair.options import Options, Source
 from gpurepair.results import KernelResult, Verdict
 
@@ -123,18 +124,11 @@ def _moved(value: _T, file: PythonFile, piece: Embedded | None) -> _T:
     def move(item: Any) -> Any:
         if isinstance(item, Position):
             there = file.position(piece, item.line, item.column) if item.file.endswith(path) else item
-            return Position(there.file, there.line, there.column, item.function, move(item.caller))
+            return Position(there.file, there.line, there.column, item.function, rebuilt(item.caller, move))
         if isinstance(item, GpurepairError):
             return type(item)(move(str(item)))
         if isinstance(item, str) and not isinstance(item, Enum):
             return name.sub(in_message, item) if ".string" in item else item
-        if isinstance(item, tuple):
-            return type(item)(*map(move, item)) if hasattr(item, "_fields") else tuple(map(move, item))
-        if isinstance(item, dict):
-            return {move(key): move(each) for key, each in item.items()}
-        if is_dataclass(item) and not isinstance(item, type):
-            return replace(item, **{field.name: move(getattr(item, field.name)) for field in fields(item)})
-        return item
+        return None
 
-    moved: _T = move(value)
-    return moved
+    return rebuilt(value, move)

@@ -1,4 +1,4 @@
-"""Calls in forked processes, several at a time, none of which outlives the caller."""
+"""Work shared out among forked processes, none of which outlives the caller."""
 
 from __future__ import annotations
 
@@ -6,46 +6,66 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 _Answer = TypeVar("_Answer")
+_POLL_SECONDS = 0.5
 
 
-def call_all(calls: Sequence[Callable[[], _Answer]], jobs: int) -> list[_Answer | None]:
-    """The answers in order, with None for a call whose process died.
+def answers(
+    work: Callable[[int], _Answer], take: Callable[[], int | None], jobs: Callable[[], int]
+) -> Generator[tuple[int, _Answer | None]]:
+    """Does `work` on each number that `take` gives, and yields each answer as it comes: None if its process died.
 
-    An executor would not do: one death fails all its calls, and it cannot stop those that are running.
+    `take` gives None while it has nothing. `jobs` is how many may run at once, which may change. One runs in this
+    process. An executor would not do: one death fails all its calls, and it cannot stop those that are running.
     """
-    context = multiprocessing.get_context("fork")
-    answers: list[_Answer | None] = [None] * len(calls)
-    waiting = list(reversed(range(len(calls))))
-    running: dict[Connection, tuple[int, BaseProcess]] = {}
+    helpers: dict[Connection, BaseProcess] = {}
+    busy: dict[Connection, int] = {}
     try:
-        while waiting or running:
-            while waiting and len(running) < jobs:
-                index = waiting.pop()
-                reader, writer = context.Pipe(duplex=False)
-                process = context.Process(target=_answer, args=(calls[index], writer))
-                process.start()
-                running[reader] = index, process
-                writer.close()
-            for ready in cast(list[Connection], wait(running)):
-                answers[running[ready][0]] = _receive(ready)
-                running.pop(ready)[1].join()
+        while True:
+            while len(busy) < (most := jobs()) and (number := take()) is not None:
+                if most == 1:
+                    yield number, work(number)
+                    continue
+                pipe = next((each for each in helpers if each not in busy), None) or _fork(work, helpers)
+                pipe.send(number)
+                busy[pipe] = number
+            if not busy:
+                return
+            for pipe in cast(list[Connection], wait(busy, _POLL_SECONDS)):
+                try:
+                    answer = pipe.recv()
+                except (EOFError, ConnectionError):
+                    answer = None
+                    helpers.pop(pipe).join()
+                    pipe.close()
+                yield busy.pop(pipe), answer
     finally:
-        for _, unfinished in running.values():
-            unfinished.kill()
-            unfinished.join()
-    return answers
+        for pipe, process in helpers.items():
+            process.kill()
+            process.join()
+            pipe.close()
 
 
-def _answer(call: Callable[[], object], writer: Connection) -> None:
+def _fork(work: Callable[[int], object], helpers: dict[Connection, BaseProcess]) -> Connection:
+    context = multiprocessing.get_context("fork")
+    ours, theirs = context.Pipe()
+    with theirs:
+        process = context.Process(target=_serve, args=(work, theirs))
+        process.start()
+        helpers[ours] = process
+    return ours
+
+
+def _serve(work: Callable[[int], object], pipe: Connection[Any, Any]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     on_parents_death(lambda: os._exit(1))
-    writer.send(call())
+    while True:
+        pipe.send(work(pipe.recv()))
 
 
 def on_parents_death(action: Callable[[], object]) -> None:
@@ -57,11 +77,3 @@ def on_parents_death(action: Callable[[], object]) -> None:
             action()
 
     threading.Thread(target=watch, daemon=True).start()
-
-
-def _receive(reader: Connection[None, _Answer]) -> _Answer | None:
-    with reader:
-        try:
-            return reader.recv()
-        except EOFError:
-            return None

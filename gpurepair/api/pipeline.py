@@ -9,6 +9,7 @@ from functools import partial
 
 from gpurepair.api.interrupts import insistent_interrupts
 from gpurepair.api.result import Result
+from gpurepair.api.scheduling import SERIAL, Schedule, check_kernels
 from gpurepair.deadline import Deadline
 from gpurepair.errors import ExitCode, GpurepairError
 from gpurepair.ir.intervals import Interval, interval_around
@@ -41,26 +42,26 @@ def load_for_analysis(source: Source, options: Options) -> tuple[Program, Launch
 
 
 @insistent_interrupts()
-def verify_source(source: Source, options: Options, jobs: int = 1) -> Result:
+def verify_source(source: Source, options: Options, schedule: Schedule = SERIAL) -> Result:
     if source.language == "python":
         from gpurepair.api.embedded import check_embedded
 
-        return check_embedded(source, options, partial(verify_source, jobs=jobs))
+        return check_embedded(source, options, partial(verify_source, schedule=schedule))
     program, launches = load_kernels(source, options, options.deadline(), ["gpurepair.diagnose"])
-    return _result(source, options, program, _check_all(source, program, launches, options, jobs))
+    return _result(source, options, program, _check_all(source, program, launches, options, schedule))
 
 
 @insistent_interrupts()
-def repair_source(source: Source, options: Options, jobs: int = 1) -> Result:
+def repair_source(source: Source, options: Options, schedule: Schedule = SERIAL) -> Result:
     if source.language == "python":
         from gpurepair.api.embedded import check_embedded
 
-        return check_embedded(source, options, partial(repair_source, jobs=jobs))
+        return check_embedded(source, options, partial(repair_source, schedule=schedule))
     program, launches = load_kernels(source, options, options.deadline(), ["gpurepair.diagnose"])
     # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
     headers = _read_headers(source, program.dependencies)
     plain = replace(options, check=replace(options.check, suggest=False))
-    kernels = _check_all(source, program, launches, plain, jobs)
+    kernels = _check_all(source, program, launches, plain, schedule)
     result = replace(_result(source, options, program, kernels), repairing=True, headers=headers)
     if not any(isinstance(kernel, Kernel) for kernel in program.kernels):
         return result
@@ -103,9 +104,9 @@ def describe_bug(error: BaseException) -> str:
 
 
 def _check_all(
-    source: Source, program: Program, launches: Launches, options: Options, jobs: int
+    source: Source, program: Program, launches: Launches, options: Options, schedule: Schedule
 ) -> tuple[KernelResult, ...]:
-    kernels = _verify_all(program, launches, options, jobs)
+    kernels = check_kernels(program.kernels, launches, options, _verify_one, schedule)
     if not options.explain_barriers:
         return kernels
     from gpurepair.repairer import explain_barriers
@@ -113,19 +114,6 @@ def _check_all(
     return tuple(
         replace(kernel, barriers=barriers) if kernel.verdict == Verdict.VERIFIED else kernel
         for kernel, barriers in zip(kernels, explain_barriers(source, program, launches, options), strict=True)
-    )
-
-
-def _verify_all(program: Program, launches: Launches, options: Options, jobs: int) -> tuple[KernelResult, ...]:
-    calls = [partial(_verify_one, *pair, options) for pair in zip(program.kernels, launches, strict=True)]
-    if jobs == 1 or sum(isinstance(kernel, Kernel) for kernel in program.kernels) < 2:
-        return tuple(call() for call in calls)
-    import gpurepair.diagnose  # noqa: F401 - once here, and not in each process
-    from gpurepair.api.parallel import call_all
-
-    return tuple(
-        result or _undecided(kernel, ExitCode.BOOGIE_INTERNAL_ERROR, "the process that checked it died")
-        for kernel, result in zip(program.kernels, call_all(calls, jobs), strict=True)
     )
 
 

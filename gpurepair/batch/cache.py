@@ -11,7 +11,7 @@ import pickle
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import is_dataclass, replace
 from enum import Enum
 from functools import cache
@@ -20,8 +20,12 @@ from typing import Any, NamedTuple
 
 import gpurepair
 from gpurepair.api.files import write_whole
+from gpurepair.api.scheduling import Checked
 from gpurepair.batch.tasks import Outcome, Task
 from gpurepair.errors import ExitCode, UsageError
+from gpurepair.ir.launch import Launch
+from gpurepair.ir.nodes import Kernel
+from gpurepair.ir.records import flattened
 from gpurepair.options import Options, OtherFile, Source
 
 KEEP_DAYS = 30
@@ -31,9 +35,9 @@ _PYTHON_NAMES_FOLDERS = re.compile(rb"-I|-isystem|include_paths|include_dirs|-in
 _LIBRARIES = ("ziglang", "llvmlite", "z3", "pysat", "tree_sitter_cuda", "numpy", "nvidia", "clangd", "torch")
 _SUFFIX = ".outcome"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_RECORD_HOMES = tuple(
-    f"gpurepair.{name}"
-    for name in ("ir.", "results", "options", "errors", "file_result", "api.result", "batch.tasks", "batch.comments")
+_RECORD_HOMES = (
+    *(f"gpurepair.{name}" for name in ("ir.", "results", "options", "errors", "file_result")),
+    *(f"gpurepair.{name}" for name in ("api.result", "api.scheduling", "batch.tasks", "batch.comments")),
 )
 
 
@@ -165,25 +169,46 @@ class Cache:
     """It only ever saves time: an entry that is damaged, or cannot be read or written, is a miss."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self._folder = Path(folder)
+        self.folder = Path(folder)
         self._pruned = False
 
     def load(self, key: Key) -> Outcome | None:
-        path = self._folder / (key.digest + _SUFFIX)
-        try:
-            entry = io.BytesIO(path.read_bytes())
-            if entry.read(_CHECKSUM_BYTES) != hashlib.sha256(entry.getbuffer()[_CHECKSUM_BYTES:]).digest():
-                return None
-            outcome = _DataUnpickler(entry).load()
-        except Exception:  # A pickle that we did not write can raise nearly anything.
-            return None
-        with contextlib.suppress(OSError):
-            os.utime(path)
+        outcome = self._read(key.digest)
         return outcome if isinstance(outcome, Outcome) and outcome.key == key.digest else None
 
     def store(self, outcome: Outcome) -> None:
         self._prune()
-        path, content = self._folder / (outcome.key + _SUFFIX), pickle.dumps(outcome)
+        self._write(outcome.key, outcome)
+
+    def checked(
+        self, kernel: Kernel, launches: Sequence[Launch], options: Options, check: Callable[[], Checked]
+    ) -> Checked:
+        """One kernel's result, so that an edit to a file costs only the kernels whose IL or launches it changes."""
+        facts = flattened((kernel, launches, replace(options, file_end=0)))
+        digest = hashlib.sha256(_tool_digest() + ascii(facts).encode()).hexdigest()
+        match self._read(digest):
+            case (str(key), Checked() as known) if key == digest:
+                return known
+        made = check()
+        if made.result.exit_code != ExitCode.BOOGIE_INTERNAL_ERROR and time.monotonic() < options.file_end:
+            self._write(digest, (digest, made))
+        return made
+
+    def _read(self, digest: str) -> object:
+        path = self.folder / (digest + _SUFFIX)
+        try:
+            entry = io.BytesIO(path.read_bytes())
+            if entry.read(_CHECKSUM_BYTES) != hashlib.sha256(entry.getbuffer()[_CHECKSUM_BYTES:]).digest():
+                return None
+            record = _DataUnpickler(entry).load()
+        except Exception:  # A pickle that we did not write can raise nearly anything.
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(path)
+        return record
+
+    def _write(self, digest: str, record: object) -> None:
+        path, content = self.folder / (digest + _SUFFIX), pickle.dumps(record)
         with contextlib.suppress(UsageError, OSError):
             path.unlink(missing_ok=True)  # It may be a link.
             write_whole(path, hashlib.sha256(content).digest() + content)
@@ -192,7 +217,7 @@ class Cache:
         if not self._pruned:
             self._pruned = True
             with contextlib.suppress(OSError):
-                for path in self._folder.glob("[0-9a-f]" * 2 * _CHECKSUM_BYTES + _SUFFIX):
+                for path in self.folder.glob("[0-9a-f]" * 2 * _CHECKSUM_BYTES + _SUFFIX):
                     if path.stat().st_mtime < time.time() - KEEP_DAYS * 86400:
                         path.unlink()
 

@@ -36,7 +36,21 @@ class _Worker:
             env={**os.environ, "TMPDIR": self._scratch, "OPENBLAS_NUM_THREADS": "1"},
             start_new_session=True,
         )
-        self._killed = threading.Lock()
+        self._killed, self._writing = threading.Lock(), threading.Lock()
+        self._jobs = 1
+
+    def allow(self, jobs: int) -> None:
+        """Tells it how many kernels it may check at once."""
+        if jobs != self._jobs:
+            self._jobs = jobs
+            with contextlib.suppress(OSError):  # `check` reports that it has died.
+                self._send(jobs)
+
+    def _send(self, message: Task | int) -> None:
+        assert self._process.stdin is not None
+        with self._writing:
+            pickle.dump(message, self._process.stdin)
+            self._process.stdin.flush()
 
     @property
     def alive(self) -> bool:
@@ -44,11 +58,10 @@ class _Worker:
 
     def check(self, task: Task) -> tuple[Outcome, bool]:
         """The outcome, and whether the worker should be replaced."""
-        requests, answers, path = self._process.stdin, self._process.stdout, task.source.path
-        assert requests is not None and answers is not None
+        answers, path = self._process.stdout, task.source.path
+        assert answers is not None
         try:
-            pickle.dump(task, requests)
-            requests.flush()
+            self._send(task)
             with selectors.DefaultSelector() as selector:
                 selector.register(answers, selectors.EVENT_READ)
                 if selector.select(task.limits.seconds or None):
@@ -79,9 +92,10 @@ class _Worker:
 
 
 class Workers:
-    """As many as there are threads that call `check` at once."""
+    """As many as there are threads that call `check` at once. Those that are busy share out the `jobs` among them."""
 
-    def __init__(self) -> None:
+    def __init__(self, jobs: int = 1) -> None:
+        self._jobs = jobs
         self.forget()
 
     def forget(self) -> None:
@@ -99,17 +113,23 @@ class Workers:
                 self._idle.pop().close()
             worker = self._idle.pop() if self._idle else _Worker()
             self._busy.add(worker)
+            self._share_jobs()
         worn = True
         try:
             outcome, worn = worker.check(task)
         finally:
             with self._lock:
                 self._busy.remove(worker)
+                self._share_jobs()
                 if worn or self._stopped:
                     worker.close()
                 else:
                     self._idle.append(worker)
         return replace(outcome, seconds=time.monotonic() - started)
+
+    def _share_jobs(self) -> None:
+        for place, worker in enumerate(self._busy):
+            worker.allow(max((self._jobs + place) // len(self._busy), 1))
 
     def close_idle(self) -> None:
         with self._lock:

@@ -32,9 +32,10 @@ class Runner:
 
     def __init__(self, executor: Executor | None, jobs: int | None, cache: Cache | None) -> None:
         self._cache, self._keys = cache, Keys()
-        self._workers = isolation.Workers() if executor is None else None
+        self._workers: isolation.Workers | None = None
         if executor is None:
             executor = ThreadPoolExecutor(jobs := jobs or _usable_cores())
+            self._workers = isolation.Workers(jobs)
         self._executor, self._most = executor, 2 * jobs if jobs else MAX_PENDING
 
     def __enter__(self) -> None:
@@ -76,6 +77,7 @@ class Runner:
                 future.cancel()
 
     def _submit(self, task: Task) -> Future[Outcome]:
+        task = replace(task, cache_dir=os.path.abspath(self._cache.folder) if self._cache else None)
         try:
             return self._executor.submit(self._workers.check if self._workers else isolation.check_isolated, task)
         except BrokenExecutor as error:

@@ -30,6 +30,8 @@ class Task:
     folder: str
     """The working directory, which relative paths start from."""
     build: str | None = None
+    cache_dir: str | None = None
+    """Where the results of single kernels are kept."""
 
 
 @dataclass(frozen=True)

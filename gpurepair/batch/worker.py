@@ -1,6 +1,7 @@
 """The program that checks files for a batch, one after another, so that start-up is paid once.
 
-It reads pickled tasks on stdin and writes outcomes on stdout. It leads a process group, which holds its compiler.
+It reads pickled tasks on stdin, and between them how many kernels it may check at once. It writes outcomes on stdout.
+It leads a process group, which holds its compiler and its helpers.
 """
 
 from __future__ import annotations
@@ -21,6 +22,8 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from gpurepair.api import pipeline
+from gpurepair.api.scheduling import Schedule
+from gpurepair.batch.cache import Cache
 from gpurepair.batch.checking import check_source
 from gpurepair.batch.tasks import Outcome, Task
 from gpurepair.errors import ExitCode, GpurepairError, NoKernelError
@@ -36,10 +39,12 @@ def serve(scratch: str) -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # What a native library prints must not get among the answers.
     gc.set_threshold(200_000, 20, 20)
-    tasks: queue.SimpleQueue[Task] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, tasks, scratch), daemon=True).start()
+    inbox = _Inbox()
+    # Not `sys.stdin`, which a forked helper closes, while this thread holds its lock.
+    threading.Thread(target=inbox.listen, args=(os.fdopen(os.dup(0), "rb"), scratch), daemon=True).start()
     for count in range(1, _RETIRE_AFTER_FILES + 1):
-        outcome = _check(tasks.get())
+        task = inbox.tasks.get()
+        outcome = _check(task, Schedule(lambda: inbox.jobs, Cache(task.cache_dir) if task.cache_dir else None))
         codes = [kernel.exit_code for kernel in outcome.result.kernels] if outcome.result else [outcome.error_code]
         worn = count == _RETIRE_AFTER_FILES or _peak_mb() > _RETIRE_ABOVE_MB or ExitCode.BOOGIE_INTERNAL_ERROR in codes
         pickle.dump((outcome, worn), answers)
@@ -47,24 +52,32 @@ def serve(scratch: str) -> None:
         gc.collect(1)
 
 
-def _listen(requests: BinaryIO, tasks: queue.SimpleQueue[Task], scratch: str) -> None:
-    """The input ends when the batch has died, and nothing may outlive it."""
-    try:
-        with contextlib.suppress(EOFError):
-            while True:
-                tasks.put(pickle.load(requests))
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        os.killpg(0, signal.SIGKILL)
+class _Inbox:
+    def __init__(self) -> None:
+        self.tasks: queue.SimpleQueue[Task] = queue.SimpleQueue()
+        self.jobs = 1
+
+    def listen(self, requests: BinaryIO, scratch: str) -> None:
+        """The input ends when the batch has died, and nothing may outlive it."""
+        try:
+            with contextlib.suppress(EOFError):
+                while True:
+                    if isinstance(message := pickle.load(requests), int):
+                        self.jobs = message
+                    else:
+                        self.tasks.put(message)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+            os.killpg(0, signal.SIGKILL)
 
 
-def _check(task: Task) -> Outcome:
+def _check(task: Task, schedule: Schedule) -> Outcome:
     path = task.source.path
     with contextlib.suppress(OSError):  # A machine of a cluster may lack it; a file with no headers does not need it.
         os.chdir(task.folder)
     try:
         _limit_memory(task.limits.memory_mb)
-        return _check_in_time(task)
+        return _check_in_time(task, schedule)
     except NoKernelError:
         return Outcome(path)
     except GpurepairError as error:
@@ -79,9 +92,9 @@ def _check(task: Task) -> Outcome:
     return Outcome(path, error=message, error_code=ExitCode.BOOGIE_INTERNAL_ERROR)
 
 
-def _check_in_time(task: Task) -> Outcome:
+def _check_in_time(task: Task, schedule: Schedule) -> Outcome:
     end = time.monotonic() + (task.limits.seconds or math.inf) * _SHARE_OF_TIME
-    outcome = check_source(task.source, replace(task.options, file_end=end), task.repairing)
+    outcome = check_source(task.source, replace(task.options, file_end=end), task.repairing, schedule)
     result = outcome.result and replace(outcome.result, options=replace(outcome.result.options, file_end=math.inf))
     return replace(outcome, result=result, ran_out=time.monotonic() >= end)
 

@@ -108,12 +108,15 @@ def _take_command(files: list[str]) -> str | None:
 def _check_file(args: argparse.Namespace, options: Options, repairing: bool) -> int:
     from gpurepair.api.files import Written
     from gpurepair.api.keywords import source_from
+    from gpurepair.api.scheduling import Schedule
     from gpurepair.batch.checking import check_source
     from gpurepair.cli.delivery import Delivery
+    from gpurepair.cli.progress import kernel_progress
 
     source, delivery = source_from(args.files[0], language=args.language), Delivery(args, repairing)
     delivery.clear(source.path)
-    outcome = check_source(source, options, repairing, args.jobs or 1)
+    with kernel_progress(sys.stderr.isatty() and not args.silent) as on_result:
+        outcome = check_source(source, options, repairing, Schedule(lambda: args.jobs or 1, None, on_result))
     if outcome.comments:
         from gpurepair.cli import project
 

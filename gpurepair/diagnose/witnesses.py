@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import prod
 
+from gpurepair.deadline import Deadline
 from gpurepair.diagnose.defects import index_in
 from gpurepair.engine.events import Access
 from gpurepair.engine.specification import twin
 from gpurepair.engine.summary import Summary
-from gpurepair.ir.nodes import Address, Barrier, Parameter, Scope, Var
+from gpurepair.ir.nodes import Address, Barrier, Kernel, Parameter, Scope, Var
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect, Witness
 from gpurepair.solvers.smt import Solver
@@ -25,6 +26,15 @@ _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 _STEPS, _STEPS_AFTER_DEFECT, _MOST_BYTES = 50_000, 1000, 1 << 23
 _MOST_PREFERENCES = 16
 _MOST_THREADS = 1 << 16  # in a replay of the whole grid
+
+
+def replay_briefly(
+    kernel: Kernel, witness: Witness, options: CheckOptions, deadline: Deadline, steps: int = _STEPS
+) -> tuple[Defect, ...]:
+    from gpurepair.simulator import Limits, replay  # NumPy is slow to load, and a proof does not need it
+
+    limits = Limits(steps=steps, steps_after_defect=_STEPS_AFTER_DEFECT, array_bytes=_MOST_BYTES)
+    return replay(kernel, witness, options, deadline, limits)
 
 
 class Witnesses:
@@ -59,10 +69,7 @@ class Witnesses:
         return ()
 
     def _replay(self, witness: Witness, steps: int) -> tuple[Defect, ...]:
-        from gpurepair.simulator import Limits, replay  # NumPy is slow to load, and a proof does not need it
-
-        limits = Limits(steps=steps, steps_after_defect=_STEPS_AFTER_DEFECT, array_bytes=_MOST_BYTES)
-        return replay(self._inputs.kernel, witness, self._options, self._solver.deadline, limits)
+        return replay_briefly(self._inputs.kernel, witness, self._options, self._solver.deadline, steps)
 
     def _candidates(self, finding: Finding) -> Iterator[Witness]:
         if finding.answer.model is None:

@@ -127,7 +127,8 @@ def test_a_bug_in_the_repair_loses_no_verdict(monkeypatch):
 
 def test_kernels_checked_in_parallel_survive_the_death_of_one_process(monkeypatch):
     sabotage_second_kernel(monkeypatch, lambda: os.kill(os.getpid(), signal.SIGKILL))
-    result = pipeline.verify_source(source_from(None, THREE_KERNELS), options_from_keywords(**LAUNCH), jobs=2)
+    source, options = source_from(None, THREE_KERNELS), options_from_keywords(**LAUNCH)
+    result = pipeline.verify_source(source, options, pipeline.Schedule(jobs=lambda: 2))
     assert [each.verdict for each in result.kernels] == ["verified", "unknown", "defective"]
 
 

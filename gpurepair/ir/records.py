@@ -1,0 +1,51 @@
+"""Walks through nested records of any kind, so that a field which is added to one later is not forgotten."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
+
+
+def rebuilt(value: _T, change: Callable[[Any], Any]) -> _T:
+    """A copy in which each part that `change` gives a replacement for is replaced. It gives None for the others."""
+
+    def copy(item: Any) -> Any:
+        if (changed := change(item)) is not None:
+            return changed
+        if isinstance(item, tuple):
+            return type(item)(*map(copy, item)) if hasattr(item, "_fields") else tuple(map(copy, item))
+        if isinstance(item, dict):
+            return {copy(key): copy(each) for key, each in item.items()}
+        if is_dataclass(item) and not isinstance(item, type):
+            return replace(item, **{field.name: copy(getattr(item, field.name)) for field in fields(item)})
+        return item
+
+    result: _T = copy(value)
+    return result
+
+
+def flattened(value: object, stand_ins: Mapping[type, Callable[[Any], Hashable]] | None = None) -> Hashable:
+    """Nested tuples that hold every field, also those that `==` ignores, and that print the same in every process.
+
+    A part whose type is in `stand_ins` is given by that function.
+    """
+    known = stand_ins or {}
+
+    def flat(item: Any) -> Hashable:
+        kind = type(item)
+        if kind in known:
+            return known[kind](item)
+        if item is None or isinstance(item, (str, int, bytes)):
+            return item
+        if isinstance(item, (tuple, list)):
+            return (kind.__name__, *map(flat, item))
+        if is_dataclass(item):
+            return (kind.__name__, *(flat(getattr(item, name)) for name in item.__dataclass_fields__))
+        if isinstance(item, Mapping):
+            return ("mapping", *map(flat, item.items()))
+        return ("set", *sorted(map(flat, item), key=repr)) if isinstance(item, (set, frozenset)) else repr(item)
+
+    return flat(value)
