@@ -137,6 +137,8 @@ class KernelResult:
     """Conditions under which, taken together, the kernel was proved."""
     changes: tuple[Change, ...] = ()
     barriers: tuple[BarrierReason, ...] = ()
+    seconds: float = field(default=0, compare=False)
+    """How long its check took."""
     all_defects_listed: bool = False
     """Whether an exhaustive check ruled out every defect but those in `defects`."""
     architectures: tuple[str, ...] = ()

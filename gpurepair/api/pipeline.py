@@ -87,7 +87,7 @@ def _with_suggestions(
     result: KernelResult, kernel: Kernel | Unmodelled, launches: Sequence[Launch], options: Options
 ) -> KernelResult:
     """Conditions that would make a kernel safe are worth the search only once no repair has done that."""
-    if not (options.check.suggest and result.exit_code and result.defects):
+    if not (options.check.suggest and result.exit_code and result.defects) or result.exit_code == ExitCode.TIMEOUT:
         return result
     return replace(result, suggested_requires=_verify_one(kernel, launches, options).suggested_requires)
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from gpurepair.errors import GpurepairError, TimeLimitError
 from gpurepair.ir.launch import Launch
@@ -22,17 +22,12 @@ if TYPE_CHECKING:
 Check = Callable[[Kernel | Unmodelled, Sequence[Launch], Options], KernelResult]
 
 
-class Checked(NamedTuple):
-    result: KernelResult
-    seconds: float
-
-
 class Store(Protocol):
     """Keeps results from one run to the next."""
 
     def checked(
-        self, kernel: Kernel, launches: Sequence[Launch], options: Options, check: Callable[[], Checked]
-    ) -> Checked: ...
+        self, kernel: Kernel, launches: Sequence[Launch], options: Options, check: Callable[[], KernelResult]
+    ) -> KernelResult: ...
 
 
 @dataclass(frozen=True)
@@ -54,12 +49,12 @@ def check_kernels(
     check: Check,
     schedule: Schedule,
 ) -> tuple[KernelResult, ...]:
-    def work(index: int) -> Checked:
+    def work(index: int) -> KernelResult:
         kernel = kernels[index]
 
-        def timed() -> Checked:
+        def timed() -> KernelResult:
             start = time.monotonic()
-            return Checked(check(kernel, launches[index], options), time.monotonic() - start)
+            return replace(check(kernel, launches[index], options), seconds=time.monotonic() - start)
 
         if schedule.store and isinstance(kernel, Kernel):
             return schedule.store.checked(kernel, launches[index], options, timed)
@@ -77,8 +72,8 @@ def check_kernels(
     from gpurepair.api.parallel import answers
 
     with closing(answers(work, queue.take, schedule.jobs)) as coming:
-        for index, checked in coming:
-            queue.add(index, checked or Checked(refuse(index, GpurepairError("the process that checked it died")), 0))
+        for index, result in coming:
+            queue.add(index, result or refuse(index, GpurepairError("the process that checked it died")))
     return queue.results
 
 
@@ -135,10 +130,10 @@ class _Queue:
                 return index
         return None
 
-    def add(self, index: int, checked: Checked) -> None:
-        if checked.result.verdict is Verdict.UNKNOWN:
-            self._wasted[self._templates[index]] += checked.seconds
-        self._settle(index, checked.result)
+    def add(self, index: int, result: KernelResult) -> None:
+        if result.verdict is Verdict.UNKNOWN:
+            self._wasted[self._templates[index]] += result.seconds
+        self._settle(index, result)
         self._pending.extendleft(reversed(self._waiting.pop(index, ())))
 
     def _settle(self, index: int, result: KernelResult) -> None:

@@ -20,13 +20,13 @@ from typing import Any, NamedTuple
 
 import gpurepair
 from gpurepair.api.files import write_whole
-from gpurepair.api.scheduling import Checked
 from gpurepair.batch.tasks import Outcome, Task
 from gpurepair.errors import ExitCode, UsageError
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Kernel
 from gpurepair.ir.records import flattened
 from gpurepair.options import Options, OtherFile, Source
+from gpurepair.results import KernelResult
 
 KEEP_DAYS = 30
 _INCLUDE = re.compile(rb'(?:\binclude|\bembed|\bimport|__has_include)(?:_next)?[\s(]*(?:"([^"\n]+)"|<([^>\n]+)>)')
@@ -35,9 +35,9 @@ _PYTHON_NAMES_FOLDERS = re.compile(rb"-I|-isystem|include_paths|include_dirs|-in
 _LIBRARIES = ("ziglang", "llvmlite", "z3", "pysat", "tree_sitter_cuda", "numpy", "nvidia", "clangd", "torch")
 _SUFFIX = ".outcome"
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
-_RECORD_HOMES = (
-    *(f"gpurepair.{name}" for name in ("ir.", "results", "options", "errors", "file_result")),
-    *(f"gpurepair.{name}" for name in ("api.result", "api.scheduling", "batch.tasks", "batch.comments")),
+_RECORD_HOMES = tuple(
+    f"gpurepair.{name}"
+    for name in ("ir.", "results", "options", "errors", "file_result", "api.result", "batch.tasks", "batch.comments")
 )
 
 
@@ -181,16 +181,16 @@ class Cache:
         self._write(outcome.key, outcome)
 
     def checked(
-        self, kernel: Kernel, launches: Sequence[Launch], options: Options, check: Callable[[], Checked]
-    ) -> Checked:
+        self, kernel: Kernel, launches: Sequence[Launch], options: Options, check: Callable[[], KernelResult]
+    ) -> KernelResult:
         """One kernel's result, so that an edit to a file costs only the kernels whose IL or launches it changes."""
         facts = flattened((kernel, launches, replace(options, file_end=0)))
         digest = hashlib.sha256(_tool_digest() + ascii(facts).encode()).hexdigest()
         match self._read(digest):
-            case (str(key), Checked() as known) if key == digest:
+            case (str(key), KernelResult() as known) if key == digest:
                 return known
         made = check()
-        if made.result.exit_code != ExitCode.BOOGIE_INTERNAL_ERROR and time.monotonic() < options.file_end:
+        if made.exit_code != ExitCode.BOOGIE_INTERNAL_ERROR and time.monotonic() < options.file_end:
             self._write(digest, (digest, made))
         return made
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gpurepair.deadline import Deadline
 from gpurepair.errors import TimeLimitError
+from gpurepair.options import Options
 
 
 class KernelTimeError(TimeLimitError):
@@ -19,16 +21,18 @@ class KernelTimeError(TimeLimitError):
 class TimeBudget(Deadline):
     """A deadline that comes nearer only while its kernel is worked on."""
 
-    def __init__(self, seconds: float | None, kernel: int) -> None:
-        super().__init__(seconds)
+    def __init__(self, options: Options, kernel: int, spent: float) -> None:
+        super().__init__(options.timeout, options.file_end)
         self._kernel = kernel
         self._paused = time.monotonic()
+        self._end = min(self._paused + (options.timeout or math.inf) - spent, self._file_end)
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        self._end += time.monotonic() - self._paused
+    def running(self) -> Iterator[TimeBudget]:
+        self.postpone(time.monotonic() - self._paused)
         try:
-            yield
+            self.check()
+            yield self
         except TimeLimitError as error:
             raise KernelTimeError(str(error), self._kernel) from None
         finally:

@@ -58,7 +58,8 @@ class Job:
         self._removal_subjects: dict[Subject, list[Subject]] = {}
         self.grid_obstacles: dict[int, str | None] = {}
         """What `cooperative.reason_against_grid_barrier` has answered so far."""
-        self._budgets = {index: TimeBudget(options.timeout, index) for index in self.kernels}
+        self.budgets = {index: TimeBudget(options, index, results[index].seconds) for index in self.kernels}
+        """What is left of each kernel's --timeout."""
         self._first_trial: Trial | None = None
         self.log: list[str] = []
         """The clauses that the search has learnt, and the choices that it has tried."""
@@ -104,7 +105,7 @@ class Job:
         if self._first_trial is not None and self._first_trial.sites == ordered:
             return self._first_trial
         self.counts["compilations"] += 1
-        trial = Trial(self.files, self.kernels, ordered, self.options, self._budgets)
+        trial = Trial(self.files, self.kernels, ordered, self.options, self.budgets)
         self._first_trial = self._first_trial or trial
         return trial
 

@@ -39,8 +39,8 @@ class Validation:
         bodies = counterparts(self.edited.program, job.kernels[index])
         # An edit that adds a grid barrier makes the launches cooperative too.
         launches = [replace(launch, is_cooperative=None) for launch in job.launches[index]]
-        results = [diagnose.verify_kernel(body, launches, check, job.deadline()) for body in bodies]
-        return min(results, key=is_proved)
+        with job.budgets[index].running() as deadline:
+            return min([diagnose.verify_kernel(body, launches, check, deadline) for body in bodies], key=is_proved)
 
     def _failures(self, check: CheckOptions) -> Iterator[tuple[int, Failure]]:
         for index in sorted({*self._broken, *self._touched}):

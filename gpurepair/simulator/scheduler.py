@@ -91,6 +91,7 @@ class Scheduler:
         if segment not in self._actions:
             self._actions[segment] = [self._executor.action(statement) for statement in segment.statements]
         for statement, action in zip(segment.statements, self._actions[segment], strict=True):
+            self._spend(0)  # The time limit must also hold within a long segment.
             try:
                 action()
             except OutOfRoomError:

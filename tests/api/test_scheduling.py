@@ -1,4 +1,6 @@
+import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -53,8 +55,8 @@ def test_instantiations_that_reach_no_verdict_share_one_time_limit(monkeypatch):
         raise TimeLimitError("timed out")
 
     monkeypatch.setattr(diagnose, "verify_kernel", hopeless)
-    timed = scheduling.Checked
-    monkeypatch.setattr(scheduling, "Checked", lambda result, _: timed(result, 60))
+    clock = itertools.count(step=60)
+    monkeypatch.setattr(scheduling, "time", SimpleNamespace(monotonic=lambda: next(clock)))
     spreads = [each for each in verify(TEMPLATES, Options(timeout=100)).kernels if each.name.startswith("spread")]
     assert [each.reason.startswith("not checked") for each in spreads] == [False, False, True]
     assert {each.exit_code for each in spreads} == {ExitCode.TIMEOUT}

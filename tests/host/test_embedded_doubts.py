@@ -54,3 +54,10 @@ def test_a_proof_of_a_string_that_was_not_followed_says_so(tmp_path):
     path.write_text(KERNEL.replace("STEP", "1") + "build(code.replace('* 1', '* 0'))")
     (kernel,) = gpurepair.verify(path, block_dim=32, grid_dim=1).kernels
     assert any("as it is written" in each for each in kernel.assumptions)
+
+
+@pytest.mark.parametrize("start", ["'x'", "0"])
+def test_a_string_that_doubles_again_and_again_is_not_built(start):
+    lines = [f"a0 = {start}", *(f"a{n + 1} = a{n} + a{n}" for n in range(50)), "RawKernel(f'{a50}' + other, 'k')"]
+    file = PythonFile(Source("k.py", "\n".join(lines).encode(), "python"))
+    assert (len(file.pieces), len(file.unread)) == (0, 1)

@@ -25,6 +25,8 @@ _ARITHMETIC: dict[type, Callable[[int, int], int]] = {
 }  # fmt: skip
 _SCOPES = (ast.Module, ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 MAX_CHARACTERS = 4 << 20
+_MOST_BUILT = 4 * MAX_CHARACTERS
+"""For all the strings of a file, with their parts. A few lines can double a string forty times."""
 
 
 class NotConstant(Exception):
@@ -66,6 +68,9 @@ class Strings:
             for name in _names_bound(node):
                 for scope in self._scopes_bound_in(node, tree):
                     self._bindings.setdefault((scope, name), []).append(node)
+        self._texts: dict[ast.expr, Text] = {}
+        self._numbers: dict[ast.expr, int | float] = {}
+        self._room = _MOST_BUILT
         self._exposed = {
             node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and self._may_change(node, readers)
         }
@@ -131,7 +136,15 @@ class Strings:
         return [self.text(item) for item in node.elts] if isinstance(node, ast.List | ast.Tuple) else [self.text(node)]
 
     def text(self, node: ast.expr) -> Text:
-        match self.resolved(node):
+        if (node := self.resolved(node)) not in self._texts:
+            self._texts[node] = self._built(node)
+        self._room -= len(self._texts[node])
+        if self._room < 0:
+            raise NotConstant
+        return self._texts[node]
+
+    def _built(self, node: ast.expr) -> Text:
+        match node:
             case (ast.Constant(str()) | ast.JoinedStr()) as literal:
                 result = self._literal(literal)
             case ast.BinOp(left, ast.Add(), right):
@@ -194,13 +207,15 @@ class Strings:
     def _number(self, node: ast.expr, use: ast.expr | None) -> Any:
         resolved = self.resolved(node, use)
         use = use if resolved is node else None
+        if resolved in self._numbers:
+            return self._numbers[resolved]
         match resolved:
             case ast.Constant(int() | float() as value):
                 return value
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
                 first, second = self._number(left, use), self._number(right, use)
                 if (second or not isinstance(op, ast.FloorDiv)) and max(abs(first), abs(second)) < 2**64:
-                    return _ARITHMETIC[type(op)](first, second)
+                    return self._numbers.setdefault(resolved, _ARITHMETIC[type(op)](first, second))
         raise NotConstant
 
     def _braces(self, template: Text, fill: Callable[[str], Text]) -> Text:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from gpurepair.errors import UnsupportedError
+from gpurepair.errors import TimeLimitError, UnsupportedError
 from gpurepair.frontend.llvm import libdevice, memory, primitives, printing
 from gpurepair.frontend.llvm.builder import Builder, Values
 from gpurepair.frontend.llvm.builtins import BUILTINS
@@ -13,7 +13,7 @@ from gpurepair.frontend.llvm.context import Context
 from gpurepair.frontend.llvm.folding import bytes_constant
 from gpurepair.frontend.llvm.indirect import UNKNOWN_TARGET
 from gpurepair.frontend.llvm.intrinsics import PREFIX, Call, barrier, launch_value, lower_intrinsic
-from gpurepair.frontend.llvm.limits import REFUSALS
+from gpurepair.frontend.llvm.limits import REFUSALS, TOO_SLOW
 from gpurepair.frontend.llvm.module import source_name, without_casts
 from gpurepair.frontend.llvm.nvvm import lower_nvvm
 from gpurepair.frontend.llvm.passes import ANNOTATION
@@ -42,6 +42,8 @@ def lower_call(context: Context, instruction: Instruction) -> Values:
     symbol = function.symbol
     if symbol.startswith("llvm."):
         return _lower_llvm(context, instruction, symbol)
+    if symbol == TOO_SLOW:
+        raise TimeLimitError("the kernel is too large to read in the time allowed; --timeout sets the limit")
     if symbol in _REFUSED:
         raise UnsupportedError(_REFUSED[symbol])
     name = source_name(symbol)

@@ -50,11 +50,17 @@ def lower_module(
     """
     module = Module(normalise(ir_text, path, deadline) if language == "llvm" else ir_text)
     if known is None:
-        return tuple(_lower_all(flatten(module, roots), ir_text, language, options, deadline, roots, path).values())
+        return tuple(
+            _lower_all(
+                flatten(module, roots, deadline.seconds), ir_text, language, options, deadline, roots, path
+            ).values()
+        )
     digests = fingerprints(module)
     skipped = {symbol for symbol, digest in digests.items() if digest in known}
     if len(skipped) < len(digests):
-        lowered = _lower_all(flatten(module, roots, skipped), ir_text, language, options, deadline, roots, path)
+        lowered = _lower_all(
+            flatten(module, roots, deadline.seconds, skipped), ir_text, language, options, deadline, roots, path
+        )
         known |= {digest: lowered.get(symbol) for symbol, digest in digests.items() if symbol not in skipped}
     return tuple(kernel for digest in digests.values() if (kernel := known[digest]))
 

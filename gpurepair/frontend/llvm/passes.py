@@ -55,10 +55,10 @@ def _parse(text: str) -> llvm.ModuleRef:
     return module
 
 
-def flatten(module: Module, roots: Collection[str], skipped: Collection[str] = ()) -> Module:
+def flatten(module: Module, roots: Collection[str], seconds: float | None, skipped: Collection[str] = ()) -> Module:
     """The module with all that its kernels and `roots` call inlined into them. The `skipped` kernels are left out."""
     module = unroll_recursion(_open_constants(_without_kernels(module, skipped)))
-    module = Module(_inline(_prepare(module, roots), roots))
+    module = Module(_inline(_prepare(module, roots, seconds), roots))
     for _ in range(_MAX_INDIRECTION):
         split = split_indirect_calls(module)
         if split is None:
@@ -129,10 +129,10 @@ def _inline(text: str, roots: Collection[str], inline_roots: bool = True) -> str
         return str(module)
 
 
-def _prepare(module: Module, roots: Collection[str]) -> str:
+def _prepare(module: Module, roots: Collection[str], seconds: float | None) -> str:
     text, pieces, done = module.text, [], 0
     declarations = {f"{UNSET} = external global i8"}
-    refused = over_limits(module)
+    refused = over_limits(module, seconds)
     for function in module.functions.values():
         if function.body is None:
             continue
