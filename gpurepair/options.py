@@ -51,6 +51,8 @@ class CompileOptions:
     """Where there are any, only these are checked: the kernels that `--kernel-args` and `--kernel-arrays` name."""
     pointer_bits: int = 64
     warp_size: int = 32
+    cluster: tuple[int, int, int] | None = None
+    """The blocks of a cluster, for kernels that have no `__cluster_dims__`."""
     annotations: Literal["all", "requires", "none"] = "all"
     """Which contracts and invariants are kept. Assertions and assumptions always are."""
     invariants_as_candidates: bool = False

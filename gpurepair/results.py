@@ -11,7 +11,7 @@ from gpurepair.errors import ExitCode
 from gpurepair.ir.nodes import NOWHERE, Position, Scope, Space
 
 Index = tuple[int, int, int]
-DefectKind = Literal["race", "divergence", "assertion", "bounds", "launch"]
+DefectKind = Literal["race", "divergence", "deadlock", "assertion", "bounds", "launch"]
 AccessKind = Literal["read", "write", "atomic"]
 
 
@@ -41,8 +41,8 @@ class Occurrence:
     """One thread's part in a defect."""
 
     position: Position
-    action: AccessKind | Literal["barrier", "absent", "check"]
-    """`absent` is the thread that does not reach the barrier."""
+    action: AccessKind | Literal["barrier", "absent", "check", "wait", "arrive", "start", "exit"]
+    """`absent` is the thread that does not reach the barrier. `start` and `exit` are of the thread's block."""
     thread: Thread | None = None
     iterations: tuple[tuple[Position, int], ...] = ()
     """The enclosing loops, outermost first, each with its iteration counted from 0."""

@@ -33,6 +33,7 @@ class Keywords(TypedDict, total=False):
     clang: str | None
     clang_options: str | Iterable[str] | None
     warp_size: int | None
+    cluster_dim: SizeLike | None
     timeout: float | None
     allow_early_exit: bool | None
     match_barriers_by_count: bool | None
@@ -78,6 +79,7 @@ def options_from_keywords(**keywords: Unpack[Keywords]) -> Options:
         include_dirs=(*base.compile.include_dirs, *map(os.fspath, _several(given.get("include_dirs", ())))),
         clang_options=(*base.compile.clang_options, *_several(given.get("clang_options", ()))),
         standard=given.get("std", base.compile.standard),
+        cluster=_cluster(given["cluster_dim"]) if "cluster_dim" in given else base.compile.cluster,
         **only("kernel", "clang", "warp_size"),
     )
     return replace(
@@ -138,6 +140,13 @@ def _launch(base: LaunchOptions, given: Mapping[str, Any]) -> LaunchOptions:
         requires=(*base.requires, *_several(given.get("requires", ()))),
         arguments={**base.arguments, **{name: str(value) for name, value in arguments.items()}},
     )
+
+
+def _cluster(size: SizeLike) -> tuple[int, int, int]:
+    x, y, z = pad_size(axes_of(size))
+    if x is None or y is None or z is None:
+        raise UsageError("a cluster's size must be a number on each axis")
+    return x, y, z
 
 
 def _several(values: Any) -> Iterable[Any]:

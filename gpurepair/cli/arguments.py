@@ -113,6 +113,7 @@ def add_compile_arguments(parser: argparse.ArgumentParser) -> None:
     add("-std", "--std", metavar="STANDARD", help="the language standard, such as c++20")
     add("--arch", "-arch", metavar="ARCH", help="check only for these GPUs, such as sm_90 or sm_80,sm_90a")
     add("--warp-size", type=int, choices=(32, 64), help="lanes in a warp or wavefront (default 32)")
+    add("--clusterDim", dest="cluster_dim", metavar="SIZE", help="blocks in a cluster, where a kernel does not say")
     add("--clang", metavar="PATH", help="use this clang in place of the bundled one")
     add("--clang-opt", dest="clang_options", action="append", metavar="FLAG", help="pass this to clang; repeatable")
     languages = group.add_mutually_exclusive_group()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gpurepair.engine.collectives import collective_result, gives_one_result, own_vote, source_of
 from gpurepair.engine.events import Access, Check, Exchange, Repeat, Signal, Sync, Uniform, Visit
 from gpurepair.engine.inputs import Inputs
+from gpurepair.engine.matrices import matrix_span
 from gpurepair.engine.memory import Memory, Version
 from gpurepair.engine.overflow import Overflow
 from gpurepair.engine.pointers import Target, resolve
@@ -26,6 +27,7 @@ from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, con
 from gpurepair.symbolic.terms import ZERO, Term, apply, const
 
 _DEEPEST_TERM = 60
+_MBARRIER = il.Const(8, il.I64)
 _MESSAGES = {
     "assert": "this assertion might not hold",
     "precondition": "a precondition for this call might not hold",
@@ -122,6 +124,12 @@ class Statements:
                 self._collective(statement)
             case il.Claim():
                 self._claim(statement)
+            case il.Initialise() | il.Arrive() | il.Await():
+                self._split_barrier(statement)
+            case il.BulkCopy():
+                self._bulk_copy(statement)
+            case il.MatrixRead():
+                self._matrix_read(statement)
 
     def _arbitrary(self, var: il.Var, origin: str | None) -> Term:
         return self.unknowns.standing_for(var, self.inputs.identity + self.recorder.counters, origin)
@@ -297,6 +305,32 @@ class Statements:
         if token is not None:
             self.recorder.events.append(Uniform(**self.recorder.place(statement.position), values=(token,)))
         self.recorder.events.append(Signal(**self.recorder.place(statement.position), statement=statement, token=token))
+
+    def _split_barrier(self, statement: il.Initialise | il.Arrive | il.Await) -> None:
+        """Only the access to an mbarrier is recorded. A client that cares what it orders watches the statement."""
+        if isinstance(statement, il.Initialise):
+            self._span("write", statement, statement.pointer, _MBARRIER)
+        elif statement.kind == "mbarrier":
+            self._span("atomic", statement, statement.barrier, _MBARRIER)
+        for var in targets_of(statement):
+            self.bind(var, typed(self._arbitrary(var, "the state of an mbarrier"), var.type))
+
+    def _bulk_copy(self, statement: il.BulkCopy) -> None:
+        """A tensor has no offsets, and so no access."""
+        if statement.barrier is not None:
+            self._span("atomic", statement, statement.barrier, _MBARRIER)
+        if not (statement.coordinates and statement.barrier):
+            self._span("read", statement, statement.source, statement.length)
+        if statement.barrier or not statement.coordinates:
+            self._span("write", statement, statement.destination, statement.length)
+
+    def _matrix_read(self, statement: il.MatrixRead) -> None:
+        (target,) = self._targets(statement.base)
+        if span := matrix_span(statement, self.value(statement.descriptor), self.value(statement.base)):
+            self._access("read", statement, target._replace(offset=span[0]), span[1])
+        else:
+            offset = self._arbitrary(il.Var("matrix", il.I32), "a matrix descriptor of an unknown layout")
+            self._access("read", statement, target._replace(offset=offset), const(1))
 
     def _collective(self, statement: il.Collective) -> None:
         inputs, recorder, target = self.inputs, self.recorder, statement.target

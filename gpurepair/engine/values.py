@@ -58,7 +58,7 @@ class Values:
             return args[0] + self._overflow.number(args[1], 64, signed=True)
         if op == "bitcast" and result == PTR:
             return as_pointer(args[0], self._inputs)
-        if op == "copy" or op == "bitcast":
+        if op in ("copy", "bitcast", "peer"):  # whose memory a pointer is into is not part of its term
             return args[0]
         if result == BOOL and op in _BITWISE:
             return _on_truths(_BITWISE[op], *args)

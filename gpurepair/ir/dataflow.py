@@ -18,9 +18,11 @@ ANYWHERE = ""
 
 
 def written_pointer(statement: il.Statement) -> il.Operand | None:
-    if isinstance(statement, il.Store | il.Atomic) or (isinstance(statement, il.Touch) and statement.writes):
+    if isinstance(statement, il.Store | il.Atomic | il.Initialise):
         return statement.pointer
-    return statement.destination if isinstance(statement, il.Copy | il.Fill) else None
+    if isinstance(statement, il.Touch):
+        return statement.pointer if statement.writes else None
+    return statement.destination if isinstance(statement, il.Copy | il.Fill | il.BulkCopy) else None
 
 
 class Dataflow:
@@ -83,7 +85,7 @@ class Dataflow:
                     if statement.op not in COMPARISONS and not statement.target.type.is_float:
                         yield (
                             statement.target,
-                            self._union(statement.args[:1] if statement.op == "offset" else statement.args),
+                            self._union(statement.args[:1] if statement.op in ("offset", "peer") else statement.args),
                         )
                 elif isinstance(statement, il.Load):
                     for target in statement.targets:

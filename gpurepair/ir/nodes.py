@@ -64,10 +64,31 @@ class Space(StrEnum):
 class Scope(StrEnum):
     WARP = "warp"
     BLOCK = "block"
+    CLUSTER = "cluster"
+    """Only of an atomic, a fence, an arrival or a wait."""
     GRID = "grid"
 
 
+class Ordering(StrEnum):
+    """What an atomic, a fence, an arrival or a wait does for the thread's other accesses, as in C++."""
+
+    RELAXED = "relaxed"
+    ACQUIRE = "acquire"
+    RELEASE = "release"
+    BOTH = "acq_rel"
+
+    @property
+    def acquires(self) -> bool:
+        return self in (Ordering.ACQUIRE, Ordering.BOTH)
+
+    @property
+    def releases(self) -> bool:
+        return self in (Ordering.RELEASE, Ordering.BOTH)
+
+
 ALL_SPACES = frozenset({Space.GLOBAL, Space.SHARED})
+LARGEST_CLUSTER = 16
+WARPGROUP = 128
 
 
 class Var(NamedTuple):
@@ -128,6 +149,7 @@ class Load:
     align: int = 1
     ghost: bool = False
     """Whether an annotation makes it. It then gives the values, but is no access: it neither races nor faults."""
+    volatile: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,6 +160,7 @@ class Store:
     values: tuple[Operand, ...]
     position: Position = NOWHERE
     align: int = 1
+    volatile: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,10 +180,48 @@ class Copy:
 
 
 @dataclass(frozen=True, slots=True)
+class BulkCopy:
+    """A copy in the async proxy (cp.async.bulk), which happens at any time until its end has been observed.
+
+    With a `barrier`, its end takes `length` from the bytes that this mbarrier expects. With none, it joins the
+    thread's current batch in the `bulk` queue. With `coordinates`, the pointer that is not to shared memory stands
+    for a tensor, and they name the box that is copied.
+    """
+
+    destination: Operand
+    source: Operand
+    length: Operand
+    coordinates: tuple[Operand, ...] = ()
+    position: Position = NOWHERE
+    barrier: Operand | None = None
+    reduces: bool = False
+    """Whether it combines the source with the destination, atomically. The result is not modelled."""
+
+
+@dataclass(frozen=True, slots=True)
+class MatrixRead:
+    """A warpgroup reads an operand of `wgmma` in the async proxy, as part of its current batch in the `matrix` queue.
+
+    The operand has `rows` rows of 32 bytes, and lies in the shared array at `base` as PTX's `descriptor` says.
+    """
+
+    base: Operand
+    descriptor: Operand
+    position: Position = NOWHERE
+    rows: int = 64
+    transposed: bool = False
+
+
+Queue = Literal["copy", "bulk", "matrix"]
+"""A thread's `async` copies, its bulk copies and its matrix reads are each batched and waited for on their own."""
+
+
+@dataclass(frozen=True, slots=True)
 class Commit:
-    """Close the thread's current batch of `async` copies."""
+    """Close the thread's current batch."""
 
     position: Position = NOWHERE
+    queue: Queue = "copy"
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,6 +231,9 @@ class Wait:
     pending: int = 0
     event: Operand | None = None
     position: Position = NOWHERE
+    queue: Queue = "copy"
+    reads_only: bool = False
+    """Whether the copies may still be writing afterwards."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,6 +265,7 @@ class Atomic:
     args: tuple[Operand, ...]
     scope: Scope = Scope.GRID
     position: Position = NOWHERE
+    ordering: Ordering = Ordering.RELAXED
 
 
 @dataclass(frozen=True, slots=True)
@@ -215,10 +280,72 @@ class Barrier:
 
 @dataclass(frozen=True, slots=True)
 class Fence:
-    """Orders nothing here. A kernel that has one may hold a lock-free protocol, which is not modelled."""
+    """Gives its `ordering` to the relaxed atomics around it. It waits for no other thread."""
 
     scope: Scope
     position: Position = NOWHERE
+    ordering: Ordering = Ordering.BOTH
+
+
+@dataclass(frozen=True, slots=True)
+class ProxyFence:
+    """Ordinary accesses that happen before it also happen before those in the async proxy that follow it."""
+
+    spaces: frozenset[Space] = ALL_SPACES
+    position: Position = NOWHERE
+
+
+@dataclass(frozen=True, slots=True)
+class Initialise:
+    """Makes an mbarrier of eight bytes of shared memory. Each of its phases takes `count` arrivals."""
+
+    pointer: Operand
+    count: Operand
+    position: Position = NOWHERE
+
+
+SplitKind = Literal["mbarrier", "named", "cluster"]
+"""The barriers at which arriving and waiting are two steps. `barrier` is a pointer, a number, and zero in turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class Arrive:
+    """Counts towards the barrier's current phase, and does not wait.
+
+    At an mbarrier it makes `count` arrivals, which may be none, after adding to the `bytes` that the phase expects.
+    At a named barrier `count` is how many threads a phase takes, and zero is the whole block.
+    """
+
+    kind: SplitKind
+    barrier: Operand
+    count: Operand
+    position: Position = NOWHERE
+    token: Var | None = None
+    """Gets a name for the phase."""
+    bytes: Operand | None = None
+    ordering: Ordering = Ordering.RELEASE
+    scope: Scope = Scope.BLOCK
+    copies: bool = False
+    """Whether the phase also lasts until the thread's `async` copies so far have ended."""
+
+
+@dataclass(frozen=True, slots=True)
+class Await:
+    """Waits until a phase is complete: that of the thread's last arrival, unless the barrier is an mbarrier.
+
+    There `phase` is an arrival's token or, `by_parity`, the lowest bit of the phase's number. Either way, the wait
+    lasts as long as the current phase has that parity.
+    """
+
+    kind: SplitKind
+    barrier: Operand
+    position: Position = NOWHERE
+    phase: Operand | None = None
+    by_parity: bool = False
+    ordering: Ordering = Ordering.ACQUIRE
+    scope: Scope = Scope.BLOCK
+    outcome: Var | None = None
+    """If there is one, the thread does not wait, and this gets whether the phase is complete."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -262,6 +389,7 @@ class Claim:
 Statement = (
     Assign | Havoc | Load | Store | Copy | Commit | Wait | Fill | Touch | Atomic
     | Barrier | Fence | Site | Collective | Claim
+    | BulkCopy | MatrixRead | ProxyFence | Initialise | Arrive | Await
 )  # fmt: skip
 
 
@@ -382,6 +510,8 @@ class Kernel:
     """Whether this is an ordinary function, to be checked against its contract: only its claims count."""
     architectures: tuple[str, ...] = ()
     """Those for which the kernel has this body. Empty where it has the same for all that are checked."""
+    cluster: tuple[int, int, int] = (1, 1, 1)
+    """The blocks of a cluster. The grid is a whole number of these."""
 
 
 @dataclass(frozen=True)

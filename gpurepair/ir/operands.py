@@ -7,18 +7,23 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from gpurepair.ir.nodes import (
+    Arrive,
     Assign,
     Atomic,
+    Await,
     Barrier,
     Branch,
+    BulkCopy,
     Claim,
     Collective,
     Copy,
     Edge,
     Fill,
     Havoc,
+    Initialise,
     Jump,
     Load,
+    MatrixRead,
     Operand,
     Scope,
     Statement,
@@ -43,8 +48,19 @@ _SINGLE: dict[type, tuple[str, ...]] = {
     Collective: ("mask",),
     Claim: ("condition",),
     Branch: ("condition",),
+    BulkCopy: ("destination", "source", "length", "barrier"),
+    MatrixRead: ("base", "descriptor"),
+    Initialise: ("pointer", "count"),
+    Arrive: ("barrier", "count", "bytes"),
+    Await: ("barrier", "phase"),
 }
-_SEVERAL: dict[type, str] = {Assign: "args", Store: "values", Atomic: "args", Collective: "args"}
+_SEVERAL: dict[type, str] = {
+    Assign: "args",
+    Store: "values",
+    Atomic: "args",
+    Collective: "args",
+    BulkCopy: "coordinates",
+}
 _EDGES: dict[type, tuple[str, ...]] = {Jump: ("edge",), Branch: ("then", "otherwise")}
 
 
@@ -69,7 +85,10 @@ def inputs_of(node: Statement | Terminator) -> tuple[Operand, ...]:
 def targets_of(node: Statement | Terminator) -> tuple[Var, ...]:
     if isinstance(node, (Assign, Havoc, Atomic, Collective)):
         return (node.target,)
-    return node.targets if isinstance(node, Load) else ()
+    if isinstance(node, Load):
+        return node.targets
+    result = node.token if isinstance(node, Arrive) else node.outcome if isinstance(node, Await) else None
+    return () if result is None else (result,)
 
 
 def map_operands(node: Node, change: Callable[[Operand], Operand]) -> Node:
@@ -97,3 +116,9 @@ def map_edges(terminator: Terminator, change: Callable[[Edge], Edge]) -> Termina
 def waits_for_lanes(statement: Statement) -> bool:
     """Whether it is a shuffle, vote or reduction that holds a lane until those of its mask have come or exited."""
     return isinstance(statement, Collective) and statement.scope is Scope.WARP and statement.op != "activemask"
+
+
+def is_pipeline_step(statement: Statement) -> bool:
+    """Whether it belongs to a split barrier, a cluster or the async proxy, so that barriers alone do not order it."""
+    is_peer = isinstance(statement, Assign) and statement.op == "peer"
+    return is_peer or isinstance(statement, Initialise | Arrive | Await | BulkCopy | MatrixRead)

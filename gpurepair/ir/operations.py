@@ -35,8 +35,9 @@ FLOAT_COMPARISONS = _each(2, "foeq folt fole funo")
 CONVERSIONS = _each(1, "copy trunc zext sext bitcast fptosi fptoui sitofp uitofp fpconvert")
 """`bitcast` keeps the bits, between integers, floats and pointers of one width. `fptosi` and `fptoui` saturate."""
 
-GENERAL = {"select": 3, "offset": 2}
-"""`offset(pointer, bytes)` takes a signed i64, and stays in the pointer's array."""
+GENERAL = {"select": 3, "offset": 2, "peer": 2}
+"""`offset(pointer, bytes)` takes a signed i64, and stays in the pointer's array. `peer(pointer, rank)` takes an i32,
+and is the same place in the shared memory of the cluster's block of that rank."""
 
 PER_THREAD = frozenset({*(f"{name}.{axis}" for name in ("thread", "block") for axis in AXES), "lane"})
 """The launch's values that differ between threads."""
@@ -56,6 +57,9 @@ MATH_PREFIX = "math."
 
 FUNCTION_PREFIX = "function."
 """`function.NAME` is some function of its arguments, the same for all threads. No more is known of it."""
+
+ELECT = f"{FUNCTION_PREFIX}elect"
+"""The lane that `elect.sync` picks for a mask. The hardware may pick any."""
 
 ATOMICS = {
     "load": 0,

@@ -132,16 +132,20 @@ def _one(kinds: type | tuple[type, ...], *allowed: str) -> Callable[[list[Any]],
 
 _ATTRIBUTES: dict[str, Callable[[list[Any]], Any]] = {
     **dict.fromkeys(("size", "element_size", "index", "offset", "align", "pending"), _one(int)),
-    **dict.fromkeys(("warp_size", "max_threads"), _one(int)),
+    **dict.fromkeys(("warp_size", "max_threads", "rows"), _one(int)),
     **dict.fromkeys(("signed", "immutable", "unset", "everywhere", "ghost", "contract_only"), _one(bool)),
-    **dict.fromkeys(("restrict", "clock"), _one(bool)),
+    **dict.fromkeys(("restrict", "clock", "volatile", "reduces", "transposed"), _one(bool)),
+    **dict.fromkeys(("reads_only", "copies", "by_parity"), _one(bool)),
     **dict.fromkeys(("label", "annotation", "symbol", "message"), _one(str)),
-    **dict.fromkeys(("mask", "event"), _one((Var, Const, Address))),
+    **dict.fromkeys(("mask", "event", "barrier", "bytes", "phase"), _one((Var, Const, Address))),
     **dict.fromkeys(("assumptions", "warnings", "architectures"), functools.partial(_each, str)),
     "language": _one(str, "cuda", "opencl"),
     "mode": _one(str, "now", "async", "group"),
     "shape": functools.partial(_each, int),
-    "required_block": functools.partial(_each, int, count=3),
+    **dict.fromkeys(("required_block", "cluster"), functools.partial(_each, int, count=3)),
+    "queue": _one(str, "copy", "bulk", "matrix"),
+    "ordering": lambda values: nodes.Ordering(_one(str)(values)),
+    "scope": lambda values: Scope(_one(str)(values)),
     "element": lambda values: _type(_one(str)(values)),
     "initial": lambda values: bytes.fromhex(_one(str)(values)),
     "spaces": lambda values: frozenset(map(Space, _each(str, values))),
@@ -249,8 +253,26 @@ class _Reader(Transformer[Token, Any]):
     def touch(self, access: Token, pointer: Operand, length: Operand) -> Any:
         return nodes.Touch(access == "write", pointer, length)
 
-    def atomic(self, scope: Token, target: Var, op: str, args: tuple[Operand, ...]) -> Any:
-        return nodes.Atomic(target, op, args[0], args[1:], _checked(scope, Scope))
+    def atomic(self, scope: Token, target: Var, op: str, args: tuple[Operand, ...], rest: _Attributes) -> Any:
+        return _with(nodes.Atomic(target, op, args[0], args[1:], _checked(scope, Scope)), rest)
+
+    def bulk(self, destination: Operand, source: Operand, more: tuple[Operand, ...], rest: _Attributes) -> Any:
+        return _with(nodes.BulkCopy(destination, source, more[0], more[1:]), rest)
+
+    def matrix(self, base: Operand, descriptor: Operand, attributes: _Attributes) -> Any:
+        return _with(nodes.MatrixRead(base, descriptor), attributes)
+
+    def proxy_fence(self, attributes: _Attributes) -> Any:
+        return _with(nodes.ProxyFence(), attributes)
+
+    def initialise(self, pointer: Operand, count: Operand) -> Any:
+        return nodes.Initialise(pointer, count)
+
+    def arrive(self, kind: Token, token: Var | None, barrier: Operand, count: Operand, rest: _Attributes) -> Any:
+        return _with(nodes.Arrive(kind.value, barrier, count, token=token), rest)
+
+    def await_phase(self, kind: Token, outcome: Var | None, barrier: Operand, rest: _Attributes) -> Any:
+        return _with(nodes.Await(kind.value, barrier, outcome=outcome), rest)
 
     def collective(self, scope: Token, target: Var, op: str, args: tuple[Operand, ...], rest: _Attributes) -> Any:
         return _with(nodes.Collective(target, op, _checked(scope, Scope), None, args), rest)
@@ -258,14 +280,14 @@ class _Reader(Transformer[Token, Any]):
     def barrier(self, scope: Token, attributes: _Attributes) -> Any:
         return _with(nodes.Barrier(_checked(scope, Scope)), attributes)
 
-    def fence(self, scope: Token) -> Any:
-        return nodes.Fence(_checked(scope, Scope))
+    def fence(self, scope: Token, attributes: _Attributes) -> Any:
+        return _with(nodes.Fence(_checked(scope, Scope)), attributes)
 
     def site(self, number: Token) -> Any:
         return nodes.Site(int(number))
 
-    def commit(self) -> Any:
-        return nodes.Commit()
+    def commit(self, attributes: _Attributes) -> Any:
+        return _with(nodes.Commit(), attributes)
 
     def wait(self, attributes: _Attributes) -> Any:
         return _with(nodes.Wait(), attributes)

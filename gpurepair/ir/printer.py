@@ -141,7 +141,23 @@ def _node(node: Statement | Terminator) -> str:
         case nodes.Touch(writes, pointer, length):
             return f"touch {'write' if writes else 'read'} {_operands((pointer, length))}"
         case nodes.Atomic(target, op, pointer, args, scope):
-            return f"atomic {scope} {_declared(target)} := {_name('', op)}{_operands((pointer, *args))}"
+            rest = _attributes(node, "target", "op", "pointer", "args", "scope")
+            return f"atomic {scope} {_declared(target)} := {_name('', op)}{_operands((pointer, *args))}{rest}"
+        case nodes.BulkCopy(destination, source, length, coordinates):
+            rest = _attributes(node, "destination", "source", "length", "coordinates")
+            return f"bulk {_operands((destination, source, length, *coordinates))}{rest}"
+        case nodes.MatrixRead(base, descriptor):
+            return f"matrix {_operands((base, descriptor))}{_attributes(node, 'base', 'descriptor')}"
+        case nodes.ProxyFence():
+            return f"proxy_fence{_attributes(node)}"
+        case nodes.Initialise(pointer, count):
+            return f"initialise {_operands((pointer, count))}"
+        case nodes.Arrive(kind, barrier, count, token=token):
+            rest = _attributes(node, "kind", "barrier", "count", "token")
+            return f"arrive {kind} {f'{_declared(token)} := ' if token else ''}{_operands((barrier, count))}{rest}"
+        case nodes.Await(kind, barrier, outcome=outcome):
+            rest = _attributes(node, "kind", "barrier", "outcome")
+            return f"await {kind} {f'{_declared(outcome)} := ' if outcome else ''}{_operands((barrier,))}{rest}"
         case nodes.Collective(target, op, scope, _, args):
             rest = _attributes(node, "target", "op", "scope", "args")
             return f"collective {scope} {_declared(target)} := {_name('', op)}{_operands(args)}{rest}"

@@ -4,12 +4,27 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from math import prod
 
 from gpurepair.errors import GpurepairError, UnsupportedError
 from gpurepair.ir import nodes, operations
 from gpurepair.ir.flow import Loop, Region, block_graph, structure
 from gpurepair.ir.graphs import Dominators
-from gpurepair.ir.nodes import BOOL, I8, I64, PTR, Address, Block, Kernel, Operand, Statement, Terminator, Type, Var
+from gpurepair.ir.nodes import (
+    BOOL,
+    I8,
+    I32,
+    I64,
+    PTR,
+    Address,
+    Block,
+    Kernel,
+    Operand,
+    Statement,
+    Terminator,
+    Type,
+    Var,
+)
 from gpurepair.ir.operands import operands_of, targets_of
 
 __all__ = ["InvalidKernelError", "validate"]
@@ -62,6 +77,8 @@ def _declaration_problems(kernel: Kernel) -> Iterator[str]:
         yield "the first block has parameters, or a jump leads to it"
     if not 1 <= kernel.warp_size <= 64 or 0 in (kernel.max_threads, *(kernel.required_block or ())):
         yield "a warp or block size is out of range"
+    if not 1 <= prod(kernel.cluster) <= nodes.LARGEST_CLUSTER:
+        yield "the cluster's size is out of range"
     for array in kernel.arrays:
         if array.element_size < 1:
             yield f"the elements of @{array.name} have no size"
@@ -103,6 +120,10 @@ def _is_integer(value: Operand | None) -> bool:
     return value is None or value.type.kind == "i"
 
 
+def _has_type(value: Operand | None, type: Type) -> bool:
+    return value is None or value.type == type
+
+
 def _is_well_typed(node: Statement | Terminator) -> bool:
     match node:
         case nodes.Assign(target, op, args):
@@ -120,10 +141,27 @@ def _is_well_typed(node: Statement | Terminator) -> bool:
             moves = op in ("load", "exchange", "cas")
             fits = moves or (target.type.is_float if op[0] == "f" else _is_integer(target))
             return pointer.type == PTR and fits and all(arg.type == target.type for arg in args)
-        case nodes.Collective(target, op, _, mask, args):
-            return _is_integer(mask) and _is_collective(op, target, args)
-        case nodes.Barrier(mask=operand) | nodes.Wait(event=operand):
-            return _is_integer(operand)
+        case nodes.Collective(target, op, scope, mask, args):
+            return scope is not nodes.Scope.CLUSTER and _is_integer(mask) and _is_collective(op, target, args)
+        case nodes.Barrier(scope, mask=mask):
+            return scope is not nodes.Scope.CLUSTER and _is_integer(mask)
+        case nodes.Wait(event=event):
+            return _is_integer(event)
+        case nodes.BulkCopy(destination, source, length, coordinates, barrier=barrier):
+            pointers = (destination, source, barrier or source)
+            return all(each.type == PTR for each in pointers) and all(x.type == I32 for x in (length, *coordinates))
+        case nodes.MatrixRead(base, descriptor, rows=rows):
+            return isinstance(base, Address) and descriptor.type == I64 and rows in range(8, 257, 8)
+        case nodes.Initialise(pointer, count):
+            return (pointer.type, count.type) == (PTR, I32)
+        case nodes.Arrive(kind, barrier, count, token=token, bytes=expected):
+            if kind != "mbarrier":
+                return barrier.type == count.type == I32 and not (token or expected or node.copies)
+            return barrier.type == PTR and count.type == (expected or count).type == I32 and _has_type(token, I64)
+        case nodes.Await(kind, barrier, phase=phase, outcome=outcome):
+            if kind != "mbarrier":
+                return barrier.type == I32 and not (phase or outcome)
+            return barrier.type == PTR and phase is not None and _is_integer(phase) and _has_type(outcome, BOOL)
         case nodes.Claim(condition=condition) | nodes.Branch(condition=condition):
             return condition.type == BOOL
     return True
@@ -148,8 +186,8 @@ def _is_operation(op: str, result: Type, args: list[Type]) -> bool:
         return _is_conversion(op, args[0], result)
     if op == "select":
         return args == [BOOL, result, result]
-    if op == "offset":
-        return result == PTR and args == [PTR, I64]
+    if op in ("offset", "peer"):
+        return result == PTR and args == [PTR, I64 if op == "offset" else I32]
     return args == [result] if op == "other" else result.kind == "i" and all(arg == PTR for arg in args)
 
 

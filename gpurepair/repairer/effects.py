@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gpurepair.ir import nodes
 from gpurepair.ir.flow import Loop, blocks_in, structure
 from gpurepair.ir.nodes import Kernel, Position, Space, Statement, Terminator
+from gpurepair.ir.operands import is_pipeline_step
 
 WRITES = (nodes.Store, nodes.Copy, nodes.Fill, nodes.Touch, nodes.Atomic)
 ACCESSES = (nodes.Load, *WRITES)
@@ -70,8 +71,12 @@ def has_barrier(kernel: Kernel, scope: nodes.Scope) -> bool:
 def reason_to_keep_barriers(kernel: Kernel) -> str | None:
     """Why the kernel's barriers may do more than keep apart the accesses that the verifier sees."""
     for statement in statements_of(kernel):
-        if isinstance(statement, nodes.Fence):
+        if isinstance(statement, nodes.Fence | nodes.ProxyFence) or (
+            isinstance(statement, nodes.Atomic) and statement.ordering is not nodes.Ordering.RELAXED
+        ):
             return "the kernel has a memory fence"
+        if is_pipeline_step(statement):
+            return "the kernel has split barriers or bulk copies"
         if isinstance(statement, nodes.Collective) and statement.op == "activemask":
             return "the kernel asks which lanes are active"
         if isinstance(statement, nodes.Havoc) and statement.clock:

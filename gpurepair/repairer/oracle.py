@@ -207,7 +207,7 @@ class _View:
             if isinstance(passage.event, Sync) and isinstance(passage.event.statement, Site)
             if model is None or model(order.orders(passage, case, pairing))
         }
-        scopes = list(Scope)[list(Scope).index(scope) :]
+        scopes = [each for each in list(Scope)[list(Scope).index(scope) :] if each is not Scope.CLUSTER]
         cures = frozenset(Placement(site, wide, space) for site in sites for wide in scopes)
         writes = [event for event in (case.first, case.second) if isinstance(event, Access) and event.kind == "write"]
         lost = any(self._is_update(write) and races.collides_with_itself(write) for write in writes)

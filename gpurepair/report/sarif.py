@@ -21,6 +21,7 @@ Record = dict[str, Any]
 
 _RULES = {
     "race": "Two threads access one address with no barrier between them, and at least one writes.",
+    "deadlock": "A thread waits for something that can never happen.",
     "divergence": "Some threads of a block reach a barrier that others do not.",
     "assertion": "An assertion, a contract or a check on a pointer can fail.",
     "bounds": "An access can fall outside its array.",

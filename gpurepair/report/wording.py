@@ -19,6 +19,10 @@ _ACTIONS = {
     "barrier": "Reached by",
     "absent": "Not reached by",
     "check": "Fails for",
+    "wait": "Waited at for ever by",
+    "arrive": "Last arrival by",
+    "start": "In the memory of the block of",
+    "exit": "In the memory of the block of",
 }
 
 
@@ -29,7 +33,8 @@ def plural(count: int, noun: str) -> str:
 def headline(defect: Defect) -> str:
     """A race is "possible" in GPUVerify's sense, that some schedule shows it; `certainty` says if one was seen."""
     actions = [occurrence.action for occurrence in defect.occurrences]
-    if defect.kind == "race" and len(actions) == 2 and (place := defect.element or defect.array):
+    are_accesses = len(actions) == 2 and actions[1] not in ("start", "exit")
+    if defect.kind == "race" and are_accesses and (place := defect.element or defect.array):
         return f"possible {actions[0]}-{actions[1]} race on {place}{on_architectures(defect)}"
     return defect.message + on_architectures(defect)
 

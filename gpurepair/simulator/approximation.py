@@ -16,6 +16,13 @@ from gpurepair.simulator.findings import Finding, Findings
 from gpurepair.simulator.layout import Layout
 from gpurepair.simulator.plan import Plan
 
+_EVERYWHERE = (-1 << 64, 1 << 64)
+_FLAGS = (nodes.Fence, nodes.Atomic)
+_ORDERING = (
+    nodes.Barrier, nodes.Wait, nodes.Commit, nodes.Initialise, nodes.Arrive, nodes.Await, nodes.ProxyFence,
+    nodes.BulkCopy,
+)  # fmt: skip
+
 
 def judge(findings: Findings, plan: Plan, layout: Layout, witness: Witness) -> tuple[Defect, ...]:
     """One defect for each set of positions, those that are confirmed first."""
@@ -51,19 +58,25 @@ class _Influence:
         self._blocks = {block.label: block for block in plan.kernel.blocks if block.label in plan.start}
         self._home = {id(s): label for label, block in self._blocks.items() for s in block.statements}
         self._values: dict[Operand, str] = {}
-        self._arrays: dict[str, str] = {}
+        self._spans = dict(findings.spans)
+        self._arrays: dict[tuple[int, str], str] = {}
+        """By a statement's id and an array that it has written."""
         self._controlled: dict[str, str] = {}
         self._branches: set[str] = set()
         self._on_order: str | None = None
         known = -1 if self._guesses else 0
-        while known < (count := len(self._values) + len(self._arrays) + len(self._controlled)):
+        while known < (count := self._progress()):
             known = count
             for block in self._blocks.values():
                 self._spread(block)
 
+    def _progress(self) -> int:
+        widened = sum(span is _EVERYWHERE for span in self._spans.values())
+        return len(self._values) + len(self._arrays) + len(self._controlled) + widened
+
     def on_finding(self, finding: Finding) -> str | None:
         reason = _first(map(self.on_occurrence, finding.statements))
-        if finding.defect.kind == "race":
+        if finding.defect.kind in ("race", "deadlock"):
             reason = reason or self._on_order or self._on_aliasing(finding)
         if finding.compares_values:
             reason = reason or _first(map(self._on_result, finding.statements))
@@ -85,8 +98,12 @@ class _Influence:
         pointer = dataflow.pointer_read(statement)
         if reason or pointer is None:
             return reason
-        origins = self._layout.origins(pointer)
-        return _first(map(self._arrays.get, self._arrays if ANYWHERE in origins else (*origins, ANYWHERE)))
+        return _first(
+            reason
+            for (writer, array), reason in self._arrays.items()
+            if (read := self._spans.get((id(statement), array))) and (written := self._spans[writer, array])
+            if read[0] < written[1] and written[0] < read[1]
+        )
 
     def _on_aliasing(self, finding: Finding) -> str | None:
         """A pointer that was cut to 32 bits and widened again no longer says which array it came from."""
@@ -105,10 +122,9 @@ class _Influence:
             for target in targets_of(statement):
                 self._values.setdefault(target, reason)
             if (pointer := dataflow.pointer_written(statement)) is not None:
-                for name in self._layout.origins(pointer):
-                    self._arrays.setdefault(name, reason)
-            if isinstance(statement, nodes.Barrier | nodes.Wait | nodes.Commit):
-                self._on_order = reason
+                self._taint(statement, pointer, reason)
+            if isinstance(statement, _ORDERING) or (self._plan.has_flags and isinstance(statement, _FLAGS)):
+                self._on_order = self.on_occurrence(statement) or self._on_order
         end = block.terminator
         steered = self._values.get(end.condition) if isinstance(end, nodes.Branch) else None
         for edge in block.edges:
@@ -119,6 +135,16 @@ class _Influence:
             self._branches.add(block.label)
             for label in self._until_joined(block):
                 self._controlled.setdefault(label, steered)
+
+    def _taint(self, statement: Statement, pointer: Operand, reason: str) -> None:
+        """If the guess bears on where it writes, or on whether it does, that may be anywhere in its arrays."""
+        origins = self._layout.origins(pointer)
+        for name in self._layout.arrays if ANYWHERE in origins else origins:
+            key = id(statement), name
+            if self.on_occurrence(statement):
+                self._spans[key] = _EVERYWHERE
+            if key in self._spans:
+                self._arrays.setdefault(key, reason)
 
     def _until_joined(self, branch: Block) -> set[str]:
         """The blocks that may run after a branch, before its sides are sure to have met."""

@@ -9,6 +9,7 @@ import numpy as np
 from gpurepair.ir.nodes import ALL_SPACES, Barrier, Collective, Scope, Space, Statement
 from gpurepair.results import Defect, Occurrence
 from gpurepair.simulator.collectives import lane_bits, mask_groups, warp_masks
+from gpurepair.simulator.deadlocks import Blocked
 from gpurepair.simulator.findings import Finding
 from gpurepair.simulator.observer import Iterations
 from gpurepair.simulator.state import State
@@ -76,11 +77,22 @@ class Barriers:
         self._waiting.append(_Arrival(barrier, lanes, masks, state.iterations, resume))
         return self._open(barrier.scope)
 
+    def reopen(self) -> Released:
+        """The barriers that waited only for lanes which have left since."""
+        return [entry for scope in Scope for entry in self._open(scope)]
+
+    @property
+    def blocked(self) -> list[Blocked]:
+        return [Blocked(arrival.barrier, arrival.lanes, arrival.iterations) for arrival in self._waiting]
+
+    def force(self) -> Released:
+        """Lets every lane go on, to see what would come of it."""
+        return [self._release(arrival, np.ones(len(arrival.lanes), bool)) for arrival in list(self._waiting)]
+
     def unblock(self) -> Released:
         """For when no lane can run. Returns nothing only if none is left."""
         while self._waiting:
-            released = [entry for scope in Scope for entry in self._open(scope)]
-            if released:
+            if released := self.reopen():
                 return released
             if not self._give_up_on_halted():
                 return self._break_deadlock()
@@ -112,11 +124,14 @@ class Barriers:
             for others in strangers:
                 if len(others):
                     self._check_apart(arrival, lanes, others, span)
-        released = []
-        for arrival, ready in passing:
-            released.append(self._release(arrival, ready))
-            if self._state.races:
-                self._state.races.barrier(arrival.barrier.scope, arrival.spaces, released[-1][1])
+        released = [self._release(arrival, ready) for arrival, ready in passing]
+        if (races := self._state.causal_races) and released:
+            races.barrier(
+                arrivals[0].barrier.scope, passing[0][0].spaces, np.concatenate([lanes for _, lanes in released])
+            )
+        elif self._state.races:
+            for (arrival, _), (_, lanes) in zip(passing, released, strict=True):
+                self._state.races.barrier(arrival.barrier.scope, arrival.spaces, lanes)
         return released
 
     def _match(self, one: _Arrival, other: _Arrival) -> bool:

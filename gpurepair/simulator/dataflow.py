@@ -17,13 +17,15 @@ ANYWHERE = "<heap>"
 def pointer_read(statement: Statement) -> Operand | None:
     if isinstance(statement, nodes.Load | nodes.Atomic):
         return statement.pointer
-    return statement.source if isinstance(statement, nodes.Copy) else None
+    return statement.source if isinstance(statement, nodes.Copy | nodes.BulkCopy) else None
 
 
 def pointer_written(statement: Statement) -> Operand | None:
-    if isinstance(statement, nodes.Store | nodes.Atomic) or (isinstance(statement, nodes.Touch) and statement.writes):
+    if isinstance(statement, nodes.Store | nodes.Atomic | nodes.Initialise):
         return statement.pointer
-    return statement.destination if isinstance(statement, nodes.Copy | nodes.Fill) else None
+    if isinstance(statement, nodes.Touch):
+        return statement.pointer if statement.writes else None
+    return statement.destination if isinstance(statement, nodes.Copy | nodes.Fill | nodes.BulkCopy) else None
 
 
 def statements(kernel: Kernel) -> Iterator[Statement]:
@@ -66,7 +68,13 @@ def pointer_origins(kernel: Kernel) -> dict[Operand, set[str]]:
     origins.update({Address(array.name): {array.name} for array in kernel.arrays})
     origins.update({p.value: {ANYWHERE} for p in kernel.parameters if isinstance(p.value, Var)})
     for statement in statements(kernel):
-        derived = isinstance(statement, nodes.Assign) and statement.op in ("offset", "copy", "select", "bitcast")
+        derived = isinstance(statement, nodes.Assign) and statement.op in (
+            "offset",
+            "peer",
+            "copy",
+            "select",
+            "bitcast",
+        )
         for target in targets_of(statement):
             if target.type == PTR:
                 sources = [operand for operand in operands_of(statement) if operand.type == PTR] if derived else []

@@ -38,6 +38,12 @@ class Findings:
     assumptions: dict[int, Statement] = field(default_factory=dict)
     broken_assumption: Interruption | None = None
     interruptions: dict[Interruption, None] = field(default_factory=dict)
+    spans: dict[tuple[int, str], tuple[int, int]] = field(default_factory=dict)
+    """By a statement's id and an array, the offsets between which it has accessed that."""
+
+    def reach(self, statement: Statement, array: str, low: int, high: int) -> None:
+        lowest, highest = self.spans.get((id(statement), array), (low, high))
+        self.spans[id(statement), array] = min(low, lowest), max(high, highest)
 
     def guess(self, statement: Statement, what: str) -> None:
         self.guesses.setdefault(id(statement), (statement, what))

@@ -31,6 +31,8 @@ class Role(NamedTuple):
     """Of an atomic."""
     width: int = 0
     """Of each access, in bytes; only reports need it."""
+    signals: bool = False
+    """Whether it is an operation on an mbarrier."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,11 +48,15 @@ class Batch:
     values: Vector | None
     """What a plain write stores, if equal values are tolerated."""
     iterations: Iterations
+    hosts: Vector | None = None
+    """The wave's block whose shared memory it is, if that may be another's."""
 
     def part(self, which: Vector, role: Role | None = None) -> Batch:
         values = None if self.values is None else self.values[which]
         cells, threads, offsets = self.cells[which], self.threads[which], self.offsets[which]
-        return Batch(self.statement, role or self.role, self.unit, cells, threads, offsets, values, self.iterations)
+        hosts = None if self.hosts is None else self.hosts[which]
+        role = role or self.role
+        return Batch(self.statement, role, self.unit, cells, threads, offsets, values, self.iterations, hosts)
 
     def split(self, unit: int) -> Batch:
         if unit == self.unit:
@@ -59,8 +65,8 @@ class Batch:
         cells = (self.cells[:, None] * len(parts) + parts).ravel()
         offsets = (self.offsets[:, None] + parts * unit).ravel()
         values = None if self.values is None else self.values.view(UNSIGNED[unit])
-        threads = self.threads.repeat(len(parts))
-        return Batch(self.statement, self.role, unit, cells, threads, offsets, values, self.iterations)
+        threads, hosts = self.threads.repeat(len(parts)), None if self.hosts is None else self.hosts.repeat(len(parts))
+        return Batch(self.statement, self.role, unit, cells, threads, offsets, values, self.iterations, hosts)
 
 
 class Record:

@@ -24,6 +24,8 @@ Contents = Vector | Pattern
 
 # Each array starts in the middle of a window of addresses. Those of shared arrays all lie below 2^32.
 _SHARED_WINDOW, _WINDOW = 22, 48
+PEER_SHIFT = 27
+"""An address in the shared memory of a cluster's block has one more than its rank from this bit up."""
 _HEAP = Array(ANYWHERE, Space.GLOBAL, "memory behind a loaded pointer")
 
 

@@ -11,7 +11,7 @@ from gpurepair.ir.nodes import ALL_SPACES, Operand, Space, Statement
 from gpurepair.simulator.dataflow import ANYWHERE, NULL
 from gpurepair.simulator.findings import element_name
 from gpurepair.simulator.history import Batch, Role
-from gpurepair.simulator.layout import Layout, instance_span
+from gpurepair.simulator.layout import PEER_SHIFT, Layout, instance_span
 from gpurepair.simulator.observer import Access
 from gpurepair.simulator.state import State
 from gpurepair.simulator.storage import Storage
@@ -37,6 +37,7 @@ class Request:
     recorder: Recorder | None = None
     ghost: bool = False
     """Whether an annotation asks, so that nothing is checked or observed."""
+    hosts: Vector | None = None
 
 
 @dataclass(slots=True)
@@ -49,6 +50,8 @@ class Place:
     offsets: Vector
     unit: int
     cells: Vector
+    hosts: Vector | None = None
+    """For each access, the wave's block whose shared memory it is to, if that may be another's."""
 
 
 class Memory:
@@ -104,13 +107,16 @@ class Memory:
         if len(threads) < len(place.cells):
             threads = threads.repeat(request.width // place.unit)
         statement, role = request.statement, request.role._replace(width=request.width)
-        batch = Batch(statement, role, place.unit, place.cells, threads, place.offsets, values, state.iterations)
+        hosts = None if place.hosts is None else place.hosts.repeat(request.width // place.unit)
+        batch = Batch(statement, role, place.unit, place.cells, threads, place.offsets, values, state.iterations, hosts)
         before = None if values is None else storage.view(place.unit)[place.cells]
         (request.recorder or state.races.access)(storage, batch, before)
 
     def places(self, request: Request) -> Iterator[Place]:
         """Lanes whose pointer is bad are reported, halted and left out."""
         origins = self._origins_of(request.pointer)
+        if self._state.plan.has_peers:
+            self._find_hosts(request)
         for name, which in self._arrays_of(request.addresses, origins):
             lanes = request.lanes[which]
             if name == NULL:
@@ -123,6 +129,17 @@ class Memory:
                 offsets = (request.addresses[which] - self._layout.bases[name]).view(np.int64)
                 if place := self._place(request, self.storage(name), which, lanes, offsets):
                     yield place
+
+    def _find_hosts(self, request: Request) -> None:
+        """Takes the ranks out of addresses in other blocks' shared memory."""
+        wave, addresses = self._state.wave, request.addresses
+        tags = np.where(addresses >> 32, 0, addresses >> PEER_SHIFT)
+        if tags.any():
+            blocks, size, ranks = request.lanes // wave.stride, wave.geometry.cluster_blocks, tags.astype(np.int64) - 1
+            if (ranks >= size).any():
+                self._refuse(request, request.lanes[ranks >= size], "an access to a block that is not in the cluster")
+            request.hosts = np.where((ranks >= 0) & (ranks < size), blocks - blocks % size + ranks, blocks)
+            request.addresses = addresses - (tags << PEER_SHIFT)
 
     def resolve(self, pointer: Operand, addresses: Vector) -> Iterator[tuple[str | None, Vector | slice, Vector]]:
         for name, which in self._arrays_of(addresses, self._origins_of(pointer)):
@@ -185,11 +202,15 @@ class Memory:
         spoiled = int(np.bitwise_or.reduce(offsets)) | width | 8
         unit = spoiled & -spoiled
         instances = lanes // instance_span(storage.array, state.wave) if storage.instances > 1 else None
+        hosts = None
+        if request.hosts is not None and storage.array.space is Space.SHARED:
+            instances = hosts = request.hosts[which]
+        state.findings.reach(request.statement, storage.array.name, low, high)
         if unit < width:
             offsets = (offsets[:, None] + np.arange(0, width, unit)).ravel()
             instances = None if instances is None else instances.repeat(width // unit)
         cells = storage.locate(instances, offsets, low, high) >> (unit.bit_length() - 1)
-        return Place(storage, which, lanes, offsets, unit, cells)
+        return Place(storage, which, lanes, offsets, unit, cells, hosts)
 
     def _report_bounds(self, request: Request, storage: Storage, lanes: Vector, offsets: Vector) -> None:
         array = storage.array

@@ -17,7 +17,7 @@ from gpurepair.simulator.storage import Storage
 from gpurepair.simulator.values import Vector
 from gpurepair.simulator.wave import Wave
 
-_PROTOCOL = "a lock-free protocol of fences and atomics, which may order the accesses"
+PROTOCOL = "a lock-free protocol of fences and atomics, which may order the accesses"
 
 
 @dataclass
@@ -56,6 +56,9 @@ class RaceCheck:
         self._transfers: list[_Transfer] = []
         self._forget([Space.SHARED])
 
+    def end(self) -> None:
+        """The wave's threads have all stopped."""
+
     def fence(self) -> None:
         self._last_fence = self._tick()
 
@@ -87,7 +90,7 @@ class RaceCheck:
             self._last_atomic = time
         batch = self._fit(storage, batch)
         self._check_within(storage, batch)
-        parts = _by_effect(batch, before)
+        parts = by_effect(batch, before)
         for part in parts:
             self._check(storage, part)
         for part in parts:
@@ -195,7 +198,7 @@ class RaceCheck:
                 index = int(np.where(racing, times, WITHIN_BLOCK - 1).argmax())
                 time, thread = int(times[index]), self._wave.geometry.thread(holders[index])
                 earlier = Occurrence(history.statement.position, history.role.action, thread, history.iterations[time])
-                doubt = _PROTOCOL if min(self._last_fence, self._last_atomic) > time else None
+                doubt = PROTOCOL if min(self._last_fence, self._last_atomic) > time else None
                 self._report(storage, history, earlier, batch, int(suspects[index]), doubt)
                 return
 
@@ -221,6 +224,9 @@ class RaceCheck:
         exposed = np.ones(len(threads), bool)
         if role.action == other_role.action == "atomic":
             exposed = ~same_block
+            if {role.scope, other_role.scope} <= {Scope.CLUSTER, Scope.GRID}:
+                span = self._wave.stride * self._wave.geometry.cluster_blocks
+                exposed = threads // span != others // span
             if Scope.WARP in (role.scope, other_role.scope):
                 stride, width = self._wave.stride, self._wave.warp_size
                 exposed |= threads % stride // width != others % stride // width
@@ -238,6 +244,7 @@ class RaceCheck:
         batch: Batch,
         index: int,
         doubt: str | None = None,
+        advice: str | None = None,
     ) -> None:
         array, statement, later = storage.array, rival.statement, self._occurrence(batch, index)
         defect = Defect(
@@ -248,6 +255,7 @@ class RaceCheck:
             space=array.space,
             element=element_name(array, int(batch.offsets[index]), min(rival.role.width, batch.role.width)),
             approximation=doubt,
+            advice=advice,
         )
         by_value = self._options.tolerate_same_value and earlier.action == later.action == "write"
         key = frozenset((id(statement), id(batch.statement)))
@@ -263,7 +271,7 @@ def _conflict(one: Role, other: Role) -> bool:
     return (one.writes and one.changes) or (other.writes and other.changes)
 
 
-def _by_effect(batch: Batch, before: Vector | None) -> list[Batch]:
+def by_effect(batch: Batch, before: Vector | None) -> list[Batch]:
     """Sets apart the writes that change nothing, which no read can tell from their absence."""
     if batch.values is None or before is None:
         return [batch]

@@ -21,16 +21,17 @@ from gpurepair.simulator.memory import Memory
 from gpurepair.simulator.observer import Observer
 from gpurepair.simulator.plan import Plan
 from gpurepair.simulator.scheduler import Scheduler, StoppedError
-from gpurepair.simulator.state import Limits, State
+from gpurepair.simulator.state import MOST_CAUSAL_LANES, Limits, State
 from gpurepair.simulator.storage import OutOfRoomError, Storage
 from gpurepair.simulator.values import Vector, container, decode
-from gpurepair.simulator.wave import Geometry
+from gpurepair.simulator.wave import WAVE_LANES, Geometry
 
 REPLAY_LIMITS = Limits(iterations=20_000, steps=200_000, array_bytes=1 << 23)
 """About a second or two."""
 
 _MOST_LANES = 1 << 22
 _MOST_LANES_REPLAYED = 1 << 16
+_PIPELINE_LANES = 1 << 11
 
 
 class Arrays(Mapping[str, Vector]):
@@ -117,7 +118,7 @@ class _Simulation:
         observers: Sequence[Observer],
         deadline: Deadline,
     ) -> None:
-        _check_shape(launch)
+        _check_shape(launch, plan.kernel)
         self.state = State(plan, launch, options, limits, observers)
         self._steps_after_defect = 0
         self.layout = Layout(plan, launch, arrays, limits.array_bytes)
@@ -128,18 +129,19 @@ class _Simulation:
 
     def run(self, copies: int = 1) -> None:
         state, kernel = self.state, self.state.plan.kernel
-        geometry = Geometry(state.launch, kernel.warp_size, state.options.warp_sync, copies)
+        geometry = Geometry(state.launch, kernel.warp_size, state.options.warp_sync, copies, kernel.cluster)
         together = state.plan.has_grid_barrier
         if geometry.stride * (geometry.blocks * copies if together or copies > 1 else 1) > _MOST_LANES:
             raise UsageError(f"cannot simulate more than {_MOST_LANES:,} threads that must run together")
         if together and geometry.blocks < math.prod(state.launch.grid):
             state.findings.doubt = "a grid barrier that only some of the blocks were run up to"
+        together |= state.plan.has_flags and geometry.stride * geometry.blocks <= 2 * MOST_CAUSAL_LANES
         for observer in state.observers:
             observer.started(self.memory)
         with np.errstate(all="ignore"):
             fixed = self.layout.fixed_values()
             try:
-                for wave in geometry.waves(together):
+                for wave in geometry.waves(together, _PIPELINE_LANES if state.is_causal else WAVE_LANES):
                     state.begin(wave, fixed)
                     self.memory.begin()
                     scheduler = Scheduler(state, self.memory, self._spend)
@@ -167,7 +169,9 @@ class _Simulation:
             raise StoppedError
 
 
-def _check_shape(launch: Witness) -> None:
+def _check_shape(launch: Witness, kernel: Kernel) -> None:
+    if any(size % part for size, part in zip(launch.grid, kernel.cluster, strict=True)):
+        raise UsageError(f"a grid of {launch.grid} blocks is no whole number of clusters of {kernel.cluster}")
     if min(*launch.block, *launch.grid) < 1 or math.prod(launch.grid) >= 1 << 63:
         raise UsageError(f"cannot launch a grid of {launch.grid} blocks of {launch.block} threads")
     if launch.blocks is not None and not launch.blocks:
@@ -224,7 +228,7 @@ def replay(
     A defect that may rest on a guessed value is not `confirmed`, and names the guess as its `approximation`.
     """
     plan = Plan(kernel)
-    if plan.has_grid_barrier and math.prod((*witness.grid, *witness.block)) <= _MOST_LANES_REPLAYED:
+    if (plan.has_grid_barrier or plan.has_flags) and math.prod((*witness.grid, *witness.block)) <= _MOST_LANES_REPLAYED:
         witness = replace(witness, blocks=None)
     try:
         simulation = _Simulation(plan, witness, {}, options, limits, (), deadline)

@@ -1,23 +1,29 @@
-"""Runs one wave: the lanes at the earliest segment go first, so that those that part meet again as soon as they can."""
+"""Runs one wave: the lanes at the earliest segment go first, so that those that part meet again as soon as they can.
+
+Where threads signal each other, what happens can depend on who runs ahead. There a seed other than 0 gives another
+schedule: with 1 the lanes at the latest segment go first, and with any other the warps take turns at random.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from random import Random
 
 import numpy as np
 
 from gpurepair.ir import nodes
 from gpurepair.ir.flow import Loop
 from gpurepair.ir.nodes import Block, Edge
-from gpurepair.simulator.barriers import Barriers
+from gpurepair.simulator.barriers import Barriers, Released
 from gpurepair.simulator.memory import Memory
 from gpurepair.simulator.plan import Segment
+from gpurepair.simulator.stalls import Stalls
 from gpurepair.simulator.state import State
 from gpurepair.simulator.statements import Action, Executor
 from gpurepair.simulator.storage import OutOfRoomError
 from gpurepair.simulator.values import Vector
 
-_POLLS_BEFORE_YIELDING = 4
+_POLLS_BEFORE_YIELDING, _RETRIES_BEFORE_YIELDING = 4, 16
 
 
 class StoppedError(Exception):
@@ -33,23 +39,54 @@ class Scheduler:
         self._barriers = Barriers(state)
         self._actions: dict[Segment, list[Action]] = {}
         self._ready: dict[int, list[Vector]] = {}
-        self._polling: list[tuple[int, Vector]] = []
+        self._stalls = Stalls(state, self._barriers, self._executor.phases, self._executor.queues)
         self._has_meetings = not self._plan.segments[0].leaving
+        self._seed = state.launch.seed if state.is_causal and not self._plan.acts_as_a_block else 0
+        self._random = Random(self._seed)
+        self._trips: dict[Loop, Vector] = {}
+        """Each lane's iterations, where waits can leave lanes in different ones."""
+        if state.is_causal or self._plan.polling or (self._plan.retrying and not state.options.warp_sync):
+            self._trips = {loop: np.zeros(self._wave.size, np.int64) for loop in self._plan.loop_end}
         self.endless = False
 
     def run(self) -> None:
-        self._enter_loop(self._plan.kernel.blocks[0].label)
+        self._enter_loop(self._plan.kernel.blocks[0].label, self._wave.everyone)
         self._schedule(0, self._wave.everyone)
-        while self._ready or self._wake():
-            index = min(self._ready)
+        while self._ready or self._wake(self._stalls.resolve()):
+            index = self._choose()
             lanes = self._gather(self._ready.pop(index))
             if len(lanes):
-                self._run(index, lanes)
+                self._run(index, self._first_of(index, lanes))
+        self.endless |= self._stalls.endless
+        if self._state.races:
+            self._state.races.end()
 
-    def _wake(self) -> bool:
-        woken, self._polling = self._polling or self._barriers.unblock(), []
+    def _choose(self) -> int:
+        if self._seed < 2:
+            return (max if self._seed else min)(self._ready)
+        if self._random.random() < 1 / 4:
+            self._wake(self._stalls.signalled())
+        return self._random.choice(sorted(self._ready))
+
+    def _first_of(self, index: int, lanes: Vector) -> Vector:
+        """Those that run now. They are in one iteration, and the others stay ready."""
+        if not self._trips and not self._seed:
+            return lanes
+        chosen, pivot = np.ones(len(lanes), bool), lanes[0]
+        if self._seed > 1 and self._plan.segments[index].starts_block and self._random.random() < 1 / 8:
+            pivot = self._random.choice(lanes)
+            chosen = lanes // self._wave.warp_size == pivot // self._wave.warp_size
+        for loop in self._plan.segments[index].loops:
+            self._state.counters[loop] = int(self._trips[loop][pivot])
+            chosen &= self._trips[loop][lanes] == self._trips[loop][pivot]
+        if chosen.all():
+            return lanes
+        self._schedule(index, lanes[~chosen])
+        return lanes[chosen]
+
+    def _wake(self, woken: Released) -> bool:
         for index, lanes in woken:
-            self._schedule(index, lanes)
+            self._send(index, lanes)
         return bool(woken)
 
     def _schedule(self, index: int, lanes: Vector) -> None:
@@ -67,6 +104,8 @@ class Scheduler:
         state.loops = segment.loops
         self._spend((len(segment.statements) + 1) * (1 + len(lanes) // 512))
         state.registers.activate(lanes)
+        if not (segment.loops and segment.loops[-1] in self._plan.polling):
+            self._stalls.moved(lanes)
         if segment.block is None:
             self._repeat(segment.loops[-1], lanes)
             return
@@ -76,6 +115,9 @@ class Scheduler:
             for observer in state.observers:
                 observer.entered(state, segment.block)
         if not self._execute(segment):
+            return
+        if segment.wait:
+            self._wake(self._stalls.wait(segment.wait, index + 1))
             return
         if (meeting := segment.barrier or segment.collective) is None:
             self._leave(segment.block)
@@ -116,17 +158,24 @@ class Scheduler:
     def _repeat(self, loop: Loop, lanes: Vector) -> None:
         state, head = self._state, self._plan.start[loop.head.label]
         count = state.counters[loop] = state.counters[loop] + 1
+        if self._trips:
+            self._trips[loop][lanes] = count
         if state.options.loop_unwind is not None and count >= state.options.loop_unwind:
             state.halt(lanes)
         elif count > state.limits.iterations:
             state.findings.interrupt(loop.position, f"the loop has not ended after {count - 1:,} iterations")
             state.fail(lanes)
             self.endless = True
-        elif loop in self._plan.polling and count % _POLLS_BEFORE_YIELDING == 0:
-            # In strict lock-step, the thread that they wait for would never run.
-            self._polling.append((head, lanes))
+        elif self._should_yield(loop, count):
+            self._stalls.poll(loop, head, lanes)
         else:
             self._schedule(head, lanes)
+
+    def _should_yield(self, loop: Loop, count: int) -> bool:
+        """In strict lock-step, the thread that a loop waits for would never run."""
+        if loop in self._plan.polling:
+            return count % _POLLS_BEFORE_YIELDING == 0
+        return bool(self._trips) and loop in self._plan.retrying and count % _RETRIES_BEFORE_YIELDING == 0
 
     def _leave(self, block: Block) -> None:
         state, end, lanes = self._state, block.terminator, self._state.lanes
@@ -161,12 +210,14 @@ class Scheduler:
         if loop is not None and source.label in loop.labels:
             self._send(plan.loop_end[loop], lanes)
         else:
-            self._enter_loop(edge.target)
+            self._enter_loop(edge.target, lanes)
             self._send(plan.start[edge.target], lanes)
 
-    def _enter_loop(self, label: str) -> None:
-        if label in self._plan.loop_at:
-            self._state.counters[self._plan.loop_at[label]] = 0
+    def _enter_loop(self, label: str, lanes: Vector) -> None:
+        if loop := self._plan.loop_at.get(label):
+            self._state.counters[loop] = 0
+            if self._trips:
+                self._trips[loop][lanes] = 0
 
     def _send(self, index: int, lanes: Vector) -> None:
         if self._has_meetings and self._plan.segments[index].leaving and not self._wave.leaving[lanes[0]]:

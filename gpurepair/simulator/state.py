@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpurepair.ir.flow import Loop
-from gpurepair.ir.nodes import Operand, Statement, Var
+from gpurepair.ir.nodes import Copy, Operand, Statement, Var
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect, DefectKind, Occurrence, Witness
+from gpurepair.simulator import dataflow
+from gpurepair.simulator.causal_races import CausalRaces
+from gpurepair.simulator.causality import Causality
 from gpurepair.simulator.fills import key_of
 from gpurepair.simulator.findings import Finding, Findings
 from gpurepair.simulator.observer import Iterations, Observer
@@ -17,6 +21,9 @@ from gpurepair.simulator.races import RaceCheck
 from gpurepair.simulator.registers import Registers
 from gpurepair.simulator.values import Vector, spread
 from gpurepair.simulator.wave import Wave
+
+MOST_CAUSAL_LANES = 1 << 14
+"""A vector clock has an entry for each."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,12 @@ class Limits:
     """How much of one array may be touched, beyond what the caller has passed."""
 
 
+def _suits_vector_clocks(plan: Plan, launch: Witness) -> bool:
+    blocks = math.prod(launch.grid) if launch.blocks is None else len(launch.blocks)
+    copies = any(isinstance(each, Copy) and each.mode == "group" for each in dataflow.statements(plan.kernel))
+    return blocks * math.prod(launch.block) <= MOST_CAUSAL_LANES and not (copies or plan.has_partial_barrier)
+
+
 class State:
     """It is the `Step` that observers are given."""
 
@@ -43,7 +56,14 @@ class State:
         self.limits = limits
         self.observers = observers
         self.findings = Findings()
-        self.races = RaceCheck(options, self.findings, plan.has_warp_barrier) if options.races else None
+        self.is_causal = plan.is_pipeline or (plan.has_flags and _suits_vector_clocks(plan, launch))
+        """Whether happens-before is kept in vector clocks, and not in the times of barriers."""
+        self.causal_races = CausalRaces(options, self.findings, plan) if options.races and self.is_causal else None
+        self.races = self.causal_races or (
+            RaceCheck(options, self.findings, plan.has_warp_barrier) if options.races else None
+        )
+        self.progress = 0
+        """It grows whenever something happens that a polling loop might be waiting for."""
         self.loops: tuple[Loop, ...] = ()
         self.counters: dict[Loop, int] = {}
         self.newly_halted = False
@@ -56,6 +76,10 @@ class State:
             self.races.begin(wave)
         for observer in self.observers:
             observer.began(wave)
+
+    @property
+    def causality(self) -> Causality | None:
+        return self.causal_races.causality if self.causal_races else None
 
     @property
     def lanes(self) -> Vector:

@@ -9,15 +9,19 @@ import numpy as np
 
 from gpurepair.ir import nodes
 from gpurepair.ir.nodes import Operand, Statement
-from gpurepair.ir.operations import LAUNCH, SPECIFICATION
+from gpurepair.ir.operations import ELECT, LAUNCH, SPECIFICATION
 from gpurepair.simulator import arithmetic, atomics, collectives
+from gpurepair.simulator.causality import Part
 from gpurepair.simulator.fills import mix, random_values
 from gpurepair.simulator.findings import Interruption
 from gpurepair.simulator.history import Role
+from gpurepair.simulator.layout import PEER_SHIFT
 from gpurepair.simulator.memory import READ, WRITE, Memory, Request
+from gpurepair.simulator.phases import Phases
+from gpurepair.simulator.queues import Queues
 from gpurepair.simulator.state import State
 from gpurepair.simulator.transfers import Transfers
-from gpurepair.simulator.values import UNSIGNED, constant, from_bytes, to_bytes, wrap
+from gpurepair.simulator.values import UNSIGNED, Vector, constant, from_bytes, to_bytes, wrap
 
 Action = Callable[[], None]
 
@@ -36,18 +40,27 @@ class Executor:
         self._state = state
         self._memory = memory
         self._registers = state.registers
-        transfers = Transfers(state, memory)
+        self._transfers = transfers = Transfers(state, memory)
+        self.phases = phases = Phases(state, memory)
+        self.queues = queues = Queues(state, memory, phases)
+        batches = queues if state.is_causal else transfers
         self._accesses: dict[type, Callable[[Any], None]] = {
             nodes.Load: self._load,
             nodes.Store: self._store,
             nodes.Atomic: self._atomic,
-            nodes.Copy: transfers.copy,
+            nodes.Copy: self._copy,
             nodes.Fill: transfers.fill,
             nodes.Touch: transfers.touch,
-            nodes.Wait: transfers.wait,
+            nodes.Wait: batches.wait,
+            nodes.BulkCopy: queues.bulk,
+            nodes.MatrixRead: queues.matrix,
+            nodes.Initialise: phases.initialise,
+            nodes.Arrive: phases.arrive,
+            nodes.Await: phases.test,
         }
         self._others: dict[type, Callable[[Any], None]] = {
-            nodes.Commit: transfers.commit,
+            nodes.Commit: batches.commit,
+            nodes.ProxyFence: self._proxy_fence,
             nodes.Havoc: self._havoc,
             nodes.Collective: self._collective,
             nodes.Claim: self._claim,
@@ -79,6 +92,10 @@ class Executor:
             return lambda: state.write(target, wrap(state.wave.built_in(op, state.lanes), target.type))
         if op in SPECIFICATION:
             return lambda: state.write(target, constant(op == "enabled", target.type))
+        if op == "peer":
+            return lambda: state.write(target, _in_peer(state.read(args[0]), state.read(args[1])))
+        if op == ELECT:
+            return lambda: state.write(target, constant(0, target.type))
         function = arithmetic.exact(op, target.type, tuple(arg.type for arg in args))
         if function is None:
             state.findings.guess(statement, f"the function '{op.partition('.')[2]}', which is not modelled")
@@ -112,6 +129,9 @@ class Executor:
         rows = parts[0] if len(parts) == 1 else np.hstack(parts)
         self._memory.write(self._request(statement, WRITE, statement.pointer, rows.shape[1]), rows)
 
+    def _copy(self, statement: nodes.Copy) -> None:
+        self._transfers.copy(statement, self.queues.recorder(Part.COPIES) if statement.mode == "async" else None)
+
     def _atomic(self, statement: nodes.Atomic) -> None:
         type_ = statement.target.type
         role = Role("atomic", writes=statement.op != "load", scope=statement.scope)
@@ -119,12 +139,18 @@ class Executor:
         result = constant(0, type_).repeat(len(request.lanes))
         for place in self._memory.places(request):
             self._memory.record(request, place)
+            if statement.ordering is not nodes.Ordering.RELAXED and self._state.races:
+                self._state.races.fence()
             cells = place.storage.view(place.unit)
             start = from_bytes(cells[place.cells].view(np.uint8).reshape(-1, type_.size), type_)
             args = [self._state.read(arg)[place.which] for arg in statement.args]
             firsts = place.cells[:: type_.size // place.unit]
             result[place.which], final = atomics.update(statement.op, type_, firsts, start, args)
             cells[place.cells] = np.ascontiguousarray(to_bytes(final, type_)).view(UNSIGNED[place.unit]).ravel()
+            self._state.progress += bool((final != start).any())
+            if (causality := self._state.causality) and self._state.plan.has_flags:
+                scope, ordering = statement.scope, statement.ordering
+                causality.atomic(place.storage, firsts * place.unit, place.lanes, scope, ordering, role.writes)
         self._registers[statement.target] = result
 
     def _havoc(self, statement: nodes.Havoc) -> None:
@@ -140,9 +166,15 @@ class Executor:
     def _collective(self, statement: nodes.Collective) -> None:
         self._registers[statement.target] = collectives.exchange(self._state, statement)
 
-    def _fence(self, _: nodes.Fence) -> None:
-        if self._state.races:
+    def _fence(self, statement: nodes.Fence) -> None:
+        if causality := self._state.causality:
+            causality.fence(self._state.lanes, statement.scope, statement.ordering)
+        elif self._state.races:
             self._state.races.fence()
+
+    def _proxy_fence(self, _: nodes.ProxyFence) -> None:
+        if causality := self._state.causality:
+            causality.proxy_fence(self._state.lanes)
 
     def _claim(self, statement: nodes.Claim) -> None:
         state, findings = self._state, self._state.findings
@@ -163,3 +195,8 @@ class Executor:
         message = _FAILURES[statement.kind] + (f": {statement.message}" if statement.message else "")
         state.report("assertion", message, statement, lanes[0], specification=statement.kind != "assert")
         state.fail(lanes, halt=False)
+
+
+def _in_peer(addresses: Vector, ranks: Vector) -> Vector:
+    tags = np.minimum(ranks, nodes.LARGEST_CLUSTER).astype(np.uint64) + np.uint64(1)
+    return np.asarray(addresses % (1 << PEER_SHIFT) | tags << PEER_SHIFT)

@@ -19,7 +19,7 @@ _LONGEST = 1 << 20
 _MOST_PIECES = 1 << 23
 
 
-class _Pieces:
+class Pieces:
     """The bytes that the active lanes move, as accesses of one width."""
 
     def __init__(self, state: State, statement: Statement, lengths: Vector) -> None:
@@ -54,25 +54,25 @@ class Transfers:
         self._memory = memory
         self._committed = np.zeros(state.wave.size, np.int64)
 
-    def copy(self, statement: nodes.Copy) -> None:
+    def copy(self, statement: nodes.Copy, recorder: Recorder | None = None) -> None:
         state = self._state
         lengths = state.read(statement.length)
         if statement.mode == "group":
             lengths = lengths * self._leaders(statement)
-        pieces = _Pieces(state, statement, lengths)
+        pieces = Pieces(state, statement, lengths)
         if len(pieces.owners):
-            recorder = self._recorder(statement)
+            recorder = recorder or self._recorder(statement)
             rows = self._memory.read(pieces.request(statement, READ, statement.source, recorder))
             self._memory.write(pieces.request(statement, WRITE, statement.destination, recorder), rows)
 
     def fill(self, statement: nodes.Fill) -> None:
-        pieces = _Pieces(self._state, statement, self._state.read(statement.length))
+        pieces = Pieces(self._state, statement, self._state.read(statement.length))
         if len(pieces.owners):
             rows = self._state.read(statement.byte).astype(np.uint8)[pieces.owners, None].repeat(pieces.width, axis=1)
             self._memory.write(pieces.request(statement, WRITE, statement.destination), rows)
 
     def touch(self, statement: nodes.Touch) -> None:
-        pieces = _Pieces(self._state, statement, self._state.read(statement.length))
+        pieces = Pieces(self._state, statement, self._state.read(statement.length))
         if not len(pieces.owners):
             return
         request = pieces.request(statement, WRITE if statement.writes else READ, statement.pointer)

@@ -21,8 +21,11 @@ def _coordinates(linear: Vector, size: Index) -> Vector:
 class Geometry:
     """Numbers the threads of a launch. Each block that runs takes `stride` numbers: whole warps, the last padded."""
 
-    def __init__(self, launch: Witness, warp_size: int, lock_step: int | None = None, copies: int = 1) -> None:
+    def __init__(
+        self, launch: Witness, warp_size: int, lock_step: int | None = None, copies: int = 1, cluster: Index = (1, 1, 1)
+    ) -> None:
         self.launch = launch
+        self._cluster, self.cluster_blocks = cluster, math.prod(cluster)
         self.warp_size = warp_size
         self.copies = copies
         self.threads = math.prod(launch.block)
@@ -30,12 +33,17 @@ class Geometry:
         self.sync_width = min(math.lcm(warp_size, lock_step or 1), padded)
         """Nothing but a block barrier orders lanes that lie in different spans of this width."""
         self.stride = -(-self.threads // self.sync_width) * self.sync_width
-        self._listed = None if launch.blocks is None else np.array(list(dict.fromkeys(launch.blocks)), np.int64)
-        self.blocks = math.prod(launch.grid) if self._listed is None else len(self._listed)
+        clusters = [tuple(np.array(block) // cluster) for block in launch.blocks or ()]
+        self._listed = None if launch.blocks is None else np.array(list(dict.fromkeys(clusters)), np.int64)
+        self.blocks = math.prod(launch.grid) if self._listed is None else len(self._listed) * self.cluster_blocks
 
     def block_indices(self, numbers: Vector) -> Vector:
-        """Rows x, y and z, for blocks numbered in the order in which they run."""
-        return _coordinates(numbers, self.launch.grid) if self._listed is None else self._listed[numbers].T
+        """Rows x, y and z, for blocks numbered in the order in which they run: cluster by cluster, and then by rank."""
+        clusters, ranks = np.divmod(numbers, self.cluster_blocks)
+        x, y, z = (size // part for size, part in zip(self.launch.grid, self._cluster, strict=True))
+        places = _coordinates(clusters, (x, y, z)) if self._listed is None else self._listed[clusters].T
+        indices: Vector = (places.T * self._cluster).T + _coordinates(ranks, self._cluster)
+        return indices
 
     def thread(self, number: int) -> Thread:
         block, local = divmod(int(number), self.stride)
@@ -43,8 +51,9 @@ class Geometry:
         i, j, k = self.block_indices(np.array(block % self.blocks)).tolist()
         return Thread((x, y, z), (i, j, k))
 
-    def waves(self, together: bool) -> Iterator[Wave]:
-        step = self.blocks if together or self.copies > 1 else max(WAVE_LANES // self.stride, 1)
+    def waves(self, together: bool, lanes: int = WAVE_LANES) -> Iterator[Wave]:
+        clusters = max(lanes // (self.stride * self.cluster_blocks), 1)
+        step = self.blocks if together or self.copies > 1 else clusters * self.cluster_blocks
         for first in range(0, self.blocks, step):
             yield Wave(self, first, min(step, self.blocks - first))
 

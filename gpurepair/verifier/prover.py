@@ -7,10 +7,11 @@ from dataclasses import replace
 
 from gpurepair.engine.inputs import Inputs
 from gpurepair.engine.policy import MODEST, THOROUGH, Unrolling
-from gpurepair.errors import UsageError
+from gpurepair.errors import UnsupportedError, UsageError
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import Dataflow
 from gpurepair.ir.launch import Launch
+from gpurepair.ir.operands import is_pipeline_step
 from gpurepair.ir.operations import AXES
 from gpurepair.options import CheckOptions
 from gpurepair.solvers.smt import Solver
@@ -71,6 +72,8 @@ class Prover:
 
     def attempt(self, inputs: Inputs, unrolling: Unrolling = MODEST, solver: Solver | None = None) -> Attempt:
         solver = solver or self.solver
+        if step := next(filter(is_pipeline_step, self.flow.statements), None):
+            raise UnsupportedError(f"{step.position}: cannot prove a kernel with split barriers or bulk copies")
         summary = summarise(self.flow, inputs, self.options, unrolling, solver, self._waits.watches)
         return Attempt(summary, self.options, solver, self._waits, self._excused)
 

@@ -122,7 +122,7 @@ class Races:
         ):
             return False
         if one.kind == other.kind == "atomic" and not self._strictness.atomics_conflict:
-            too_narrow = (Scope.WARP, Scope.BLOCK) if relation is Relation.OTHER_BLOCK else (Scope.WARP,)
+            too_narrow = (Scope.WARP, Scope.BLOCK, Scope.CLUSTER) if relation is Relation.OTHER_BLOCK else (Scope.WARP,)
             return one.scope in too_narrow or other.scope in too_narrow
         return True
 

@@ -45,8 +45,6 @@ INTEGERS = {
 
 OUT_OF_REACH = {
     "cg::this_cluster().sync();": "cluster",
-    "__shared__ cuda::barrier<cuda::thread_scope_block> b; init(&b, 1); b.arrive_and_wait();": "mbarrier",
-    "__barrier_sync(1);": "named barrier",
     "*(int *)malloc(4) = 1;": "allocation",
     "halves<<<1, 1>>>(nullptr);": "launch",
     "cg::tiled_partition<64>(cg::this_thread_block()).sync();": "several warps",

@@ -43,6 +43,18 @@ kernel "k<int, 2>" {:symbol "_Z1k"} {:required_block 8, 4, 1} {:assumptions "one
   barrier block {:spaces};
   fence grid;
   site 7;
+  atomic cluster %seen: i32 := load(@a) {:ordering "acquire"};
+  initialise (@"s[0]", 1:i32);
+  %far: ptr := peer(@"s[0]", 1:i32);
+  arrive mbarrier %token: i64 := (%far, 1:i32) {:bytes 16:i32} {:scope "cluster"};
+  arrive named (1:i32, 64:i32);
+  await mbarrier %over: i1 := (@"s[0]") {:phase %t} {:by_parity true};
+  await cluster (0:i32);
+  bulk (@"s[0]", @a, 16:i32, %t, 0:i32) {:barrier %far};
+  matrix (@"s[0]", %token) {:rows 8} {:transposed true};
+  proxy_fence {:spaces "shared"};
+  commit {:queue "bulk"};
+  wait {:queue "bulk"} {:reads_only true};
   collective warp %v: f32 := shuffle.xor(%x, 1:i32, 32:i32) {:mask %t};
   %r: f32 := "function.odd name"(%v, %t);
   goto ^head(0:i32);

@@ -169,12 +169,11 @@ def test_threads_that_met_at_different_barriers_run_together_again(kernels):
     assert (run.arrays["out"] == np.where(partner < 16, partner, -partner)).all()
 
 
-def test_a_spin_lock_ends_and_its_races_are_not_confirmed(kernels):
+def test_a_spin_lock_ends_and_orders_what_it_guards(kernels):
     run = simulate(kernels["locked"], launch(8, 2, fill="zero"))
     assert run.arrays["count"].tolist() == [16]
     assert not run.interruptions
-    assert run.defects
-    assert all("lock-free" in defect.approximation for defect in run.defects)
+    assert not run.defects
 
 
 def test_a_fill_depends_on_the_seed_and_not_on_the_accesses(kernels):

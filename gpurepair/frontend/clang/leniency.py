@@ -15,9 +15,10 @@ _SPACED_CHEVRONS = rb"(?<!operator)(?<!operator )< *< *<|> *> *>(?= *\()"
 
 _CLASH = re.compile("redefinition|cannot (be )?overload|conflicts with|different language linkage|follows non-static")
 
+_DECLARATOR = rb"(\w+)\s*((?:\[[^;\]]+\]\s*)*)"
 _SHARED_OBJECT = re.compile(
     rb"(?:static\s+)?__shared__\s+(?!::__gpurepair)(?:(?:alignas|__align__)\(\w+\)\s+)?"
-    rb"((?:[^;,=<]|<[^;]*>)+?)\b(\w+)\s*((?:\[[^;\]]+\]\s*)*);"
+    rb"((?:[^;,=<]|<[^;]*>)+?)\b(%b(?:,\s*%b)*);" % (_DECLARATOR, _DECLARATOR)
 )
 
 
@@ -31,9 +32,9 @@ def _escaped(assembly: bytes) -> bytes:
 
 def _unconstructed(declaration: re.Match[bytes]) -> bytes:
     """nvcc only warns that it does not run the constructor. Inside a lambda, the variable can keep its name."""
-    type, name, extents = declaration.groups()
-    room = b"__shared__ ::__gpurepair::unconstructed<%b%b> %b;" % (type, extents, name)
-    return b"auto &%b = [&]() -> auto & { %b return %b.value; }();" % (name, room, name)
+    room = b"auto &%b = [&]() -> auto & { __shared__ ::__gpurepair::unconstructed<%b%b> %b; return %b.value; }();"
+    declarators = re.findall(_DECLARATOR, declaration[2])
+    return b" ".join(room % (name, declaration[1], extents, name, name) for name, extents in declarators)
 
 
 # Clang's complaint, the text that causes it, and the cure.

@@ -76,6 +76,8 @@ class Context:
     """For the pointers that `__gpurepair_scoped` gave, the scope of the atomic operation on them."""
     ptx_registers: dict[str, PtxRegister] = field(default_factory=dict)
     ptx_depth: int = 0
+    cluster: tuple[int, int, int] | None = None
+    """The kernel's, if it or the user gives one."""
     in_loop: bool = False
     events: int = 0
     _array_names: Names = field(default_factory=Names)

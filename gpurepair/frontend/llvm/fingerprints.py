@@ -39,9 +39,8 @@ def fingerprints(module: Module) -> dict[str, bytes]:
                     numbers[other] = len(reached)
                     reached.append(other)
             label = name if name[0] == "@" and "private" not in module.global_lines.get(name, "")[:8] else ""
-            digest.update(
-                own + repr((label, module.annotations.get(name), [numbers[each] for each in references])).encode()
-            )
+            notes = module.annotations.get(name), module.clusters.get(name)
+            digest.update(own + repr((label, notes, [numbers[each] for each in references])).encode())
         return digest.digest()
 
     return {each.symbol: fingerprint(each.name) for each in module.functions.values() if each.is_kernel and each.body}

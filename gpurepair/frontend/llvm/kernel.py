@@ -13,6 +13,7 @@ from gpurepair.frontend.llvm.assertions import claim_assertions
 from gpurepair.frontend.llvm.body import Body, evaluate
 from gpurepair.frontend.llvm.context import Context
 from gpurepair.frontend.llvm.debug import DebugInfo
+from gpurepair.frontend.llvm.descriptors import bind_operands
 from gpurepair.frontend.llvm.fingerprints import fingerprints
 from gpurepair.frontend.llvm.foreign import normalise
 from gpurepair.frontend.llvm.loops import close_loops
@@ -24,6 +25,7 @@ from gpurepair.frontend.llvm.provenance import recover_pointers
 from gpurepair.frontend.llvm.strays import release_strays
 from gpurepair.frontend.llvm.tidy import tidy
 from gpurepair.frontend.llvm.vectors import merge_accesses
+from gpurepair.frontend.llvm.waits import fold_wait_loops, with_atomic_flags
 from gpurepair.ir.nodes import I8, Address, Block, Kernel, Parameter, Position, Unmodelled
 from gpurepair.ir.operands import operands_of, targets_of
 from gpurepair.options import CompileOptions, Language
@@ -84,9 +86,8 @@ def _lower_all(
             position = debug.declared_at(subprogram) or Position(path, _line_of(function, ir_text), 0, name)
             outline = _outline(function, module, name, position, options)
             outline = replace(outline, language="opencl" if is_opencl else "cuda")
-            kernels[function.symbol] = _lower(
-                outline, function, Context(module, debug, options, evaluate), deadline.afresh()
-            )
+            context = Context(module, debug, options, evaluate, cluster=_cluster(function, module) or options.cluster)
+            kernels[function.symbol] = _lower(outline, function, context, deadline.afresh())
     return kernels
 
 
@@ -114,6 +115,12 @@ def _outline(function: Function, module: Module, name: str, position: Position, 
     )
 
 
+def _cluster(function: Function, module: Module) -> tuple[int, int, int] | None:
+    sizes = module.clusters.get(function.name) or _numbers(function.attributes.get("nvvm.cluster_dim", ""))
+    x, y, z, *_ = [*sizes, 1, 1, 1]
+    return (x, y, z) if sizes and x * y * z else None
+
+
 def _numbers(text: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", text)]
 
@@ -134,11 +141,12 @@ def _lower(outline: Kernel, function: Function, context: Context, deadline: Dead
     try:
         blocks = claim_assertions(tidy(build.blocks()), build)
         blocks = recover_pointers(forward_private(blocks, context.arrays), build)
+        blocks = bind_operands(fold_wait_loops(blocks), context, parameters)
         blocks = merge_accesses(release_strays(blocks, context.arrays, context.options.pointer_bits))
         blocks = close_loops(replace(outline, blocks=tuple(blocks)), build, body.names)
     except UnsupportedError as error:
         return Unmodelled(outline.name, outline.position, error)
-    return _assemble(outline, context, parameters, blocks, body.names)
+    return with_atomic_flags(_assemble(outline, context, parameters, blocks, body.names))
 
 
 def _is_padding(parameter: Parameter) -> bool:
@@ -165,6 +173,7 @@ def _assemble(
             if array.name in used
         ),
         blocks=tuple(blocks),
+        cluster=context.cluster or (1, 1, 1),
         assumptions=(*context.assumptions, *map(_BIT_FIELDS.format, context.debug.split_bit_fields)),
         warnings=tuple(context.warnings),
         names={variable: name for variable, name in names.items() if variable in defined},

@@ -22,6 +22,7 @@ from gpurepair.ir.nodes import (
     Fill,
     Load,
     Operand,
+    Ordering,
     Scope,
     Space,
     Store,
@@ -33,7 +34,7 @@ _MAX_PIECEWISE_BYTES = 4096
 _ATOMICS = {name: name for name in ("add", "sub", "and", "nand", "or", "xor", "umin", "umax", "fadd", "fsub")}
 _ATOMICS |= {"xchg": "exchange", "min": "smin", "max": "smax", "uinc_wrap": "inc", "udec_wrap": "dec"}
 _ATOMICS |= {"fmin": "fmin", "fmax": "fmax"}
-_SCOPES = {"block": Scope.BLOCK, "workgroup": Scope.BLOCK, "wavefront": Scope.WARP}
+_SCOPES = {"block": Scope.BLOCK, "workgroup": Scope.BLOCK, "wavefront": Scope.WARP, "cluster": Scope.CLUSTER}
 _SCOPES |= dict.fromkeys(("", "device", "agent", "system", "one"), Scope.GRID)
 
 
@@ -54,7 +55,7 @@ def _align_at(align: int, offset: int) -> int:
     return min(align, offset & -offset) if offset else align
 
 
-def read(context: Context, pointer: Operand, leaves: Sequence[Leaf], align: int) -> Values:
+def read(context: Context, pointer: Operand, leaves: Sequence[Leaf], align: int, volatile: bool = False) -> Values:
     build = context.build
     base, start = split_offset(pointer, build.definitions)
     if base == UNSET_MEMORY:
@@ -70,7 +71,8 @@ def read(context: Context, pointer: Operand, leaves: Sequence[Leaf], align: int)
     targets = tuple(build.variable(_stored_type(leaf)) for leaf in leaves)
     for run in _runs(leaves):
         offset = leaves[run.start].offset
-        build.emit(Load(targets[run], build.offset(pointer, offset), build.position, _align_at(align, offset)))
+        place = build.offset(pointer, offset)
+        build.emit(Load(targets[run], place, build.position, _align_at(align, offset), volatile=volatile))
     return tuple(build.resize(target, leaf.type) for target, leaf in zip(targets, leaves, strict=True))
 
 
@@ -86,12 +88,16 @@ def _fixed_addresses(context: Context, array: str, start: int, leaves: Sequence[
     return tuple(values[places[leaf]] for leaf in leaves)
 
 
-def write(context: Context, pointer: Operand, leaves: Sequence[Leaf], values: Values, align: int) -> None:
+def write(
+    context: Context, pointer: Operand, leaves: Sequence[Leaf], values: Values, align: int, volatile: bool = False
+) -> None:
     build = context.build
     stored = tuple(build.resize(value, _stored_type(leaf)) for value, leaf in zip(values, leaves, strict=True))
     for run in _runs(leaves):
         offset = leaves[run.start].offset
-        build.emit(Store(build.offset(pointer, offset), stored[run], build.position, _align_at(align, offset)))
+        build.emit(
+            Store(build.offset(pointer, offset), stored[run], build.position, _align_at(align, offset), volatile)
+        )
 
 
 def copy(context: Context, destination: Operand, source: Operand, length: Operand, align: int) -> None:
@@ -143,10 +149,18 @@ def fill(context: Context, destination: Operand, byte: Operand, length: Operand,
         build.emit(Fill(destination, build.resize(byte, I8), build.length(length), build.position, align))
 
 
-def atomic(context: Context, op: str, pointer: Operand, args: Values, type: Type, scope: Scope) -> Operand:
+def atomic(
+    context: Context,
+    op: str,
+    pointer: Operand,
+    args: Values,
+    type: Type,
+    scope: Scope,
+    ordering: Ordering = Ordering.RELAXED,
+) -> Operand:
     build = context.build
     target = build.variable(type)
-    build.emit(Atomic(target, op, pointer, args, scope, build.position))
+    build.emit(Atomic(target, op, pointer, args, scope, build.position, ordering))
     return target
 
 
@@ -163,13 +177,11 @@ def _atomic_each(context: Context, instruction: Instruction, op: str, type: Llvm
     if type.is_wide:
         raise UnsupportedError(f"an atomic operation on {type.bits} bits")
     scope = context.scopes.get(pointer) or _scope(instruction)
-    if instruction.ordered:
-        build.emit(Fence(scope, build.position))
     results = []
     for index, leaf in enumerate(type.leaves):
         stored = _stored_type(leaf)
         operands = tuple(build.resize(arg[index], stored) for arg in args)
-        old = atomic(context, op, build.offset(pointer, leaf.offset), operands, stored, scope)
+        old = atomic(context, op, build.offset(pointer, leaf.offset), operands, stored, scope, instruction.ordering)
         results.append(build.resize(old, leaf.type))
     return tuple(results)
 
@@ -184,7 +196,9 @@ def load(context: Context, instruction: Instruction) -> Values:
     if "atomic" in instruction.words:
         return _atomic_each(context, instruction, "load", instruction.type)
     pointer = context.scalar(instruction.operands[0])
-    return read(context, pointer, _leaves_in_memory(instruction.type), instruction.align)
+    return read(
+        context, pointer, _leaves_in_memory(instruction.type), instruction.align, "volatile" in instruction.words
+    )
 
 
 def store(context: Context, instruction: Instruction) -> Values:
@@ -192,7 +206,8 @@ def store(context: Context, instruction: Instruction) -> Values:
     if "atomic" in instruction.words:
         _atomic_each(context, instruction, "exchange", value.type, context.lower(value))
     else:
-        write(context, context.scalar(pointer), _leaves_in_memory(value.type), context.lower(value), instruction.align)
+        leaves, volatile = _leaves_in_memory(value.type), "volatile" in instruction.words
+        write(context, context.scalar(pointer), leaves, context.lower(value), instruction.align, volatile)
     return ()
 
 
@@ -210,7 +225,8 @@ def compare_exchange(context: Context, instruction: Instruction) -> Values:
 
 
 def fence(context: Context, instruction: Instruction) -> Values:
-    context.build.emit(Fence(_SCOPES.get(instruction.scope, Scope.GRID), context.build.position))
+    scope = _SCOPES.get(instruction.scope.partition("-")[0], Scope.WARP)
+    context.build.emit(Fence(scope, context.build.position, instruction.ordering))
     return ()
 
 

@@ -19,6 +19,7 @@ _METADATA = re.compile(r"\n(![\w.]+) = (?:distinct )?(.*)")
 _STRING_ATTRIBUTE = re.compile(r'"([^"]*)"(?:="([^"]*)")?')
 _LABEL = re.compile(rf"\n({NAME}):.*")
 _CONTINUATION = re.compile(r"\n(?:    +(?=[^# ])|  (?=\]))")
+_CLUSTER = "gpurepair.cluster"
 _KERNEL_CONVENTIONS = {"ptx_kernel", "spir_kernel", "amdgpu_kernel"}
 
 
@@ -156,13 +157,27 @@ class Module:
         return unescape(value.text).split(b"\0")[0].decode(errors="replace") if value.text[0] == "c" else ""
 
     @cached_property
+    def _annotation_rows(self) -> list[tuple[str, str, str]]:
+        """What is annotated, the text, and the global that holds any further arguments."""
+        name = "@llvm.global.annotations"
+        table = self.variable(name).initializer if name in self.global_lines else None
+        rows = [[without_casts(item).text for item in row.items] for row in (table.items if table else ())]
+        return [(row[0], self.string(row[1]) or "", row[-1]) for row in rows]
+
+    @cached_property
     def annotations(self) -> dict[str, str]:
         """The `annotate` attributes of functions and global variables."""
-        if "@llvm.global.annotations" not in self.global_lines:
-            return {}
-        table = self.variable("@llvm.global.annotations").initializer
-        rows = [[without_casts(item).text for item in row.items[:2]] for row in (table.items if table else ())]
-        return {subject: self.string(text) or "" for subject, text in rows}
+        return {subject: text for subject, text, _ in self._annotation_rows if text != _CLUSTER}
+
+    @cached_property
+    def clusters(self) -> dict[str, list[int]]:
+        """The arguments of each kernel's `__cluster_dims__`, which our header makes an annotation."""
+        lists = {
+            subject: self.global_lines.get(name, "")
+            for subject, text, name in self._annotation_rows
+            if text == _CLUSTER
+        }
+        return {subject: list(map(int, re.findall(r"\bi\d+ (\d+)", line))) for subject, line in lists.items()}
 
 
 def without_casts(value: Value) -> Value:

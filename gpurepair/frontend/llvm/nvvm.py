@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from gpurepair.errors import UnsupportedError
-from gpurepair.frontend.llvm import memory, warps
+from gpurepair.frontend.llvm import clusters, memory, signals, warps
 from gpurepair.frontend.llvm.builder import Builder, Values
 from gpurepair.frontend.llvm.builtins import trap
 from gpurepair.frontend.llvm.context import Context
@@ -20,7 +20,7 @@ from gpurepair.ir.nodes import (
     Commit,
     Const,
     Copy,
-    Fence,
+    Initialise,
     Operand,
     Return,
     Scope,
@@ -33,10 +33,9 @@ from gpurepair.ir.nodes import (
 _LAUNCH = {"tid": "thread", "ntid": "block_dim", "ctaid": "block", "nctaid": "grid_dim"}
 _SPACES = {"global": Space.GLOBAL, "shared": Space.SHARED, "const": Space.CONSTANT, "local": Space.PRIVATE}
 _OUT_OF_REACH = {
-    r"mbarrier": "an mbarrier",
-    r"cluster|mapa|getctarank": "a thread block cluster",
-    r"bulk|tensormap": "a bulk (TMA) copy",
-    r"wgmma|tcgen05": "an asynchronous warpgroup matrix operation",
+    r"tcgen05": "an operation on tensor memory",
+    r"tensormap\.(replace|cp_fenceproxy)": "a change to a tensor map",
+    r"clusterlaunchcontrol": "the cancelling of a cluster's launch",
 }
 _PURE = (
     r"(add|sub|mul|div|rcp|sqrt|rsqrt|fma|fmin|fmax|fabs|abs|neg|ex2|lg2|sin|cos|tanh|floor|ceil|round|trunc|saturate"
@@ -53,7 +52,8 @@ def refuse_out_of_reach(name: str) -> None:
 def special_register(context: Context, name: str, type: Type) -> Operand:
     build = context.build
     register, _, axis = name.partition(".")
-    refuse_out_of_reach(name)
+    if "cluster" in name:
+        return clusters.special_register(context, name, type)
     if register in _LAUNCH:
         return build.op(f"{_LAUNCH[register]}.{axis}", type) if axis != "w" else Const(0, type)
     if register == "laneid":
@@ -72,9 +72,10 @@ def special_register(context: Context, name: str, type: Type) -> Operand:
 
 
 def block_barrier(context: Context, number: Operand, count: Operand | None = None) -> None:
-    if count is not None or number != Const(0, number.type):
-        raise UnsupportedError("a named barrier")
-    context.build.emit(Barrier(Scope.BLOCK, position=context.build.position))
+    if count is None and number == Const(0, number.type):
+        context.build.emit(Barrier(Scope.BLOCK, position=context.build.position))
+    else:
+        signals.named_barrier(context, number, count, waits=True)
 
 
 def _matrix_product(call: Call) -> Values:
@@ -114,12 +115,14 @@ def _matrix_access(call: Call, found: re.Match[str]) -> Values:
 def is_in_space(context: Context, pointer: Operand, space: str) -> Operand:
     """`space` is PTX's name. A constant that the front end made is in global memory on the GPU."""
     array = context.array_of(pointer)
-    if array is None or array.immutable:
+    if array is None or array.immutable or space.startswith("param"):
         return context.build.op(f"function.isspacep.{space}", BOOL, pointer)
     return Const(int(array.space == _SPACES.get(space.partition("::")[0])), BOOL)
 
 
 def reducing_barrier(context: Context, op: str, number: Operand, predicate: Operand) -> Operand:
+    if number != Const(0, number.type):
+        raise UnsupportedError("a reduction at a named barrier")
     block_barrier(context, number)
     if op == "popc":
         return collective(context, "reduce.add", I32, Scope.BLOCK, None, context.build.resize(predicate, I32))
@@ -156,8 +159,33 @@ def _barrier(call: Call, found: re.Match[str]) -> Values:
     return ()
 
 
-def _named_barrier(call: Call, found: re.Match[str]) -> Values:
-    raise UnsupportedError("a named barrier")
+def _named_arrival(call: Call, found: re.Match[str]) -> Values:
+    signals.named_barrier(call.context, call.args[0], call.args[1], waits=False)
+    return ()
+
+
+def _cluster_barrier(call: Call, found: re.Match[str]) -> Values:
+    clusters.barrier(call.context, waits=found[1] == "wait", relaxed=bool(found[2]))
+    return ()
+
+
+def _mbarrier(call: Call, found: re.Match[str]) -> Values:
+    """Those of `cuda_awbarrier_primitives.h`. The other headers write PTX."""
+    context, pointer = call.context, call.args[0]
+    if found[1] == "init":
+        call.build.emit(Initialise(pointer, call.args[1], call.build.position))
+    elif found[1] == "inval":
+        signals.invalidate(context, pointer)
+    elif found[1] == "test.wait":
+        return (signals.test(context, pointer, call.args[1], by_parity=False),)
+    else:
+        return (signals.arrive(context, pointer, call.args[1] if len(call.args) > 1 else Const(1, I32)),)
+    return ()
+
+
+def _copies_arrive(call: Call, found: re.Match[str]) -> Values:
+    signals.arrive_after_copies(call.context, call.args[0], counts=bool(found[1]))
+    return ()
 
 
 def _warp_barrier(call: Call, found: re.Match[str]) -> Values:
@@ -171,7 +199,7 @@ def _shuffle(call: Call, found: re.Match[str]) -> Values:
 
 
 def _fence(call: Call, found: re.Match[str]) -> Values:
-    call.build.emit(Fence(Scope.BLOCK if ".cta" in call.name else Scope.GRID, call.build.position))
+    signals.fence(call.context, call.name.split("."))
     return ()
 
 
@@ -216,7 +244,11 @@ _RULES: dict[str, Callable[[Call, re.Match[str]], Values]] = {
     r"read\.ptx\.sreg\.(.*)": lambda c, m: (special_register(c.context, m[1], c.types[0]),),
     r"barrier\.cta\.sync(?:\.aligned)?\.(all|count)": _barrier,
     r"barrier\.cta\.red\.(\w+)(?:\.aligned)?\.all": lambda c, m: (reducing_barrier(c.context, m[1], *c.args),),
-    r"barrier\.cta": _named_barrier,
+    r"barrier\.cta\.arrive": _named_arrival,
+    r"barrier\.cluster\.(arrive|wait)(\.relaxed)?": _cluster_barrier,
+    r"mbarrier\.(init|inval|test\.wait|arrive|arrive\.noComplete)(\.shared)?$": _mbarrier,
+    r"cp\.async\.mbarrier\.arrive(\.noinc)?": _copies_arrive,
+    r"mapa": lambda c, m: (clusters.peer(c.context, *c.args),),
     r"bar\.warp\.sync": _warp_barrier,
     r"shfl\.(sync\.)?(\w+)": _shuffle,
     r"vote\.(\w+)\.sync": lambda c, m: (warps.vote(c.context, m[1], c.args[0], c.args[1]),),
@@ -245,8 +277,7 @@ _RULES: dict[str, Callable[[Call, re.Match[str]], Values]] = {
 
 def lower_nvvm(call: Call) -> Values:
     """The call's name comes without `llvm.nvvm.`."""
-    if not call.name.startswith("read."):
-        refuse_out_of_reach(call.name)
+    refuse_out_of_reach(call.name)
     for pattern, rule in _RULES.items():
         if found := re.match(pattern, call.name):
             return rule(call, found)

@@ -27,6 +27,8 @@ _BODIES = {
     rf"{_GROUPS}L?18get_grid_workspaceE": "ret ptr inttoptr (i64 8 to ptr)",
     # On a thread's own memory libcu++ makes an atomic a plain access. Both mean the same there.
     r"_ZN4cuda3std\w*15__cuda_is_localE": "ret i1 false",
+    # The last thread to leave a shared pipeline invalidates its barriers, by a protocol of the library's own.
+    r"_ZN4cuda3__\d8pipelineIL\w*12thread_scopeE2EED[12]E": "ret void",
     # It would get the instruction of a block's atomic, which promises more than the program asked for.
     r"_ZN4cuda3__\d10atomic_refI\w*12thread_scopeE10E": f"call void @{NARROW_ATOMIC}()\n  unreachable",
 }

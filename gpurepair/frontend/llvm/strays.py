@@ -167,7 +167,7 @@ class _Kinds:
         op, target, args = step.op, step.target, step.args
         if op == "select":
             return self._meet(target, args[1:])
-        if op == "offset":
+        if op in ("offset", "peer"):
             return self.of(args[0])
         kinds = [self.of(arg) for arg in args]
         near = [kind for kind in kinds if isinstance(kind, _Near)]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from gpurepair.frontend.llvm.types import FLOATS, VOID, Layout, LlvmType
+from gpurepair.ir.nodes import Ordering
 
 _Item = TypeVar("_Item")
 
@@ -66,8 +67,8 @@ class Instruction:
     indices: tuple[int, ...] = ()
     align: int = 1
     scope: str = ""
-    ordered: bool = False
-    """Whether an atomic operation acquires or releases."""
+    ordering: Ordering = Ordering.RELAXED
+    """Of an atomic operation. For a compare-and-swap, that of its success."""
 
 
 class TypeTable:
@@ -239,7 +240,8 @@ class Line:
         if opcode in _MEMORY:
             instruction.align = int(self.after("align") or 1)
             instruction.scope = self.after("syncscope", 2).strip('"')
-            instruction.ordered = not _ACQUIRE_RELEASE.isdisjoint(self.tokens)
+            named = next((token for token in self.tokens if token in _ACQUIRE_RELEASE), None)
+            instruction.ordering = _ACQUIRE_RELEASE[named] if named else Ordering.RELAXED
         if read := _READERS.get(opcode):
             instruction.words = self.words()
             read(self, instruction)
@@ -301,7 +303,7 @@ class Line:
 
 
 _MEMORY = {"load", "store", "atomicrmw", "cmpxchg", "fence", "alloca"}
-_ACQUIRE_RELEASE = {"acquire", "release", "acq_rel", "seq_cst"}
+_ACQUIRE_RELEASE = {name: Ordering(name) for name in ("acquire", "release", "acq_rel")} | {"seq_cst": Ordering.BOTH}
 _ORDERINGS = {"syncscope", "unordered", "monotonic", *_ACQUIRE_RELEASE}
 _PLAIN = "store atomicrmw cmpxchg select fneg freeze br switch ret extractvalue insertvalue"
 _READERS: dict[str, Callable[[Line, Instruction], None]] = {

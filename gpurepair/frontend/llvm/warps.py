@@ -11,7 +11,7 @@ from gpurepair.frontend.llvm.context import Context
 from gpurepair.frontend.llvm.folding import constant
 from gpurepair.frontend.llvm.intrinsics import collective, lanes
 from gpurepair.ir.nodes import ALL_SPACES, BOOL, I32, I64, Barrier, Const, Operand, Scope, Space, Type
-from gpurepair.ir.operations import FUNCTION_PREFIX
+from gpurepair.ir.operations import ELECT
 
 _WARP = 32
 _ALL = constant(-1, I32)
@@ -66,7 +66,7 @@ def elect(context: Context, mask: Operand) -> Values:
     """The leader's lane, and whether that is this one. The same lanes always elect the same leader, but any."""
     build = context.build
     meet(context, mask)
-    choice = build.binary("and", build.op(f"{FUNCTION_PREFIX}elect", I32, mask), _WARP - 1)
+    choice = build.binary("and", build.op(ELECT, I32, mask), _WARP - 1)
     if mask != _ALL:
         is_member = build.truth(build.binary("and", build.binary("lshr", mask, choice), 1))
         choice = build.select(is_member, choice, build.op("cttz", I32, mask))

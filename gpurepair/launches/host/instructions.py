@@ -123,7 +123,7 @@ class Evaluator:
         if address.text in frame.body.unchanged_parameters:
             return frame.registers[address.text]
         # The guard of a static variable orders only the writing of that variable.
-        if instruction.ordered and not address.text.startswith("@_ZGV"):
+        if instruction.ordering != "relaxed" and not address.text.startswith("@_ZGV"):
             self._memory.unsettle_shared(state)
         value: Value = self._memory.load(state, pointer := self.term(frame, address), type_.size)
         if instruction.words and any(region.sharing for region in self._unknowns.regions_of(pointer)):

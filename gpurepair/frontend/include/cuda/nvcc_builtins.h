@@ -14,12 +14,16 @@
 #define __nv_is_extended_host_device_lambda_closure_type(...) false
 #define __nv_is_extended_device_lambda_with_preserved_return_type(...) false
 
-/* Clang ignores the first attribute, which would leave the variable on the host, and accepts the second only for
- * sm_90. What a cluster does is refused where it is used. */
+/* Clang ignores the first attribute, which would leave the variable on the host, and leaves no trace of the second
+ * in NVPTX's IR. */
 #undef __managed__
 #define __managed__ __device__
 #undef __cluster_dims__
+#ifdef __CUDA_ARCH__
+#define __cluster_dims__(...) __attribute__((annotate("gpurepair.cluster" __VA_OPT__(, ) __VA_ARGS__)))
+#else
 #define __cluster_dims__(...)
+#endif
 
 #define __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
 /* NVIDIA's loads and stores with cache hints. The header's other functions are clang's already. */
@@ -81,14 +85,23 @@ enum {
   template <class _T>                                                                                \
   _GR_DEVICE auto __nv_atomic_##name(_T *cell, __gpurepair::exactly<_T> value, int order,            \
                                      int scope = __NV_THREAD_SCOPE_SYSTEM) {                         \
-    return __atomic_##name(_GR_NV_CELL, value, __ATOMIC_SEQ_CST);                                    \
+    return __atomic_##name(_GR_NV_CELL, value, order);                                               \
   }
 _GR_NV_ATOMIC(fetch_add) _GR_NV_ATOMIC(fetch_sub) _GR_NV_ATOMIC(fetch_and) _GR_NV_ATOMIC(fetch_or)
 _GR_NV_ATOMIC(fetch_xor) _GR_NV_ATOMIC(fetch_min) _GR_NV_ATOMIC(fetch_max) _GR_NV_ATOMIC(exchange_n)
 _GR_NV_ATOMIC(store_n)
 template <class _T> _GR_DEVICE _T __nv_atomic_load_n(_T *cell, int order, int scope = __NV_THREAD_SCOPE_SYSTEM) {
-  return __atomic_load_n(_GR_NV_CELL, __ATOMIC_SEQ_CST);
+  return __atomic_load_n(_GR_NV_CELL, order);
 }
-_GR_DEVICE void __nv_atomic_thread_fence(int order, int scope = __NV_THREAD_SCOPE_SYSTEM) { __threadfence(); }
+_GR_DEVICE void __nv_atomic_thread_fence(int order, int scope = __NV_THREAD_SCOPE_SYSTEM) {
+  if (order == __NV_ATOMIC_RELAXED || scope == __NV_THREAD_SCOPE_THREAD) return;
+  if (scope < __NV_THREAD_SCOPE_DEVICE) {
+    if (order <= __NV_ATOMIC_ACQUIRE) asm volatile("fence.acquire.cta;");
+    else if (order == __NV_ATOMIC_RELEASE) asm volatile("fence.release.cta;");
+    else __threadfence_block();
+  } else {
+    __atomic_thread_fence(order);
+  }
+}
 
 #endif

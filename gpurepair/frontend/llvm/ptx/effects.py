@@ -5,29 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gpurepair.errors import UnsupportedError
-from gpurepair.frontend.llvm import memory, nvvm, warps
+from gpurepair.frontend.llvm import clusters, memory, nvvm, signals, warps
 from gpurepair.frontend.llvm.builder import Values
 from gpurepair.frontend.llvm.folding import bytes_constant
+from gpurepair.frontend.llvm.ptx import asynchronous
 from gpurepair.frontend.llvm.ptx.machine import PACKED, Step, names_in
 from gpurepair.frontend.llvm.types import Leaf
-from gpurepair.ir.nodes import BOOL, I32, I64, PTR, Claim, Commit, Const, Fence, Operand, Return, Scope, Touch, Wait
+from gpurepair.ir.nodes import BOOL, I32, I64, PTR, Claim, Commit, Const, Operand, Ordering, Return, Scope, Touch, Wait
 from gpurepair.ir.operations import ATOMICS, COLLECTIVES
 
 _STRONG = ("relaxed", "acquire", "release", "acq_rel")
 _MATRIX_ROW_BYTES, _MATRIX_ROWS = 16, 8
 _SURFACE_AXES = {"x": (1, 1 << 22), "y": (1 << 22, 1 << 17), "z": (1 << 39, 0)}
 """The bytes from one coordinate to the next, and how many there can be."""
-
-
-def _scope(step: Step) -> Scope:
-    return Scope.BLOCK if "cta" in step.modifiers else Scope.GRID
-
-
-def _literal(step: Step, index: int) -> int:
-    value = step.source(index, I32)
-    if not isinstance(value, Const):
-        raise step.unsupported()
-    return value.bits
 
 
 def _leaves(step: Step, count: int) -> list[Leaf]:
@@ -39,11 +29,12 @@ def _atomics(step: Step, op: str, pointer: Operand, count: int, *args: Values) -
     build, lane = step.build, PACKED.get(step.type_names[-1], step.type)
     lanes = [lane] * (count * step.type.bits // lane.bits)
     split = [build.regroup(arg, lanes) for arg in args]
-    if step.choice("acquire", "release", "acq_rel"):
-        build.emit(Fence(_scope(step), build.position))
+    scope, ordering = step.scope(Scope.GRID), step.ordering(Ordering.RELAXED)
+    if step.opcode == "red":  # its read forms no acquire pattern
+        ordering = Ordering.RELEASE if ordering.releases else Ordering.RELAXED
     old = [
         memory.atomic(
-            step.context, op, build.offset(pointer, i * lane.size), tuple(a[i] for a in split), lane, _scope(step)
+            step.context, op, build.offset(pointer, i * lane.size), tuple(a[i] for a in split), lane, scope, ordering
         )
         for i in range(len(lanes))
     ]
@@ -57,7 +48,9 @@ def _load(step: Step) -> None:
     if step.choice(*_STRONG):
         values = _atomics(step, "load", pointer, count)
     else:
-        values = memory.read(step.context, pointer, _leaves(step, count), count * step.type.size)
+        values = memory.read(
+            step.context, pointer, _leaves(step, count), count * step.type.size, "volatile" in step.modifiers
+        )
     step.give(*values, signed=step.signed)
 
 
@@ -68,7 +61,8 @@ def _store(step: Step) -> None:
     if step.choice(*_STRONG):
         _atomics(step, "exchange", pointer, len(values), values)
     else:
-        memory.write(step.context, pointer, _leaves(step, len(values)), values, len(values) * step.type.size)
+        leaves, volatile = _leaves(step, len(values)), "volatile" in step.modifiers
+        memory.write(step.context, pointer, leaves, values, len(values) * step.type.size, volatile)
 
 
 def _operation(step: Step, name: str) -> str:
@@ -92,12 +86,16 @@ def _barrier(step: Step) -> None:
     context, operands = step.context, len(step.operands)
     if "warp" in step.modifiers:
         warps.barrier(context, step.source(0, I32))
+    elif "cluster" in step.modifiers:
+        clusters.barrier(context, "wait" in step.modifiers, "relaxed" in step.modifiers)
+    elif "arrive" in step.modifiers:
+        signals.named_barrier(context, step.source(0, I32), step.source(1, I32), waits=False)
     elif "sync" in step.modifiers:
         nvvm.block_barrier(context, step.source(0, I32), step.source(1, I32) if operands > 1 else None)
     elif (op := step.choice("popc", "and", "or")) and operands == 3:
         step.give(nvvm.reducing_barrier(context, op, step.source(1, I32), step.source(2, BOOL)))
     else:
-        raise UnsupportedError("a named barrier")
+        raise UnsupportedError("a reduction at a named barrier")
 
 
 def _mask(step: Step, index: int) -> Operand | None:
@@ -153,15 +151,19 @@ def _matrix_access(step: Step) -> None:
 
 def _copy(step: Step) -> None:
     build = step.build
-    action = _mode(step, "commit_group", "wait_group", "wait_all", "ca", "cg")
-    if action == "commit_group":
+    action = _mode(step, "bulk", "mbarrier", "commit_group", "wait_group", "wait_all", "ca", "cg")
+    if action == "bulk":
+        asynchronous.bulk(step)
+    elif action == "mbarrier":
+        signals.arrive_after_copies(step.context, step.address(0), counts="noinc" in step.modifiers)
+    elif action == "commit_group":
         build.emit(Commit(build.position))
     elif action == "wait_group":
-        build.emit(Wait(_literal(step, 0), None, build.position))
+        build.emit(Wait(step.literal(0), None, build.position))
     elif action == "wait_all":
         nvvm.wait_all(build)
     else:
-        size, read = _literal(step, 2), None
+        size, read = step.literal(2), None
         if len(step.operands) > 3 + ("L2::cache_hint" in step.modifiers):
             is_flag = step.machine.types.get(step.operand(3).lstrip("!")) == BOOL
             read = step.source(3, BOOL if is_flag else I32)
@@ -209,12 +211,16 @@ EFFECTS: dict[str, Callable[[Step], None]] = {
     **dict.fromkeys(("bar", "barrier"), _barrier),
     **dict.fromkeys(("ldmatrix", "stmatrix"), _matrix_access),
     **dict.fromkeys(("trap", "exit"), _stop),
-    **dict.fromkeys(("membar", "fence"), lambda step: step.build.emit(Fence(_scope(step), step.build.position))),
+    **dict.fromkeys(("membar", "fence"), lambda step: signals.fence(step.context, step.modifiers)),
     **dict.fromkeys(("mma", "wmma", "movmatrix"), _matrix_product),
     **dict.fromkeys(("tex", "tld4", "txq"), lambda step: step.give_any("a texture fetch")),
     **dict.fromkeys(("suld", "sust"), _surface_access),
     "st": _store,
     "cp": _copy,
+    "mbarrier": asynchronous.mbarrier,
+    "wgmma": asynchronous.warpgroup_product,
+    "mapa": lambda step: step.give(clusters.peer(step.context, step.source(1, PTR), step.source(2, I32))),
+    "createpolicy": lambda step: step.give_any("a cache policy"),
     "shfl": _shuffle,
     "vote": _vote,
     "match": _match,

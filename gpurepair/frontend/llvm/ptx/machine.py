@@ -10,7 +10,8 @@ from gpurepair.frontend.llvm.builder import Builder, Values
 from gpurepair.frontend.llvm.context import Context, scalar_constant
 from gpurepair.frontend.llvm.folding import constant
 from gpurepair.frontend.llvm.nvvm import special_register
-from gpurepair.ir.nodes import BF16, BOOL, F16, F32, F64, I8, I16, I32, I64, PTR, Operand, Type
+from gpurepair.frontend.llvm.signals import ordering_in, scope_in
+from gpurepair.ir.nodes import BF16, BOOL, F16, F32, F64, I8, I16, I32, I64, PTR, Const, Operand, Ordering, Scope, Type
 
 TYPES = {f"{kind}{bits}": Type("i", bits) for kind in "bsu" for bits in (8, 16, 32, 64)}
 TYPES |= {"pred": BOOL, "f16": F16, "bf16": BF16, "f32": F32, "f64": F64}
@@ -22,7 +23,7 @@ _INTEGER = re.compile(r"([-+]?)(0x[0-9a-f]+|0b[01]+|\d+)u?", re.I)
 _FLOAT_BITS = re.compile(r"0(?:f([0-9a-f]{8})|d([0-9a-f]{16}))", re.I)
 _DECIMAL = re.compile(r"-?\d+\.\d*(e[-+]?\d+)?", re.I)
 _SPECIAL = re.compile(
-    r"n?(tid|ctaid|warpid|smid|cluster)|lane(id|mask)|warpsize|gridid|clock|globaltimer|envreg|reserved_smem|pm\d|.*_size"
+    r"n?(tid|ctaid|warpid|smid|cluster)|lane(id|mask)|warpsize|gridid|clock|globaltimer|envreg|reserved_smem|pm\d|is_explicit_cluster|.*_size"
 )
 _ADDRESS = re.compile(r"\[\s*([^\s+\-\]]+)\s*(?:\+|(?=-))?\s*([^\s\]]*)\s*\]")
 
@@ -121,6 +122,18 @@ class Step:
     def choice(self, *words: str) -> str:
         """The first of its modifiers that is among these, or an empty string."""
         return next((modifier for modifier in self.modifiers if modifier in words), "")
+
+    def scope(self, default: Scope) -> Scope:
+        return scope_in(self.modifiers, default)
+
+    def ordering(self, default: Ordering) -> Ordering:
+        return ordering_in(self.modifiers, default)
+
+    def literal(self, index: int) -> int:
+        value = self.source(index, I32)
+        if not isinstance(value, Const):
+            raise self.unsupported()
+        return value.bits
 
     def operand(self, index: int) -> str:
         if index >= len(self.operands):

@@ -11,6 +11,7 @@ from gpurepair.frontend.llvm.context import PtxRegister
 from gpurepair.frontend.llvm.intrinsics import Call
 from gpurepair.frontend.llvm.nvvm import refuse_out_of_reach
 from gpurepair.frontend.llvm.ptx.arithmetic import ARITHMETIC
+from gpurepair.frontend.llvm.ptx.asynchronous import without_wait_loops
 from gpurepair.frontend.llvm.ptx.effects import EFFECTS, HINTS
 from gpurepair.frontend.llvm.ptx.machine import TYPES, Machine, Step, names_in
 from gpurepair.frontend.llvm.ptx.packed import VIDEO, video
@@ -31,7 +32,7 @@ def lower_assembly(call: Call) -> Values:
     machine = Machine(call.context)
     outputs = _bind(machine, call, constraints)
     inputs = {name: value for name, value in machine.values.items() if name not in outputs}
-    text = _PLACEHOLDER.sub(r"$\1", _COMMENT.sub("", text))
+    text = without_wait_loops(_PLACEHOLDER.sub(r"$\1", _COMMENT.sub("", text)))
     scopes = _Scopes(machine, text)
     for piece in text.split(";"):
         statement = piece.lstrip(" \t\r\n{}")
@@ -128,7 +129,6 @@ class _Scopes:
 
 
 def _run(machine: Machine, statement: str) -> None:
-    refuse_out_of_reach(found[0] if (found := re.search(r"[\w.:]*(mbarrier|cluster|bulk)[\w.:]*", statement)) else "")
     match = _INSTRUCTION.fullmatch(statement)
     if match is None:
         raise UnsupportedError(f"the inline PTX '{statement.splitlines()[0]}'")
