@@ -1,6 +1,7 @@
 """Tells from their text which files of a project may launch another's kernels, or call its functions.
 
-This only picks the files that are worth compiling. Their symbols then decide.
+For launches this only picks the files that are worth compiling, and their symbols then decide. A repair takes its
+word, and leaves alone what another file may be linked to.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ INCLUDED_NAME = re.compile(rb'#\s*include\s*["<](?:[^">\n]*/)?([^">/\n]+)')
 _PARAMETERS = rb"\(((?:[^(){};]|\((?:[^(){};]|\([^(){};]*\))*\))*)\)"
 _DEFINITION = re.compile(rb"\b(\w+)\s*(?:<[^(){};]*>\s*)?" + _PARAMETERS + rb"[\w\s]*(?:\{|:\s*\w+\s*[({])")
 _DECLARATION = re.compile(rb"\b(?!return|else|do\b|new\b|throw)\w+[\s*&]+\w+\s*" + _PARAMETERS + rb"[\w\s]*;")
+_PROTOTYPE = re.compile(rb"\b(?!return\b|else\b)\w+(?:[\s*&]+|>[\s*&]*)(\w+)\s*" + _PARAMETERS + rb"[\w\s]*;")
 _WORD = re.compile(rb"[A-Za-z_]\w*")
 _NOT_FUNCTIONS = frozenset((b"if", b"for", b"while", b"switch", b"catch", b"constexpr", b"main", b"__launch_bounds__"))
 _DEEPEST = 3
@@ -34,6 +36,7 @@ class _Text(NamedTuple):
     words: frozenset[bytes]
     uses: frozenset[bytes]
     """The words outside the declarations of functions."""
+    prototypes: frozenset[bytes]
     includes: frozenset[bytes]
     has_main: bool
 
@@ -52,7 +55,8 @@ def _scanned(content: bytes) -> _Text:
             used_in[word].add(match[1])
     words, uses = (frozenset(_WORD.findall(text)) for text in (code, _DECLARATION.sub(b";", code)))
     has_main = re.search(rb"\bmain\s*\([^;{]*\{", code) is not None
-    return _Text(definitions, kernels, used_in, words, uses, frozenset(INCLUDED_NAME.findall(content)), has_main)
+    prototypes, includes = frozenset(match[1] for match in _PROTOTYPE.finditer(code)), INCLUDED_NAME.findall(content)
+    return _Text(definitions, kernels, used_in, words, uses, prototypes, frozenset(includes), has_main)
 
 
 class Callers:
@@ -67,6 +71,7 @@ class Callers:
         self._by_name: dict[bytes, list[str]] = defaultdict(list)
         for path in self._texts:
             self._by_name[os.fsencode(os.path.basename(path))].append(path)
+        self._declared = frozenset[bytes]().union(*(text.prototypes for text in self._texts.values()))
         self._includes: dict[str, set[str]] = {}
         self._users: dict[bytes, list[str]] = defaultdict(list)
         defined = {name for text in self._texts.values() for name in text.definitions}
@@ -99,6 +104,16 @@ class Callers:
                         found[user].add(name)
             wanted = [(user, name) for user in found.keys() - known for name in self._leading_to(user, found[user])]
         return {user: tuple(sorted(name.decode() for name in names)) for user, names in sorted(found.items())}
+
+    def linked_to(self, path: str, has_unseen_headers: bool) -> tuple[str, ...]:
+        """The file's functions that another uses with only a prototype, which an unseen header may hold."""
+        defined = self._texts[path].definitions if path in self._texts else {}
+        return tuple(
+            name.decode()
+            for name in sorted(defined)
+            if has_unseen_headers or name in self._declared
+            if any(name not in self._texts[user].definitions for user in self._users_of(path, name))
+        )
 
     def _users_of(self, home: str, name: bytes) -> Iterable[str]:
         """One that has the same definition, as a copy or from the same header, uses its own."""

@@ -13,7 +13,6 @@ from typing import NamedTuple
 from gpurepair.batch.callers import INCLUDED_NAME, Callers
 from gpurepair.batch.database import is_database, read_database
 from gpurepair.batch.folders import files_in
-from gpurepair.batch.linking import Links
 from gpurepair.frontend.clang.expansion import without_comments
 from gpurepair.options import CompileOptions, Language
 
@@ -75,16 +74,20 @@ def _as_source(each: Input) -> Input:
 
 
 def _with_callers(checked: list[Input], every: list[Input]) -> list[Input]:
-    suffixes = (".cu", ".hip", ".c", *_CPP_SUFFIXES)
+    suffixes = (*_KERNEL_SUFFIXES, ".c", *_CPP_SUFFIXES)
     sources = {each.path: each for each in every if each.path.lower().endswith(suffixes) or each.compile.from_build}
     if len(sources) < 2:
         return checked
     headers = [each.path for each in every if each.is_last_resort]
     callers, as_source = Callers(list(sources), headers, _text_of), cache(_as_source)
-    return [
-        each._replace(callers=tuple((as_source(sources[path]), names) for path, names in callers.of(each.path).items()))
-        for each in checked
-    ]
+    has_unseen_headers = any(each.compile.from_build for each in every)
+
+    def described(each: Input) -> Input:
+        found = callers.of(each.path).items()
+        hosts = tuple((as_source(sources[path]), names) for path, names in found if not path.lower().endswith(".cl"))
+        return each._replace(callers=hosts, used_elsewhere=callers.linked_to(each.path, has_unseen_headers))
+
+    return list(map(described, checked))
 
 
 def _inputs_in(path: str, excluded: Callable[[str], bool]) -> Iterator[Input]:
@@ -141,12 +144,7 @@ def _scanned(inputs: list[Input]) -> list[Input]:
         elif defines_kernel or may_instantiate or _LAUNCH.search(without_comments(code, strings=False)):
             yield each._replace(language=_language_of(code))
 
-    kept = [one for each in inputs for one in described(each)]
-    links, compiled = Links(), {each.path for each in kept}
-    for each in inputs:
-        code = without_comments(_text_of(each.path), strings=False)
-        links.add(each.path, code, each.path in compiled, each.compile.from_build)
-    return [each._replace(used_elsewhere=links.used_elsewhere(each.path)) for each in kept]
+    return [one for each in inputs for one in described(each)]
 
 
 def _name_of(each: Input) -> bytes:

@@ -68,7 +68,10 @@ def run(args: argparse.Namespace, repairing: bool, options_of: OptionsOf) -> int
         report = ProjectReport(args, policy, sum(not each.is_last_resort for each in inputs), config.kernel_names)
         stack.callback(report.end_progress)
         executor = stack.enter_context(_cluster(args.scheduler)) if args.scheduler else None
-        project = Project(Runner(executor, _setting(args, config, "jobs", None), _cache(args)), task)
+        jobs = _setting(args, config, "jobs", None)
+        project = Project(Runner(executor, jobs, _cache(args)), task)
+        if jobs != 1:  # A large file that started last would end long after the others.
+            inputs.sort(key=lambda each: -os.path.getsize(each.path) if os.path.isfile(each.path) else 0)
         if args.resume:
             inputs = _not_yet_done(inputs, task, args, delivery, project, report)
         if args.jsonl:

@@ -25,6 +25,8 @@ LEGAL = dict(zip((*BLOCK, *GRID), ((1, most) for most in (1024, 1024, 64, 2**31 
 
 _COUNTING = (Op.CONST, Op.VAR, Op.APPLY, Op.SUM, Op.PRODUCT, Op.DIV, Op.QUOT, Op.ITE)
 _MOST_CASES = 64
+_MOST_VALUES = 256
+"""The other integers of a huge struct may be anything."""
 _MOST_NULL_CHOICES = 3
 _LARGEST_GUARD = 120
 
@@ -99,7 +101,7 @@ class Cases:
             if type_ == PTR:
                 self._unknowns.mark_pointer(value)
                 pointers[parameter.name] = value
-            elif type_.kind == "i" and parameter.name not in LEGAL:
+            elif type_.kind == "i" and parameter.name not in LEGAL and len(values) < _MOST_VALUES:
                 signed = parameter.signed and type_.bits > 1
                 values[parameter.name] = value if signed else convert(value, type_.bits, signed=False)
         for name, addresses in variables.items():

@@ -37,7 +37,8 @@ def load_with_launches(
         nonlocal began
         began = True
         start = time.monotonic()
-        loaded.append(load(source, options.compile, deadline, ("gpurepair.launches.reading", *imports)))
+        # Heavy headers may have been precompiled for the host by now.
+        loaded.append(load(source, options.compile, deadline.afresh(), ("gpurepair.launches.reading", *imports)))
         for_host.postpone(time.monotonic() - start)
 
     host: Compiled | GpurepairError

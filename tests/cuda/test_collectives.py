@@ -58,6 +58,7 @@ HAZARDS = [
     ("s[rank] = rank; SYNC out[rank] = s[rank ^ 1];", "cg::tiled_partition<2>(block).sync();"),
     ("s[rank] = rank; cg::tiled_partition<16>(block).sync(); SYNC out[rank] = s[rank ^ 16];", "__syncwarp();"),
     ("s[rank] = rank; __shfl_sync(~0u, rank, 0); SYNC out[rank] = s[rank ^ 1];", "cg::thread_group(block).sync();"),
+    ("s[rank] = rank; SYNC out[rank] = s[rank ^ 1];", "cg::tiled_partition(block, 16).sync();"),
     (
         "using R = cub::BlockReduce<int, 96>; __shared__ R::TempStorage room;"
         "int a = R(room).Sum(rank); SYNC out[rank] = a + R(room).Sum(1);",

@@ -18,11 +18,12 @@ HIDDEN = {
     "passed_on": f"template <class C> void timed(C c) {{ missing(c); }} void seven() {{ timed([] {{ {WIDE} }}); }}",
 }
 FIXED = "static void fixed(int n) { K<<<1, 32>>>(0, 0, n); } void eight() { fixed(missing); }"
+QUOTED = 'static void told(int n) { K<<<1, n>>>(0, 0, 0); } void nine() { told(32); missing("told.cu"); }'
 
 
 @pytest.fixture(scope="module")
 def cases(launches_of_each):
-    return launches_of_each({name: SEEN + code for name, code in HIDDEN.items()} | {"fixed": FIXED})
+    return launches_of_each({name: SEEN + code for name, code in HIDDEN.items()} | {"fixed": FIXED, "quoted": QUOTED})
 
 
 @pytest.mark.parametrize("name", HIDDEN)
@@ -32,3 +33,7 @@ def test_the_launch_that_only_cut_code_makes_is_covered(cases, name):
 
 def test_a_function_that_only_cut_code_calls_keeps_its_sizes(cases, describe):
     assert describe(cases["fixed"]) == "1 32 a == 0; b == 0"
+
+
+def test_a_name_in_a_string_is_no_call(cases):
+    assert [launch.block[0] for launch in cases["quoted"]] == [32]

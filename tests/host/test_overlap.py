@@ -152,6 +152,8 @@ APART = {
     "thrust::raw_pointer_cast(w.data()), n); }",
     "vector_of_buffers": "F { std::vector<float*> v(2); for (auto& p : v) cudaMalloc(&p, 64); for (int i = 0; i < n; "
     "i++) GO(v[i & 1], v[!(i & 1)], n); }",
+    "graph_nodes": "F { cudaGraphNode_t node; cudaMemAllocNodeParams p{}; cudaGraphAddMemAllocNode(&node, 0, 0, 0, &p);"
+    "a = (float*)p.dptr; cudaGraphAddMemAllocNode(&node, 0, 0, 0, &p); GO(a, (float*)p.dptr, n); }",
     "deep_copy": "struct S { float* p; S(); S(const S&); }; F { S s; S t = s; GO(s.p, t.p, n); }",
     "both_null_at_first": "void make(float**); F { a = b = nullptr; make(&a); make(&b); GO(a, b, n); }",
     "allocated_through_one": "F { float* p; cudaMalloc(&p, 64); a = p; cudaMallocAsync(&p, 64, 0); GO(a, p, n); }",

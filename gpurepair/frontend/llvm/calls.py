@@ -66,6 +66,8 @@ def lower_call(context: Context, instruction: Instruction) -> Values:
             return values
     if re.fullmatch(r"__f(fma|add|mul)2_r._impl", symbol):
         return call.opaque(symbol)
+    if symbol == "cudaGraphSetConditional":  # It writes nothing that a kernel can read.
+        return ()
     if re.match(r"(__)?cuda[A-Z]", symbol):
         is_launch = re.search("Launch(?!Completion)|ParameterBuffer|CallConfiguration", symbol)
         raise UnsupportedError(f"{'a kernel launch' if is_launch else f'a call of {symbol}'} from device code")

@@ -38,7 +38,7 @@ _SIGNED: dict[str, Callable[[int, int], int]] = {
 }
 _RIGHT_IDENTITY = dict.fromkeys(("add", "sub", "or", "xor", "shl", "lshr", "ashr", "offset"), 0)
 _RIGHT_IDENTITY |= dict.fromkeys(("mul", "udiv", "sdiv"), 1)
-_KNOWN_BITS_DEPTH = 12
+_KNOWN_BITS_DEPTH = 64
 _LEFT_IDENTITY = {"add": 0, "or": 0, "xor": 0, "mul": 1}
 
 
@@ -105,18 +105,22 @@ def _fold_binary(op: str, type: Type, left: Operand, right: Operand, definitions
 
 def _of_known_bits(op: str, type: Type, left: Operand, right: Const, definitions: Definitions) -> Const | None:
     """A bit-field that was set to a constant is read back as one, whatever the rest of its word holds."""
-    known, bits = _known_bits(Assign(Var("", type), op, (left, right)), definitions, _KNOWN_BITS_DEPTH)
+    known, bits = _known_bits(Assign(Var("", type), op, (left, right)), definitions, _KNOWN_BITS_DEPTH, {})
     return Const(bits, type) if known == (1 << type.bits) - 1 else None
 
 
-def _known_bits(step: Assign, definitions: Definitions, depth: int) -> tuple[int, int]:
+def _known_bits(
+    step: Assign, definitions: Definitions, depth: int, seen: dict[Var, tuple[int, int]]
+) -> tuple[int, int]:
     """A mask of the result's bits that are the same in every run, and their values."""
 
     def of(value: Operand) -> tuple[int, int]:
         if isinstance(value, Const):
             return (1 << value.type.bits) - 1, value.bits
         inner = definitions.get(value) if isinstance(value, Var) and depth else None
-        return _known_bits(inner, definitions, depth - 1) if inner else (0, 0)
+        if inner and inner.target not in seen:
+            seen[inner.target] = _known_bits(inner, definitions, depth - 1, seen)
+        return seen[inner.target] if inner else (0, 0)
 
     if step.op not in ("and", "or", "shl", "lshr", "trunc", "zext"):
         return 0, 0

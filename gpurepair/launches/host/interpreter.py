@@ -25,6 +25,7 @@ from gpurepair.symbolic.terms import ZERO, Term, const
 
 _MOST_STEPS = 3_000_000
 _AMPLE_STEPS = 400_000
+"""Each function that unseen code may call gets these, even once the most are spent."""
 _CALL_STEPS, _LIBRARY_CALL_STEPS, _SPARING_CALL_STEPS = 60_000, 6_000, 1_000
 """For a call that leads to no launch: of the user's code, of a library's, and once the ample steps are spent."""
 _REPEATED_STEPS = 40_000
@@ -345,6 +346,8 @@ class Interpreter:
         matters = (
             callee in machine.launching or callee.is_stub or (callee.position and machine.code.reach(callee).launches)
         )
+        if caller is None:
+            self._limit = max(_MOST_STEPS, self.steps + _AMPLE_STEPS)
         outer, sites, start = self._limit, len(machine.sites), self.steps
         if _nesting(caller, callee) >= _MOST_RECURSION or (caller and caller.depth > _DEEPEST_CALL):
             reason = f"'{callee.label}' is recursive"

@@ -193,10 +193,11 @@ class Memory:
         if base.is_exact and not any(region.is_viewed or region.sharing for region in base.regions):
             return
         from_outside, is_shared = _is_outside(base), any(region.sharing for region in base.regions)
+        kin = {each for region in base.regions for each in region.kin()}
         for other in list(state.objects):
             if other is base or (other.is_exact and base.is_exact):
                 continue
-            if overlap(base.regions, other.regions):
+            if not kin.isdisjoint(other.regions):
                 state.objects[other] = self.blank(other)
             elif from_outside and other.is_exact and any(region.given_at for region in other.regions):
                 self.regions.hold(other.regions, ANYWHERE, stored)
@@ -306,7 +307,10 @@ class Memory:
             source = self.arbitrary(base) if choice.is_too_deep or is_unknown else choice
         if one.cells is other.cells:
             return Contents(one.cells, source)
-        return Contents({piece.offset: piece for piece in self._choose_cells(condition, one, other)}, source)
+        same = {at: cell for at, cell in one.cells.items() if other.cells.get(at) is cell}
+        sides = (Contents({at: cell for at, cell in s.cells.items() if at not in same}, s.source) for s in (one, other))
+        cells = same | {piece.offset: piece for piece in self._choose_cells(condition, *sides)}
+        return Contents(dict(sorted(cells.items())), source)
 
 
 def _shared_length(first: tuple[Term, ...], second: tuple[Term, ...]) -> int:

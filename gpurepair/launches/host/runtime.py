@@ -33,6 +33,7 @@ from gpurepair.symbolic.terms import ZERO, Term, by_order, const
 _LONGEST_COPY = 4096
 _DIM3 = 12
 _CALLING_OR_COPYING_NODES, _NODE_BYTES = (1, 2, 3), 232
+_NODE_SIZE_OFFSET = 104
 _ATTRIBUTE_BYTES, _MOST_ATTRIBUTES, _COOPERATIVE = 72, 8, 2
 _DEVICE_ATTRIBUTES = {1: "maxThreadsPerBlock", 10: "warpSize", 16: "multiProcessorCount"}
 
@@ -144,6 +145,14 @@ def _kernel_node(call: Call, start: int = 0) -> Value | None:
         call.store(call[0], call.machine.memory.outside_bytes(POINTER_BYTES, call.site))
     sizes = load(node + 8, _DIM3), load(node + 8 + _DIM3, _DIM3)
     return _launch(call, call.load(node), *sizes, call.load(node + 32, 4), call.load(node + 40), None)
+
+
+def _allocation_node(call: Call) -> Value | None:
+    """A `cudaMemAllocNodeParams` ends with the size, and the address that the node is given."""
+    size = _size(call.load(call[-1] + _NODE_SIZE_OFFSET))
+    call.store(call[0], call.machine.memory.outside_bytes(POINTER_BYTES, call.site))
+    call.store(call[-1] + (_NODE_SIZE_OFFSET + 8), call.allocate(Kind.DEVICE, size).term)
+    return call.any_result()
 
 
 def _read_node(call: Call) -> Value | None:
@@ -349,6 +358,7 @@ MODELS: dict[str, Model] = {
     r"cudaLaunchKernelExC(_ptsz)?": _launch_with_attributes,
     r"cudaGraph(AddKernelNode|(Exec)?KernelNodeSetParams)": _kernel_node,
     r"cudaGraphAddNode(_v2)?": _any_node,
+    "cudaGraphAddMemAllocNode": _allocation_node,
     r"cu(da)?GraphKernelNodeGetParams\w*": _read_node,
     r"cuda(Malloc(Managed|Host|Async|FromPoolAsync)?|HostAlloc)(_ptsz)?": _device_allocation,
     "cudaMallocPitch": _pitched_allocation,

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 
+from gpurepair.frontend.clang.expansion import without_comments
 from gpurepair.frontend.clang.salvage import outline
 from gpurepair.frontend.syntax import Node, descendants, text_of
 from gpurepair.ir.graphs import reachable
@@ -78,7 +79,9 @@ class Callees:
 
 
 def _words_of(node: Node) -> frozenset[str]:
-    return frozenset(re.findall(r"\b[A-Za-z_]\w*", text_of(node), re.ASCII))
+    """Not those in strings, where `__FILE__` may spell a function's name."""
+    code = without_comments(node.text or b"", strings=False).decode(errors="replace")
+    return frozenset(re.findall(r"\b[A-Za-z_]\w*", code, re.ASCII))
 
 
 def _is_code(node: Node) -> bool:
