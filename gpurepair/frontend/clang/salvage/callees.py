@@ -9,7 +9,7 @@ from functools import cache
 
 from gpurepair.frontend.clang.expansion import without_comments
 from gpurepair.frontend.clang.salvage import outline
-from gpurepair.frontend.syntax import Node, descendants, text_of
+from gpurepair.frontend.syntax import Node, descendants
 from gpurepair.ir.graphs import reachable
 
 _VARIABLES = ("declaration", "parameter_declaration", "optional_parameter_declaration")
