@@ -73,8 +73,6 @@ def main() -> None:
     print(" Published SDC | crash | Prediction, CPU s | Injection, CPU s | Ratio |")
     chosen = (case for case in CASES if not args.only or case.name in args.only)
     rows = [row for case in chosen if (row := measure(case, args.checkout, args.faults))]
-    summarise("Development", [row for row in rows if not row.case.held_out])
-    summarise("Held out", [row for row in rows if row.case.held_out])
     summarise("All", rows)
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
 

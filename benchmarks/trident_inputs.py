@@ -18,8 +18,6 @@ class Case:
     kernel: str
     published: tuple[float, float, float]
     """GPU-Trident's injected SDC and crashes, and its predicted SDC, in per cent."""
-    held_out: bool
-    """Whether it was kept out of the model's development."""
     keywords: Callable[[], Keywords]
 
 
@@ -173,23 +171,21 @@ def _diffusion(second: bool) -> Keywords:
 
 
 CASES = (
-    Case("BFS K1", "bfs.cu", "Kernel", (16.12, 13.06, 30.80), False, lambda: _search(second=False)),
-    Case("BFS K2", "bfs.cu", "Kernel2", (29.19, 11.55, 31.19), False, lambda: _search(second=True)),
-    Case("Circuit", "circuit.cu", "cudaSolve", (40.60, 34.04, 40.83), False, _circuit),
-    Case("Gaussian", "gaussian.cu", "Fan2", (2.18, 7.44, 7.30), False, _gaussian),
-    Case("Hotspot", "hotspot.cu", "calculate_temp", (32.60, 11.22, 29.65), False, _hotspot),
-    Case("Lulesh", "lulesh.cu", "CalcPositionForNodes_kernel", (21.82, 9.96, 46.06), False, _lulesh),
-    Case("Particlefilter", "particlefilter_naive.cu", "kernel", (39.18, 23.24, 34.24), False, _particles),
-    Case("Perf_BM", "CudaBenchmarkingCode.cu", "multiplyInt", (76.55, 19.06, 75.00), False, _sum),
-    Case("HPCCUDA", "blur.cu", "ProcessBlurKernel", (56.60, 19.94, 51.60), True, _blur),
-    Case("LUD K1", "lud_kernel.cu", "lud_diagonal", (43.52, 30.18, 40.14), True, lambda: _decomposition(16, 1)),
-    Case("LUD K2", "lud_kernel.cu", "lud_perimeter", (50.32, 23.52, 47.25), True, lambda: _decomposition(32, 3)),
-    Case(
-        "LUD K3", "lud_kernel.cu", "lud_internal", (41.84, 30.38, 41.46), True, lambda: _decomposition((16, 16), (3, 3))
-    ),
-    Case("NW K1", "needle_kernel.cu", "needle_cuda_shared_1", (30.80, 33.62, 27.64), True, lambda: _alignment(1)),
-    Case("NW K2", "needle_kernel.cu", "needle_cuda_shared_2", (31.52, 32.46, 27.81), True, lambda: _alignment(2)),
-    Case("Pathfinder", "pathfinder.cu", "dynproc_kernel", (9.88, 14.76, 25.42), True, _paths),
-    Case("SRAD K1", "srad_kernel.cu", "srad_cuda_1", (22.06, 23.34, 18.08), True, lambda: _diffusion(second=False)),
-    Case("SRAD K2", "srad_kernel.cu", "srad_cuda_2", (28.70, 30.30, 32.16), True, lambda: _diffusion(second=True)),
+    Case("BFS K1", "bfs.cu", "Kernel", (16.12, 13.06, 30.80), lambda: _search(second=False)),
+    Case("BFS K2", "bfs.cu", "Kernel2", (29.19, 11.55, 31.19), lambda: _search(second=True)),
+    Case("Circuit", "circuit.cu", "cudaSolve", (40.60, 34.04, 40.83), _circuit),
+    Case("Gaussian", "gaussian.cu", "Fan2", (2.18, 7.44, 7.30), _gaussian),
+    Case("Hotspot", "hotspot.cu", "calculate_temp", (32.60, 11.22, 29.65), _hotspot),
+    Case("Lulesh", "lulesh.cu", "CalcPositionForNodes_kernel", (21.82, 9.96, 46.06), _lulesh),
+    Case("Particlefilter", "particlefilter_naive.cu", "kernel", (39.18, 23.24, 34.24), _particles),
+    Case("Perf_BM", "CudaBenchmarkingCode.cu", "multiplyInt", (76.55, 19.06, 75.00), _sum),
+    Case("HPCCUDA", "blur.cu", "ProcessBlurKernel", (56.60, 19.94, 51.60), _blur),
+    Case("LUD K1", "lud_kernel.cu", "lud_diagonal", (43.52, 30.18, 40.14), lambda: _decomposition(16, 1)),
+    Case("LUD K2", "lud_kernel.cu", "lud_perimeter", (50.32, 23.52, 47.25), lambda: _decomposition(32, 3)),
+    Case("LUD K3", "lud_kernel.cu", "lud_internal", (41.84, 30.38, 41.46), lambda: _decomposition((16, 16), (3, 3))),
+    Case("NW K1", "needle_kernel.cu", "needle_cuda_shared_1", (30.80, 33.62, 27.64), lambda: _alignment(1)),
+    Case("NW K2", "needle_kernel.cu", "needle_cuda_shared_2", (31.52, 32.46, 27.81), lambda: _alignment(2)),
+    Case("Pathfinder", "pathfinder.cu", "dynproc_kernel", (9.88, 14.76, 25.42), _paths),
+    Case("SRAD K1", "srad_kernel.cu", "srad_cuda_1", (22.06, 23.34, 18.08), lambda: _diffusion(second=False)),
+    Case("SRAD K2", "srad_kernel.cu", "srad_cuda_2", (28.70, 30.30, 32.16), lambda: _diffusion(second=True)),
 )

@@ -68,7 +68,7 @@ def _translate(
     made: list[tuple[variants.Group, variants.Kernels | GpurepairError]] = []
     for each in compile_architectures(source, options, deadline, lambda: list(map(importlib.import_module, modules))):
         if isinstance(each, Compiled):
-            builds.append(replace(each, ir=""))
+            builds.append(each if options.one_architecture else replace(each, ir=""))
             symbol = symbol or each.chosen
             lowered = _lower(each.ir, source, options, deadline, known if each.mentions_architecture else None)
             made.append((each.architectures, each.account_for(lowered)))
@@ -82,9 +82,12 @@ def _translate(
         only = ", ".join(map(str, builds[0].architectures or options.architectures))
         notes = notes or (f"the source tells architectures apart, and only {only} is read; --arch chooses others",)
     notes = tuple(dict.fromkeys((*(note for build in builds for note in build.notes), *notes)))
-    return Program(
-        kernels, notes, tuple(dict.fromkeys(path for build in builds for path in build.dependencies))
-    ), symbol
+    dependencies = tuple(dict.fromkeys(path for build in builds for path in build.dependencies))
+    return Program(kernels, notes, dependencies, builds[0].ir), symbol
+
+
+def is_annotated(ir: str) -> bool:
+    return any(sign in ir for sign in _SIGNS_OF_ANNOTATIONS)
 
 
 def _lower(
@@ -92,7 +95,7 @@ def _lower(
 ) -> tuple[Kernel | Unmodelled, ...]:
     from gpurepair.frontend.llvm import lower_module
 
-    if options.inline and not options.axiom_files and not any(sign in ir for sign in _SIGNS_OF_ANNOTATIONS):
+    if options.inline and not options.axiom_files and not is_annotated(ir):
         return lower_module(ir, source.language, options, deadline, path=source.path, known=known)
     from gpurepair.compat.annotations import lower_with_annotations
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from gpurepair.errors import ExitCode
 from gpurepair.results import Defect, Witness
@@ -10,13 +10,13 @@ from gpurepair.simulator import Arrays, Interruption
 from gpurepair.simulator.values import Vector
 
 
-@dataclass(frozen=True)
-class RunResult:
+@dataclass(frozen=True, repr=False)
+class KernelRun:
     """What one kernel did. `result["out"]` is short for `result.arrays["out"]`."""
 
     name: str
     launch: Witness
-    arrays: Arrays = field(repr=False)
+    arrays: Arrays
     defects: tuple[Defect, ...]
     interruptions: tuple[Interruption, ...]
     """Why some threads did not finish."""
@@ -26,6 +26,11 @@ class RunResult:
 
     def __getitem__(self, name: str) -> Vector:
         return self.arrays[name]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Run of {self.name!r}: defects={len(self.defects)}, wrote {', '.join(self.arrays.written) or 'nothing'}>"
+        )
 
     @property
     def exit_code(self) -> ExitCode:

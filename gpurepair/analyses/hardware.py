@@ -100,6 +100,19 @@ class Hardware:
         """By row and family."""
         return _count_distinct(offsets // self.sector, active, families, int(np.max(families)) + 1)
 
+    def fewest_sectors(self, offsets: Vector, active: Vector, width: int, families: Vector | int = 0) -> Vector:
+        """By row, if its distinct addresses lay side by side."""
+        distinct = _count_distinct(offsets, active, families, int(np.max(families)) + 1).sum(axis=1)
+        return np.asarray(-(-distinct * width // self.sector))
+
+    def fewest_wavefronts(self, offsets: Vector, active: Vector, width: int, reads: bool) -> Vector:
+        """By row, with no conflict: one for each group that has an active lane."""
+        single, double = (
+            active.reshape(len(active), -1, min(size, active.shape[1])).any(axis=2).sum(axis=1)
+            for size in (group_size(width), 2 * group_size(width))
+        )
+        return np.asarray(np.where(reads and width > WORD and reads_in_pairs(offsets, active), double, single))
+
     def ways(self, offsets: Vector, active: Vector, width: int, group: int, families: Vector | int = 0) -> Vector:
         """By row, group of lanes and family: the most distinct words in one bank."""
         unit, lanes = max(width, WORD), offsets.shape[1]

@@ -4,19 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
-from gpurepair.analyses.accesses import MOST_RECORDS, Accesses, Selection, list_accesses, trace_accesses
+from gpurepair.analyses.accesses import MOST_RECORDS, FileAccesses, Selection, list_accesses, trace_accesses
 from gpurepair.api.annotated import index_of, load_annotated
 from gpurepair.api.inputs import InputKeywords, Inputs, scenarios_of, split_keywords
 from gpurepair.api.keywords import PathLike, source_from
 from gpurepair.deadline import Deadline
 from gpurepair.errors import UsageError
 from gpurepair.options import Language, Options, Source
+from gpurepair.report import accesses as report
 
 __all__ = ["Accesses", "accesses", "accesses_of_source", "selection_of"]
 
 USUAL_RECORDS = 100_000
+
+
+class Accesses(FileAccesses):
+    """`print` it for the report; a notebook shows it as HTML."""
+
+    def to_json(self) -> dict[str, Any]:
+        return report.document(self)
+
+    def __str__(self) -> str:
+        return report.render(self)
+
+    def _repr_html_(self) -> str:
+        from gpurepair.report.cells import accesses_fragment
+
+        return accesses_fragment(self)
 
 
 def accesses(

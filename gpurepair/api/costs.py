@@ -5,20 +5,37 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
+from functools import partial
+from typing import Any, Unpack
 
-from gpurepair.analyses.cost import METRICS, Costs, KernelCost, Metric, Setting, bound_cost, count_cost
-from gpurepair.api.annotated import Loaded, load_annotated
+from gpurepair.analyses.cost import METRICS, FileCosts, KernelCost, Metric, Setting, bound_cost, count_cost
+from gpurepair.api.annotated import Loaded, as_compiled, load_annotated
 from gpurepair.api.inputs import InputKeywords, Inputs, scenarios_of, split_keywords
 from gpurepair.api.keywords import PathLike, source_from
 from gpurepair.compat.racuda import Parameters, read_parameters
 from gpurepair.deadline import Deadline
 from gpurepair.errors import UsageError
 from gpurepair.options import Language, Options, Source
+from gpurepair.report import cost as report
 
 __all__ = ["Costs", "cost", "cost_of_source"]
 
 _PARAMETER_FILE_BLOCK = (32, 1, 1)
+
+
+class Costs(FileCosts):
+    """`print` it for the report; a notebook shows it as HTML."""
+
+    def to_json(self) -> dict[str, Any]:
+        return report.document(self)
+
+    def __str__(self) -> str:
+        return report.render(self)
+
+    def _repr_html_(self) -> str:
+        from gpurepair.report.cost_page import fragment
+
+        return fragment(self)
 
 
 def cost(
@@ -27,15 +44,19 @@ def cost(
     source: str | bytes | None = None,
     language: Language | None = None,
     evaluate: bool = False,
+    as_written: bool = False,
+    patch: bool = False,
     param_file: PathLike | None = None,
     **keywords: Unpack[InputKeywords],
 ) -> Costs:
     """Bound each kernel's sectors, bank conflicts, divergent branches and steps, for a warp and for the launch.
 
-    With `evaluate`, count them in the simulator, on inputs that are given as for `run`. `param_file` is RaCUDA's.
+    With `evaluate`, count them in the simulator, on inputs that are given as for `run`. The code is optimised
+    first, unless `as_written`. With `patch`, the result's `patch` has proved edits that lower the bank conflicts; no
+    file is written. `param_file` is RaCUDA's.
     """
     options, inputs = split_keywords(**keywords)
-    return cost_of_source(source_from(path, source, language), options, inputs, evaluate, param_file)
+    return cost_of_source(source_from(path, source, language), options, inputs, evaluate, as_written, patch, param_file)
 
 
 def cost_of_source(
@@ -43,6 +64,8 @@ def cost_of_source(
     options: Options,
     inputs: Inputs,
     evaluate: bool,
+    as_written: bool = False,
+    patch: bool = False,
     param_file: PathLike | None = None,
     metrics: Sequence[Metric] = METRICS,
 ) -> Costs:
@@ -50,12 +73,27 @@ def cost_of_source(
     if param_file is not None:
         parameters = read_parameters(os.fspath(param_file))
         options, inputs, setting = _with_parameters(parameters, options, inputs, evaluate)
-    loaded = load_annotated(source, options)
+    measure = partial(
+        _measure, inputs=inputs, setting=setting, evaluate=evaluate, as_written=as_written or bool(param_file)
+    )
+    kernels, notes = measure(load_annotated(source, options), source, options)
+    costs = Costs(source, kernels, setting, tuple(metrics), notes)
+    if not patch:
+        return costs
+    from gpurepair.api.relayout import patch_layouts
+
+    return replace(costs, patch=patch_layouts(costs, options, lambda *arguments: measure(*arguments)[0]))
+
+
+def _measure(
+    loaded: Loaded, source: Source, options: Options, inputs: Inputs, setting: Setting, evaluate: bool, as_written: bool
+) -> tuple[tuple[KernelCost, ...], tuple[str, ...]]:
+    """With notes on the file."""
+    loaded = loaded if as_written else as_compiled(loaded, source, options, plain_loops=not evaluate)
     if not evaluate:
-        return Costs(source, _bound_all(loaded, setting, options), setting, tuple(metrics), loaded.notes)
+        return _bound_all(loaded, setting, options), loaded.notes
     scenarios = scenarios_of(source, *loaded, options, inputs)
-    kernels = tuple(count_cost(scenario, setting, Deadline(options.timeout)) for scenario in scenarios)
-    return Costs(source, kernels, setting, tuple(metrics))
+    return tuple(count_cost(scenario, setting, Deadline(options.timeout)) for scenario in scenarios), ()
 
 
 def _bound_all(loaded: Loaded, setting: Setting, options: Options) -> tuple[KernelCost, ...]:

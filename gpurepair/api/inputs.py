@@ -5,7 +5,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeVar, Unpack
 
@@ -82,6 +82,21 @@ def scenarios_of(
     source: Source, program: Program, launches: Launches, options: Options, inputs: Inputs
 ) -> tuple[Scenario, ...]:
     """`prepare`, for kernels that are already loaded."""
+    kernels = check_names(source, program, inputs)
+    try:
+        first, *rest = (
+            make_scenario(kernel, its_launches, options, inputs)
+            for kernel, its_launches in zip(program.kernels, launches, strict=True)
+            if isinstance(kernel, Kernel)
+        )
+    except UsageError as error:
+        raise UsageError(f"{error}{'; --kernel chooses one kernel' if len(kernels) > 1 else ''}") from None
+    notes = (*program.notes, *left_out(program, "not run"), *first.notes)
+    return (replace(first, notes=notes), *rest)
+
+
+def check_names(source: Source, program: Program, inputs: Inputs) -> list[Kernel]:
+    """The kernels that can be run, if there are any and every array that `inputs` names is one of theirs."""
     kernels = [kernel for kernel in program.kernels if isinstance(kernel, Kernel)]
     skipped = [kernel for kernel in program.kernels if isinstance(kernel, Unmodelled)]
     if not kernels:
@@ -91,16 +106,17 @@ def scenarios_of(
         if name not in known:
             labels = (array.label for kernel in kernels for array in kernel.arrays if array.space != Space.PRIVATE)
             raise UsageError(f"{source.path}: there is no array '{name}'{suggestion(name, labels)}")
-    try:
-        first, *rest = (
-            make_scenario(kernel, its_launches, options, inputs)
-            for kernel, its_launches in zip(program.kernels, launches, strict=True)
-            if isinstance(kernel, Kernel)
-        )
-    except UsageError as error:
-        raise UsageError(f"{error}{'; --kernel chooses one kernel' if len(kernels) > 1 else ''}") from None
-    notes = (*program.notes, *(f"'{kernel.name}' is not run: {kernel.error}" for kernel in skipped), *first.notes)
-    return (replace(first, notes=notes), *rest)
+    return kernels
+
+
+def left_out(program: Program, how: str) -> Iterator[str]:
+    """A note for each kernel that has no IL. Instantiations that share a reason share a note."""
+    names: dict[str, list[str]] = {}
+    for kernel in program.kernels:
+        if isinstance(kernel, Unmodelled):
+            names.setdefault(str(kernel.error), []).append(kernel.name)
+    for reason, (first, *rest) in names.items():
+        yield f"'{first}' {f'and {len(rest)} more are' if rest else 'is'} {how}: {reason}"
 
 
 def make_scenario(kernel: Kernel, launches: Sequence[Launch], options: Options, inputs: Inputs) -> Scenario:

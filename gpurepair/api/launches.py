@@ -19,7 +19,7 @@ from gpurepair.results import Index, Witness
 from gpurepair.simulator.dataflow import used_operands
 from gpurepair.simulator.values import constant, floats
 
-__all__ = ["choose_launch"]
+__all__ = ["choose_launch", "equations_in", "solve"]
 
 
 def choose_launch(
@@ -43,7 +43,7 @@ def _concrete(kernel: Kernel, launch: Launch, given: LaunchOptions, zero_if_open
     conditions = list(given_values(kernel, given).values())
     for more in ((), launch.conditions, launch.test_values, launch.defaults):
         conditions += more
-        _solve(conditions, values)
+        solve(conditions, values)
     notes = [f"the launch is read from {launch.origin}"] if launch.origin else []
     if "gridDim.x" not in values:
         notes.append("one block is run; --gridDim gives more")
@@ -77,17 +77,26 @@ def _concrete(kernel: Kernel, launch: Launch, given: LaunchOptions, zero_if_open
     return witness, notes
 
 
-def _solve(conditions: Sequence[Condition], values: dict[str, int]) -> None:
+def solve(conditions: Sequence[Condition], values: dict[str, int]) -> None:
     """Add the values that equations give. A name keeps the first that it gets."""
-    parts = (part for condition in conditions for part in _conjuncts(condition.expression))
-    equations = [part.args for part in parts if isinstance(part, Formula) and part.op == "=="]
-    known = -1
+    equations, known = equations_in(conditions), -1
     while known < len(values):
         known = len(values)
-        for left, right in equations:
-            for name, other in ((left, right), (right, left)):
-                if isinstance(name, str) and name not in values and (value := evaluate(other, values)) is not None:
-                    values[name] = value
+        for name, other in equations:
+            if name not in values and (value := evaluate(other, values)) is not None:
+                values[name] = value
+
+
+def equations_in(conditions: Sequence[Condition]) -> list[tuple[str, Expression]]:
+    """Each name that stands alone on one side of an equation, with the other side."""
+    parts = (part for condition in conditions for part in _conjuncts(condition.expression))
+    sides = (part.args for part in parts if isinstance(part, Formula) and part.op == "==")
+    return [
+        (name, other)
+        for left, right in sides
+        for name, other in ((left, right), (right, left))
+        if isinstance(name, str)
+    ]
 
 
 def _conjuncts(expression: Expression) -> list[Expression]:

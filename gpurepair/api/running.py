@@ -2,17 +2,39 @@
 
 from __future__ import annotations
 
-from typing import Unpack
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Unpack
 
 from gpurepair.api.inputs import InputKeywords, prepare, split_keywords
 from gpurepair.api.keywords import PathLike, source_from
 from gpurepair.deadline import Deadline
 from gpurepair.errors import UsageError
 from gpurepair.options import Language, Options, Source
-from gpurepair.run_result import RunResult
+from gpurepair.report import run as report
+from gpurepair.run_result import KernelRun
 from gpurepair.simulator import Scenario
 
-__all__ = ["RunResult", "only_scenario", "run", "run_scenario"]
+__all__ = ["RunResult", "run", "run_scenario", "several_kernels"]
+
+
+@dataclass(frozen=True, repr=False)
+class RunResult(KernelRun):
+    """`print` it for the report; a notebook shows it as HTML."""
+
+    source: Source = field(kw_only=True)
+    options: Options = field(kw_only=True)
+
+    def to_json(self) -> dict[str, Any]:
+        return report.document([self], self.source, ())
+
+    def __str__(self) -> str:
+        return report.render([self], self.source, self.options, ())
+
+    def _repr_html_(self) -> str:
+        from gpurepair.report.cells import run_fragment
+
+        return run_fragment(self, self.source, self.options)
 
 
 def run(
@@ -29,17 +51,27 @@ def run(
     """
     options, inputs = split_keywords(**keywords)
     read = source_from(path, source, language)
-    return run_scenario(only_scenario(read, prepare(read, options, inputs)), options)
+    first, *others = scenarios = prepare(read, options, inputs)
+    if others:
+        raise several_kernels(read, [scenario.kernel.name for scenario in scenarios])
+    return run_scenario(first, read, options)
 
 
-def only_scenario(source: Source, scenarios: tuple[Scenario, ...]) -> Scenario:
-    if len(scenarios) > 1:
-        names = ", ".join(scenario.kernel.name for scenario in scenarios)
-        raise UsageError(f"{source.path}: the file has several kernels; choose one of {names} with kernel=")
-    return scenarios[0]
+def several_kernels(source: Source, names: Sequence[str]) -> UsageError:
+    return UsageError(f"{source.path}: the file has several kernels; choose one of {', '.join(names)} with kernel=")
 
 
-def run_scenario(scenario: Scenario, options: Options) -> RunResult:
+def run_scenario(scenario: Scenario, source: Source, options: Options) -> RunResult:
     done = scenario.run(Deadline(options.timeout))
     name, launch = scenario.kernel.name, scenario.launch
-    return RunResult(name, launch, done.arrays, done.defects, done.interruptions, done.guesses, scenario.notes)
+    return RunResult(
+        name,
+        launch,
+        done.arrays,
+        done.defects,
+        done.interruptions,
+        done.guesses,
+        scenario.notes,
+        source=source,
+        options=options,
+    )

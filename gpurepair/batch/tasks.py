@@ -53,6 +53,9 @@ class Outcome:
     """Which entry of a compilation database it is about, for a file that has several."""
     comments: tuple[Comment, ...] = ()
 
+    def _repr_html_(self) -> str | None:
+        return self.result._repr_html_() if self.result else None
+
     @property
     def holds_no_kernel(self) -> bool:
         return self.result is None and self.error is None

@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import argparse
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpurepair.cli import arguments, inputs, report_files
+from gpurepair.options import Source
+
+if TYPE_CHECKING:
+    from gpurepair.api.accessing import Accesses
 
 _DESCRIPTION = """\
 List each kernel's arrays and accesses with their symbolic indices, or trace them in the simulator.
@@ -17,14 +23,11 @@ _EVERYDAY = "--trace --block --warp --thread --blockDim --gridDim --arg --array 
 
 
 def main(argv: list[str]) -> int:
-    args = _parser().parse_intermixed_args(argv)
-    from gpurepair.api.accessing import accesses_of_source, selection_of
+    args = parse(argv)
     from gpurepair.api.keywords import source_from
     from gpurepair.report import accesses as report
 
-    source, options = source_from(args.file, language=args.language), inputs.options_of(args)
-    selection = selection_of(args.trace or bool(args.html), args.traced_block, args.warp, args.thread)
-    found = accesses_of_source(source, options, inputs.inputs_of(args), selection, args.max_records)
+    found = analyse(source_from(args.file, language=args.language), args)
     stream = sys.stderr if args.json else sys.stdout
     print(report.render(found, with_requests=args.trace or not (args.html or args.json)), file=stream)
     if args.html:
@@ -36,6 +39,17 @@ def main(argv: list[str]) -> int:
     if args.json:
         arguments.print_json(report.document(found))
     return found.exit_code
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    return _parser().parse_intermixed_args(argv)
+
+
+def analyse(source: Source, args: argparse.Namespace) -> Accesses:
+    from gpurepair.api.accessing import accesses_of_source, selection_of
+
+    selection = selection_of(args.trace or bool(args.html), args.traced_block, args.warp, args.thread)
+    return accesses_of_source(source, inputs.options_of(args), inputs.inputs_of(args), selection, args.max_records)
 
 
 def _parser() -> arguments.Parser:

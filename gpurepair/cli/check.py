@@ -16,7 +16,7 @@ from gpurepair.compat import flags as legacy_flags
 from gpurepair.errors import GpurepairError, UsageError
 from gpurepair.file_result import FileResult, Problem, overall_exit_code
 from gpurepair.ir.nodes import Position
-from gpurepair.options import Options
+from gpurepair.options import Options, Source
 from gpurepair.report.terminal import printable
 
 _DESCRIPTIONS = {
@@ -53,7 +53,7 @@ exit codes: 0 verified or repaired, 1 bad arguments, 2 does not compile, 4 canno
 
 
 def main(argv: list[str], command: str | None) -> int:
-    args = _parser(command).parse_intermixed_args(argv)
+    args = parse(argv, command)
     command = command or _take_command(args.files)
     repairing = command != "verify"
     if not args.files:
@@ -70,6 +70,17 @@ def main(argv: list[str], command: str | None) -> int:
         raise
     _say_time(time.monotonic() - started, code, args)
     return code
+
+
+def parse(argv: list[str], command: str | None) -> argparse.Namespace:
+    return _parser(command).parse_intermixed_args(argv, argparse.Namespace(command=command))
+
+
+def analyse(source: Source, args: argparse.Namespace) -> FileResult:
+    """For a notebook's cell."""
+    from gpurepair.api.pipeline import repair_source, verify_source
+
+    return (verify_source if args.command == "verify" else repair_source)(source, options_of(args))
 
 
 def options_of(args: argparse.Namespace, base: Options | None = None) -> Options:

@@ -2,28 +2,41 @@
 
 from __future__ import annotations
 
+import argparse
 import shlex
 import sys
+import tempfile
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
-from gpurepair.api import pipeline
+from gpurepair import cli
 from gpurepair.api.keywords import source_from
-from gpurepair.api.result import Result
-from gpurepair.cli import arguments
-from gpurepair.compat import flags as legacy_flags
+from gpurepair.cli.commands import COMMANDS
 from gpurepair.errors import GpurepairError, UsageError
 from gpurepair.report.terminal import printable
 
 __all__ = ["check_cell"]
 
+_FOR_FILES = ("in_place", "output_dir", "html", "sarif", "jsonl", "json", "baseline", "write_baseline", "config")
 
-def check_cell(line: str, cell: str) -> Result | None:
-    """%%gpurepair [verify | repair] [flags]
 
-    Check the CUDA in this cell, or with --opencl the OpenCL, and by default repair it. No file is written. The flags
-    are those of the command line, such as --blockDim=32 --gridDim=1. Afterwards, `_` holds the result.
+class Results(list[Any]):
+    """One for each of a cell's kernels."""
+
+    def _repr_html_(self) -> str:
+        return "\n".join(each._repr_html_() for each in self)
+
+
+def check_cell(line: str, cell: str) -> object:
+    """%%gpurepair [COMMAND] [flags]
+
+    Run a command on the CUDA in this cell, or with --opencl the OpenCL: repair (the default), verify, run, cost,
+    accesses, info, resilience or test. The flags are those of the command line, such as --blockDim=32 --gridDim=1. No
+    file is written. Afterwards, `_` holds the result.
     """
     try:
-        return _check(line, cell)
+        return _run(line, cell)
     except GpurepairError as error:
         print(printable(str(error)), file=sys.stderr)
     except SystemExit:  # argparse, after --help
@@ -31,21 +44,31 @@ def check_cell(line: str, cell: str) -> Result | None:
     return None
 
 
-def _check(line: str, cell: str) -> Result:
-    parser = arguments.Parser(None, "Check the kernels in a cell.", "", arguments.EVERYDAY)
-    parser.add_argument("command", nargs="?", choices=("verify", "repair"), default="repair")
-    arguments.add_launch_arguments(parser)
-    arguments.add_compile_arguments(parser)
-    arguments.add_check_arguments(parser)
-    arguments.add_repair_arguments(parser)
-    parser.add_argument("--explain-barriers", action="store_true", help="say why each barrier is needed")
-    legacy_flags.add_legacy_arguments(parser)
+def _run(line: str, cell: str) -> object:
     try:
         words = shlex.split(line)
     except ValueError as error:
         raise UsageError(f"cannot read the flags: {error}") from None
-    args = parser.parse_args(words)
-    options = legacy_flags.apply_legacy_arguments(args, arguments.options_from(args))
+    command = words.pop(0) if words and words[0] in COMMANDS else "repair"
+    name = "cell.cl" if "--opencl" in words else "cell.cu"
+    if command == "test":
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, name).write_text(cell)
+            cli.main([command, folder, *(word for word in words if word != "--opencl")])
+        return None
+    module = import_module(f"{cli.__name__}.{COMMANDS[command][0]}")
+    args = module.parse([name, *words], command) if command in ("verify", "repair") else module.parse([name, *words])
+    _refuse_files(args)
     # The empty first line stands for the magic's own, so that line numbers are the cell's.
-    source = source_from("cell.cl" if args.language == "opencl" else "cell.cu", f"\n{cell}", args.language)
-    return (pipeline.verify_source if args.command == "verify" else pipeline.repair_source)(source, options)
+    result = module.analyse(source_from(name, f"\n{cell}", args.language), args)
+    if isinstance(result, list):
+        return result[0] if len(result) == 1 else Results(result)
+    return result
+
+
+def _refuse_files(args: argparse.Namespace) -> None:
+    for flag in _FOR_FILES:
+        if getattr(args, flag, None):
+            raise UsageError(f"--{flag.replace('_', '-')} has no meaning in a cell; `_` holds the result")
+    for word in getattr(args, "files", ())[1:]:
+        raise UsageError(f"{word}: no such command; choose from {', '.join(COMMANDS)}")

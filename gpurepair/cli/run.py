@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import io
 import re
 import sys
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from gpurepair.cli import arguments, inputs
 from gpurepair.errors import UsageError
+from gpurepair.options import Source
 
 if TYPE_CHECKING:
     from gpurepair.api.running import RunResult
@@ -24,17 +26,12 @@ _EXIT_CODES = "exit codes: 0 the run is clean, 6 it shows a defect or does not f
 
 
 def main(argv: list[str]) -> int:
-    args = _parser().parse_intermixed_args(argv)
-    from gpurepair.api.inputs import prepare
+    args = parse(argv)
     from gpurepair.api.keywords import source_from
-    from gpurepair.api.running import run_scenario
     from gpurepair.report import run as report
 
     source, options = source_from(args.file, language=args.language), inputs.options_of(args)
-    results = [run_scenario(scenario, options) for scenario in prepare(source, options, inputs.inputs_of(args))]
-    for name in args.print:
-        if not any(name in result.arrays for result in results):
-            raise UsageError(f"--print={name}: there is no such array in global or constant memory")
+    results = analyse(source, args)
     stream = sys.stderr if args.json else sys.stdout
     print(report.render(results, source, options, args.print, arguments.use_color(args, stream)), file=stream)
     files = _save(results, Path(args.output_dir), args.array) if args.output_dir else []
@@ -43,6 +40,22 @@ def main(argv: list[str]) -> int:
     if args.json:
         arguments.print_json(report.document(results, source, args.print, files))
     return max(result.exit_code for result in results)
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    return _parser().parse_intermixed_args(argv)
+
+
+def analyse(source: Source, args: argparse.Namespace) -> list[RunResult]:
+    from gpurepair.api.inputs import prepare
+    from gpurepair.api.running import run_scenario
+
+    options = inputs.options_of(args)
+    results = [run_scenario(each, source, options) for each in prepare(source, options, inputs.inputs_of(args))]
+    for name in args.print:
+        if not any(name in result.arrays for result in results):
+            raise UsageError(f"--print={name}: there is no such array in global or constant memory")
+    return results
 
 
 def _save(results: Sequence[RunResult], folder: Path, given: Sequence[tuple[str, str]]) -> list[Path]:

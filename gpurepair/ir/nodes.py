@@ -531,3 +531,5 @@ class Program:
     """For the user: what was stood in for, what was left out."""
     dependencies: tuple[str, ...] = ()
     """The user's files that were read."""
+    llvm_ir: str = field(default="", compare=False, repr=False)
+    """What a source was compiled to. It is kept only for an analysis, which may optimise it."""

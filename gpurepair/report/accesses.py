@@ -7,19 +7,22 @@ from itertools import pairwise
 from textwrap import indent
 from typing import Any
 
-from gpurepair.analyses.accesses import Accesses, KernelAccesses, ListedAccess, Nest, Request, Trace
+from gpurepair.analyses.accesses import FileAccesses, KernelAccesses, ListedAccess, Nest, Request, Trace
 from gpurepair.ir.nodes import Position, Space
 from gpurepair.report.sources import Sources
 from gpurepair.report.table import render_table
 from gpurepair.report.terminal import printable
 from gpurepair.report.wording import plural
 
+SITE_HEADER = ("line", "data", "bytes", "access")
+REQUEST_HEADER = ("line", "iteration", "warp", "threads", "access", "cost", "elements")
+
 _SCHEMA = 1
 _MOST_ROWS = 2000
 _LISTED_ELEMENTS = 4
 
 
-def render(found: Accesses, with_requests: bool = True) -> str:
+def render(found: FileAccesses, with_requests: bool = True) -> str:
     sources = Sources(found.source)
     parts = [part for kernel in found.kernels for part in _kernel(kernel, sources, with_requests) if part]
     return "\n\n".join([*parts, *(f"note: {printable(sources.shorten(note))}" for note in found.notes)])
@@ -29,8 +32,8 @@ def _kernel(kernel: KernelAccesses, sources: Sources, with_requests: bool) -> It
     yield printable(f"{sources.locate(kernel.position)}: {kernel.name}")
     arrays = [(a.name, a.space, a.element_size, "".join(f"[{n}]" for n in a.shape)) for a in kernel.arrays]
     yield indent(render_table(("array", "space", "element bytes", "shape"), arrays, "<<>"), "  ") if arrays else ""
-    rows = [(_place(position, kernel, sources), *rest) for position, *rest in _rows(kernel.body, "")]
-    yield indent(render_table(("line", "data", "bytes", "access"), rows, "<<>") if rows else "no accesses", "  ")
+    rows = site_rows(kernel, sources)
+    yield indent(render_table(SITE_HEADER, rows, "<<>") if rows else "no accesses", "  ")
     if trace := kernel.trace:
         if with_requests:
             yield f"trace of {subject_of(trace)}: {plural(trace.made, 'request')}"
@@ -40,6 +43,10 @@ def _kernel(kernel: KernelAccesses, sources: Sources, with_requests: bool) -> It
             *(f"note: {n}" for n in trace.notes),
         )
         yield "\n".join(printable(sources.shorten(remark)) for remark in remarks)
+
+
+def site_rows(kernel: KernelAccesses, sources: Sources) -> list[tuple[str, ...]]:
+    return [(_place(position, kernel, sources), *rest) for position, *rest in _rows(kernel.body, "")]
 
 
 def _place(position: Position, kernel: KernelAccesses, sources: Sources) -> str:
@@ -62,8 +69,8 @@ def subject_of(trace: Trace) -> str:
     return f"{part}block {block}"
 
 
-def _requests(requests: Sequence[Request], kernel: KernelAccesses, sources: Sources) -> str:
-    rows = [
+def request_rows(requests: Sequence[Request], kernel: KernelAccesses, sources: Sources) -> list[tuple[object, ...]]:
+    return [
         (
             _place(request.position, kernel, sources),
             ",".join(map(str, request.iterations)),
@@ -74,9 +81,13 @@ def _requests(requests: Sequence[Request], kernel: KernelAccesses, sources: Sour
             _progression(request.offsets, [request.array.element(offset) for offset in request.offsets])
             + ("  OUT OF BOUNDS" if request.outside else ""),
         )
-        for request in requests[:_MOST_ROWS]
+        for request in requests
     ]
-    table = render_table(("line", "iteration", "warp", "threads", "access", "cost", "elements"), rows, "<>>")
+
+
+def _requests(requests: Sequence[Request], kernel: KernelAccesses, sources: Sources) -> str:
+    rows = request_rows(requests[:_MOST_ROWS], kernel, sources)
+    table = render_table(REQUEST_HEADER, rows, "<>>")
     more = len(requests) - len(rows)
     return f"{table}\n... and {more:,} more, which --json and --html hold" if more else table if rows else ""
 
@@ -97,7 +108,7 @@ def _progression(numbers: Sequence[int], names: Sequence[str]) -> str:
     return f"{', '.join(names[:_LISTED_ELEMENTS])} and {len(names) - _LISTED_ELEMENTS} more"
 
 
-def document(found: Accesses) -> dict[str, Any]:
+def document(found: FileAccesses) -> dict[str, Any]:
     sources = Sources(found.source)
 
     def record(item: ListedAccess | Nest | Request) -> dict[str, Any]:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from importlib import resources
 from typing import Any
 
-from gpurepair.analyses.accesses import Accesses, KernelAccesses, Trace
+from gpurepair.analyses.accesses import FileAccesses, KernelAccesses, Trace
 from gpurepair.analyses.hardware import WORD, Hardware
 from gpurepair.ir.nodes import Position
 from gpurepair.report import page
@@ -30,7 +29,7 @@ _BODY = """\
 </main>"""
 
 
-def render_page(found: Accesses) -> str:
+def render_page(found: FileAccesses) -> str:
     sources = Sources(found.source)
     traced = [(kernel, kernel.trace) for kernel in found.kernels if kernel.trace]
     used = (os.path.abspath(request.position.file) for _, trace in traced for request in trace.requests)
@@ -47,11 +46,10 @@ def render_page(found: Accesses) -> str:
         "word": WORD,
         "kernels": [_kernel(kernel, trace, files, sources) for kernel, trace in traced],
     }
-    assets = resources.files("gpurepair.report")
-    style, script = (assets.joinpath(f"accesses.{kind}").read_text(encoding="utf-8") for kind in ("css", "js"))
+    style, script = page.asset("accesses.css"), page.asset("accesses.js")
     body = _BODY.format(name=page.escape(found.source.path), listings=listings)
     return page.page(
-        f"Accesses in {found.source.path}", body, style, f"const DATA = {page.embed_json(data)};\n{script}"
+        f"gpurepair: accesses in {found.source.path}", body, style, f"const DATA = {page.embed_json(data)};\n{script}"
     )
 
 

@@ -19,7 +19,6 @@ _TONES = {
     Verdict.UNKNOWN: "unsure",
     Verdict.DEFECTIVE: "bad",
 }
-_DIFF_TONES = {"+": "good", "-": "bad", " ": ""}
 _SHORT_SOURCE = 60
 """A source of more lines than this starts folded away."""
 
@@ -107,11 +106,7 @@ class _Report:
             " ".join((self._sources.shorten(change.summary), *wording.describe_change(change))) for change in changes
         ]
         yield _bullets(wording.plural(len(changes), "change"), summaries)
-        rows = []
-        for line in self._result.diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-            tone = "faint" if line.startswith(("+++ ", "--- ")) else _DIFF_TONES.get(line[:1], "faint")
-            rows.append(f'<pre class="line {tone}">{escape(line)}</pre>')
-        yield f'<div class="listing">{"".join(rows)}</div>'
+        yield page.diff_listing(self._result.diff)
 
     def _source(self) -> str:
         path = self._result.source.path

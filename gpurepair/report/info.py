@@ -5,20 +5,32 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from gpurepair.analyses.info import FunctionInfo, Info
+from gpurepair.analyses.info import FileInfo, FunctionInfo
 from gpurepair.ir.nodes import Position
 from gpurepair.report.json import SCHEMA, Record, position_record
 from gpurepair.report.table import render_table
 from gpurepair.report.terminal import printable
 
+MOST_ROWS = 20
+TOTALS_HEADER = ("function", "cases", "stack bytes", "calls", "flat accesses", "shared bytes")
+FLAT_HEADER = ("line", "function", "flat accesses", "memory reached")
 
-def render(info: Info) -> str:
-    sections = ["\n".join(map(printable, remark_lines(info))), _flat_accesses(info), _totals(info)]
+
+def render(info: FileInfo, detail: bool = False) -> str:
+    """The remarks follow the tables with `detail`, for IR, and where there is at most one kernel."""
+    detail = detail or not info.is_compiled or sum(function.is_kernel for function in info.functions) < 2
+    sections = []
+    for header, rows, align in ((TOTALS_HEADER, total_rows(info), "<>>>>>"), (FLAT_HEADER, flat_rows(info), "<<>")):
+        shown = rows[: None if detail else MOST_ROWS]
+        more = f"\n... and {len(rows) - len(shown)} more" * (len(rows) > len(shown))
+        sections.append(render_table(header, shown, align) + more if rows else "")
+    hint = "--detail shows each stack variable, call and flat access; --kernel=NAME keeps to one kernel."
+    sections.append("\n".join(map(printable, remark_lines(info))) if detail else hint)
     sections.append("\n".join(printable(f"note: {note}") for note in info.notes))
     return "\n\n".join(filter(None, sections))
 
 
-def remark_lines(info: Info) -> Iterator[str]:
+def remark_lines(info: FileInfo) -> Iterator[str]:
     """As LLVM's kernel-info pass prints them."""
     for function in info.functions:
         subject = f"in {'artificial ' * function.artificial}function '{function.name}'"
@@ -27,34 +39,47 @@ def remark_lines(info: Info) -> Iterator[str]:
         yield from (f"remark: {at.file}:{at.line}:{at.column}: {subject}, {text}" for at, text in said)
 
 
-def _flat_accesses(info: Info) -> str:
-    counts = Counter(
-        (Position(remark.position.file, remark.position.line), function.name, " or ".join(remark.spaces))
-        for function in info.functions
-        for remark in function.remarks
-        if remark.kind == "access"
-    )
-    rows = [(line, name, count, spaces) for (line, name, spaces), count in counts.items()]
-    return render_table(("line", "function", "flat accesses", "memory reached"), rows, "<<>") if rows else ""
+def _family(function: FunctionInfo) -> str:
+    return function.name.partition("<")[0] or function.name
 
 
-def _totals(info: Info) -> str:
-    header = ("with its callees", "shared bytes", "allocas", "alloca bytes", "calls", "flat accesses")
-    rows = [
-        (
-            function.name + " (recursive)" * function.recursive,
-            f"{function.shared_bytes}{' + dynamic' * function.dynamic_shared}",
-            function.totals["Allocas"],
-            f"{function.totals['AllocasStaticSizeSum']}{' + dynamic' * bool(function.totals['AllocasDyn'])}",
-            function.totals["DirectCalls"] + function.totals["IndirectCalls"],
-            function.totals["FlatAddrspaceAccesses"],
+def flat_rows(info: FileInfo) -> list[tuple[object, ...]]:
+    """By line, the most first. Of several instantiations, the one with the most counts."""
+    counts: Counter[tuple[Position, str, str]] = Counter()
+    for function in info.functions:
+        accesses = (remark for remark in function.remarks if remark.kind == "access")
+        counts |= Counter((Position(*r.position[:2]), _family(function), " or ".join(r.spaces)) for r in accesses)
+    return [(line, name, count, spaces) for (line, name, spaces), count in counts.most_common()]
+
+
+def total_rows(info: FileInfo) -> list[tuple[object, ...]]:
+    """Each function with its callees, the worst first. Of several instantiations, the worst stands for all."""
+
+    def figures(function: FunctionInfo) -> tuple[int, int, int, int]:
+        totals = function.totals
+        calls = totals["DirectCalls"] + totals["IndirectCalls"]
+        return totals["AllocasStaticSizeSum"], calls, totals["FlatAddrspaceAccesses"], function.shared_bytes
+
+    families: dict[str, list[FunctionInfo]] = {}
+    for function in sorted(info.functions, key=figures, reverse=True):
+        families.setdefault(_family(function), []).append(function)
+
+    def row(name: str, worst: FunctionInfo, cases: int) -> tuple[object, ...]:
+        stack, calls, flat, shared = figures(worst)
+        dynamic = " + dynamic" * bool(worst.totals["AllocasDyn"]), " + dynamic" * worst.dynamic_shared
+        return (
+            name + " (recursive)" * worst.recursive,
+            cases,
+            f"{stack}{dynamic[0]}",
+            calls,
+            flat,
+            f"{shared}{dynamic[1]}",
         )
-        for function in info.functions
-    ]
-    return render_table(header, rows, "<>>>>>")
+
+    return [row(name, members[0], len(members)) for name, members in families.items()]
 
 
-def document(info: Info) -> Record:
+def document(info: FileInfo) -> Record:
     functions = [_function_record(function) for function in info.functions]
     return {"schema": SCHEMA, "exit_code": 0, "file": info.path, "notes": list(info.notes), "functions": functions}
 

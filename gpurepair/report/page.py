@@ -23,6 +23,7 @@ _TOKEN_CLASSES = (
     (Token.Literal.String, "string"),
     (Token.Literal.Number, "number"),
 )
+_DIFF_TONES = {"+": "good", "-": "bad", " ": ""}
 
 
 def escape(value: object) -> str:
@@ -35,14 +36,14 @@ def page(title: str, body: str, css: str = "", script: str = "") -> str:
     return (
         '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>\n{_stylesheet()}{css}</style>\n</head>\n"
+        f"<title>{escape(title)}</title>\n<style>\n{asset('page.css')}{css}</style>\n</head>\n"
         f'<body class="gpurepair">\n{body}\n{f"<script>{script}</script>" if script else ""}</body>\n</html>\n'
     )
 
 
 def fragment(body: str, css: str = "") -> str:
     """The same look, for a notebook's output cell. The two `ignore` classes keep MathJax out of source text."""
-    return f'<style>{_stylesheet()}{css}</style>\n<div class="gpurepair tex2jax_ignore mathjax_ignore">{body}</div>'
+    return f'<style>{asset("page.css")}{css}</style>\n<div class="gpurepair tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def embed_json(value: object) -> str:
@@ -73,5 +74,28 @@ def listing(lines: Sequence[str], marks: Mapping[int, str] | None = None, only: 
     return f'<div class="listing">{"".join(rows)}</div>'
 
 
-def _stylesheet() -> str:
-    return resources.files("gpurepair.report").joinpath("page.css").read_text(encoding="utf-8")
+def diff_listing(diff: str) -> str:
+    def row(line: str) -> str:
+        tone = "faint" if line.startswith(("+++ ", "--- ")) else _DIFF_TONES.get(line[:1], "faint")
+        return f'<pre class="line {tone}">{escape(line)}</pre>'
+
+    lines = diff.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    return f'<div class="listing">{"".join(map(row, lines))}</div>' if diff else ""
+
+
+def preformatted(text: str) -> str:
+    return f"<pre>{escape(text)}</pre>"
+
+
+def table_head(header: Iterable[object]) -> str:
+    return f"<thead><tr>{''.join(f'<th>{escape(cell)}</th>' for cell in header)}</tr></thead>"
+
+
+def table(header: Iterable[object], rows: Iterable[Iterable[object]]) -> str:
+    body = "".join(f"<tr>{''.join(f'<td>{escape(cell)}</td>' for cell in row)}</tr>" for row in rows)
+    return f'<div class="scroll"><table>{table_head(header)}{body}</table></div>'
+
+
+def asset(name: str) -> str:
+    """A style sheet or script of this package."""
+    return resources.files("gpurepair.report").joinpath(name).read_text(encoding="utf-8")

@@ -17,33 +17,81 @@ from gpurepair.report.table import render_table
 from gpurepair.report.terminal import paint, printable
 from gpurepair.report.text import TextReport
 
-_QUOTED_WIDTH = 60
 _PLOT_ROWS = 10
+_SCALED = "The launches are the host code's, scaled down, with values made up where it gives none.\n"
 
 
 def render(
-    results: Sequence[Resilience], source: Source, options: Options, instructions: bool = False, color: bool = False
+    results: Sequence[Resilience],
+    source: Source,
+    options: Options,
+    instructions: bool = False,
+    color: bool = False,
+    detail: bool = False,
 ) -> str:
+    """Several kernels get a table, and their lines only with `detail` or `instructions`."""
     report, sources = TextReport(source, options, color), Sources(source)
-    paragraphs = []
-    for result in results:
-        paragraphs.append([report.labelled(source.path, "note", note) for note in result.notes])
-        paragraphs += [list(report.defect(replace(defect, witness=None), result.name)) for defect in result.defects]
+    paragraphs = [[render_table(*overview(results, sources), "<>>>")]] if len(results) > 1 else []
+    if len(results) == 1 or detail or instructions:
+        paragraphs += [part for result in results for part in _kernel(result, report, sources, instructions, color)]
+    else:
         paragraphs.append(
-            [report.labelled(sources.locate(s.position), "error", s.message) for s in result.interruptions]
+            [printable(sources.shorten(f"{r.name}: {refusal(r, source)}")) for r in results if not r.predicted]
         )
-        name = paint(f"{result.name}:", "strong", color)
-        if result.predicted is None:
-            paragraphs.append([f"{name} {printable(refusal(result, source))}"])
-            continue
-        paragraphs.append([f"{name} {printable(describe_run(result, source))}", render_table(*summary(result), "<>>>")])
-        if result.advice:
-            paragraphs.append([_table(result, sources, instructions)])
-            paragraphs.append([printable(describe_advice(result.advice, sources)), *_plot(result.curve)])
+        scaled = "" if options.launch.block and options.launch.grid else _SCALED
+        paragraphs.append([f"{scaled}--detail shows each kernel's notes, defects and lines."])
+    paragraphs.append([printable(sources.shorten(f"note: {note}")) for note in results[0].file_notes])
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
+def _kernel(
+    result: Resilience, report: TextReport, sources: Sources, instructions: bool, color: bool
+) -> Iterator[list[str]]:
+    name, source = paint(f"{result.name}:", "strong", color), sources.source
+    if result.predicted is None:
+        yield [f"{name} {printable(refusal(result, source))}"]
+    else:
+        yield [f"{name} {printable(describe_run(result, source))}", render_table(*summary(result), "<>>>")]
+    yield [report.labelled(source.path, "note", note) for note in result.notes]
+    yield from (list(report.defect(replace(defect, witness=None), result.name)) for defect in result.defects)
+    yield [report.labelled(sources.locate(stop.position), "error", stop.message) for stop in result.interruptions]
+    if result.advice:
+        yield [_table(result, sources, instructions)]
+        yield [printable(describe_advice(result.advice, sources)), *_plot(result.curve)]
+
+
+def overview(results: Sequence[Resilience], sources: Sources) -> tuple[list[str], list[list[str]]]:
+    """A header, and a row for each kernel, the most exposed first."""
+    injected = any(result.injected for result in results)
+
+    def row(result: Resilience) -> list[str]:
+        figures = list(map(percent, result.predicted)) if result.predicted else ["-"] * 3
+        measured = percent(result.injected.fractions.sdc) if result.injected else ""
+        worst = [
+            f"{percent(sdc_share(line, result))} on line {place(line.position, sources)}"
+            for line in worst_lines(result)[:1]
+        ]
+        return [
+            result.name,
+            *figures,
+            *[measured] * injected,
+            "".join(worst),
+            "" if result.obstacle else _launch(result, sources.source),
+        ]
+
+    ranked = sorted(results, key=lambda result: -result.predicted.sdc if result.predicted else 1)
+    return ["kernel", "SDC", "benign", "crash", *["injected SDC"] * injected, "of all SDC", "launch"], list(
+        map(row, ranked)
+    )
+
+
+def worst_lines(result: Resilience) -> list[Part]:
+    return sorted(result.lines, key=lambda line: -line.executions * line.predicted.sdc)
+
+
 def refusal(result: Resilience, source: Source) -> str:
+    if result.obstacle:
+        return result.obstacle
     if any(defect.kind in ("race", "divergence") for defect in result.defects):
         fault = "races" if any(defect.kind == "race" for defect in result.defects) else "diverges at a barrier"
         command = shlex.join(["gpurepair", "repair", source.path])
@@ -52,8 +100,11 @@ def refusal(result: Resilience, source: Source) -> str:
 
 
 def describe_run(result: Resilience, source: Source) -> str:
-    launch = wording.describe_launch(result.launch, source.language == "opencl")
-    return f"one flipped bit, with {launch}; the output is {', '.join(result.outputs) or 'nothing'}"
+    return f"one flipped bit, with {_launch(result, source)}; the output is {', '.join(result.outputs) or 'nothing'}"
+
+
+def _launch(result: Resilience, source: Source) -> str:
+    return wording.describe_launch(result.launch, source.language == "opencl")
 
 
 def summary(result: Resilience) -> tuple[list[str], list[list[str]]]:
@@ -82,8 +133,8 @@ def percent(fraction: float) -> str:
 
 
 def place(position: Position, sources: Sources) -> str:
-    """Without the file's name, if it is the input."""
-    return sources.locate(position).removeprefix(f"{sources.source.path}:") if position.line else "(none)"
+    column = f":{position.column}" if position.column else ""
+    return sources.line(position) + column if position.line else "(none)"
 
 
 def sdc_share(part: Part, result: Resilience) -> float:
@@ -99,11 +150,15 @@ def injected_sdc(part: Part) -> str:
 
 def _table(result: Resilience, sources: Sources, instructions: bool) -> str:
     def row(part: Part) -> list[str]:
-        quoted = " ".join("".join(sources.split_at(part.position) or ()).split())
-        quoted = quoted if len(quoted) <= _QUOTED_WIDTH else quoted[: _QUOTED_WIDTH - 3] + "..."
         figures = map(percent, (*part.predicted, sdc_share(part, result)))
         measured = [injected_sdc(part)] if result.injected else []
-        return [place(part.position, sources), f"{part.executions:,}", *figures, *measured, part.operation or quoted]
+        return [
+            place(part.position, sources),
+            f"{part.executions:,}",
+            *figures,
+            *measured,
+            part.operation or sources.quote(part.position),
+        ]
 
     header = [
         "line",
@@ -141,7 +196,7 @@ def _kernel_record(result: Resilience, source: Source) -> Record:
         "block_dim": list(result.launch.block),
         "grid_dim": list(result.launch.grid),
         "arguments": {name: n if math.isfinite(n) else str(n) for name, n in result.launch.arguments.items()},
-        "notes": list(result.notes),
+        "notes": [*result.file_notes, *result.notes],
         "reason": None if result.predicted else refusal(result, source),
         "defects": [defect_record(defect) for defect in result.defects],
         "interruptions": [{**position_record(stop.position), "message": stop.message} for stop in result.interruptions],

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gpurepair.analyses.resilience import Part, Protection, Resilience
 from gpurepair.options import Source
+from gpurepair.report import page as pages
 from gpurepair.report import resilience as words
-from gpurepair.report.page import escape, highlighted_lines, page
+from gpurepair.report.page import escape, highlighted_lines, page, table
 from gpurepair.report.resilience import percent
 from gpurepair.report.sources import Sources
 
 _CONTEXT = 3
 _CSS = """
 .gpurepair .figures td, .gpurepair .figures th { text-align: right; }
-.gpurepair .scroll { overflow-x: auto; }
 .gpurepair .heat { width: 100%; font: 13px/1.5 var(--mono); }
 .gpurepair .heat td { padding: 0 0.6rem; border: none; white-space: pre; tab-size: 4; }
 .gpurepair .heat th { white-space: nowrap; }
@@ -31,14 +31,22 @@ _CSS = """
 
 
 def document(results: Sequence[Resilience], source: Source) -> str:
-    title = f"Resilience of {source.path}"
-    parts = (part for result in results for part in _kernel(result, Sources(source)))
-    return page(title, "\n".join([f"<h1>{escape(title)}</h1>", *parts]), _CSS)
+    sources = Sources(source)
+    parts = [f"<h1>Resilience of <code>{escape(source.path)}</code></h1>"]
+    parts += [table(*words.overview(results, sources))] if len(results) > 1 else []
+    parts += [part for result in results for part in _kernel(result, sources)]
+    parts += [f'<p class="faint">Note: {escape(sources.shorten(note))}.</p>' for note in results[0].file_notes]
+    return page(f"gpurepair: resilience of {source.path}", "\n".join(parts), _CSS)
 
 
-def _kernel(result: Resilience, sources: Sources) -> Iterator[str]:
+def fragment(result: Resilience, source: Source) -> str:
+    """For a notebook: the figures and the advice, with the lines folded away."""
+    return pages.fragment("\n".join(_kernel(result, Sources(source), folded=True)), _CSS)
+
+
+def _kernel(result: Resilience, sources: Sources, folded: bool = False) -> Iterator[str]:
     yield f"<h2>{escape(result.name)}</h2>"
-    yield from (f'<p class="faint">Note: {escape(note)}.</p>' for note in result.notes)
+    yield from (f'<p class="faint">Note: {escape(sources.shorten(note))}.</p>' for note in result.notes)
     if result.predicted is None:
         yield f"<p>Not analysed: {escape(words.refusal(result, sources.source))}.</p><ul>"
         yield from (f"<li>{escape(sources.locate(d.locations[0]))}: {escape(d.message)}</li>" for d in result.defects)
@@ -52,12 +60,13 @@ def _kernel(result: Resilience, sources: Sources) -> Iterator[str]:
     yield "</table>"
     if result.advice is None:
         return
-    yield f'<div class="card"><p>{escape(words.describe_advice(result.advice, sources))}</p>'
-    yield f"{_curve(result.curve, result.advice)}</div>"
+    yield f"<p>{escape(words.describe_advice(result.advice, sources))}</p>"
+    yield f"<details{' open' * (not folded)}><summary>By line, and by budget</summary>"
     yield '<p class="faint">The redder a line, the more of the silent data corruption (SDC) arises in it. '
     yield "A blue bar marks the lines to duplicate. Point at a line to see its instructions.</p>"
     for file in dict.fromkeys(line.position.file for line in result.lines if line.position.line):
         yield from _heat_map(result, file, sources)
+    yield f"{_curve(result.curve, result.advice)}</details>"
 
 
 def _heat_map(result: Resilience, file: str, sources: Sources) -> Iterator[str]:

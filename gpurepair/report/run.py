@@ -17,13 +17,13 @@ from gpurepair.report.json import SCHEMA, Record, defect_record, position_record
 from gpurepair.report.sources import Sources
 from gpurepair.report.terminal import paint, printable
 from gpurepair.report.text import TextReport
-from gpurepair.run_result import RunResult
+from gpurepair.run_result import KernelRun
 
 _SHOWN = 8
 
 
 def render(
-    results: Sequence[RunResult], source: Source, options: Options, in_full: Sequence[str], color: bool = False
+    results: Sequence[KernelRun], source: Source, options: Options, in_full: Sequence[str], color: bool = False
 ) -> str:
     """Arrays that were written are shown in part, and those of `in_full` whole."""
     report, sources = TextReport(source, options, color), Sources(source)
@@ -39,12 +39,12 @@ def render(
                 for guess in result.guesses
             ]
         )
-        paragraphs.append([_outcome(result, source, color), *_arrays(result, in_full)])
+        paragraphs.append([outcome(result, source, color), *_arrays(result, in_full)])
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
 def document(
-    results: Sequence[RunResult], source: Source, in_full: Sequence[str], files: Iterable[os.PathLike[str]] = ()
+    results: Sequence[KernelRun], source: Source, in_full: Sequence[str], files: Iterable[os.PathLike[str]] = ()
 ) -> Record:
     return {
         "schema": SCHEMA,
@@ -55,7 +55,7 @@ def document(
     }
 
 
-def _outcome(result: RunResult, source: Source, color: bool) -> str:
+def outcome(result: KernelRun, source: Source, color: bool) -> str:
     if result.defects:
         outcome = paint(wording.plural(len(result.defects), "defect"), "error", color)
     elif result.interruptions:
@@ -66,7 +66,7 @@ def _outcome(result: RunResult, source: Source, color: bool) -> str:
     return f"{paint(f'{result.name}:', 'strong', color)} {outcome}, with {printable(launch)}"
 
 
-def _arrays(result: RunResult, in_full: Sequence[str]) -> Iterator[str]:
+def _arrays(result: KernelRun, in_full: Sequence[str]) -> Iterator[str]:
     written = result.arrays.written
     for name in result.arrays:
         if name not in written and name not in in_full:
@@ -83,7 +83,7 @@ def _arrays(result: RunResult, in_full: Sequence[str]) -> Iterator[str]:
             yield start + np.array2string(values.ravel(), sys.maxsize, 6, threshold=_SHOWN, edgeitems=_SHOWN // 2)
 
 
-def _kernel_record(result: RunResult, in_full: Sequence[str]) -> Record:
+def _kernel_record(result: KernelRun, in_full: Sequence[str]) -> Record:
     written = result.arrays.written
     return {
         "name": result.name,

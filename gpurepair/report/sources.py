@@ -9,6 +9,7 @@ from gpurepair.ir.nodes import Position
 from gpurepair.options import Source
 
 _BOM = b"\xef\xbb\xbf"
+_WIDEST_QUOTE = 56
 
 
 class Sources:
@@ -48,6 +49,16 @@ class Sources:
 
     def locate(self, position: Position) -> str:
         return str(position._replace(file=self.name(position.file)))
+
+    def line(self, position: Position) -> str:
+        """Short enough for a table: just the number if it is in the input, and else with its header's name."""
+        is_own = self.name(position.file) == self.source.path
+        return str(position.line) if is_own else f"{os.path.basename(position.file)}:{position.line}"
+
+    def quote(self, position: Position) -> str:
+        """Its line, short enough for a table."""
+        text = " ".join("".join(self.split_at(position) or ()).split())
+        return text if len(text) <= _WIDEST_QUOTE else text[: _WIDEST_QUOTE - 3] + "..."
 
 
 def _decoded(content: bytes) -> str:

@@ -64,14 +64,16 @@ def kernels_of(bodies):
 
 @pytest.mark.parametrize("evaluate", [True, False])
 def test_requests_follow_the_hardwares_rules(evaluate):
-    costs = gpurepair.cost(source=kernels_of(REQUESTS), block_dim=32, grid_dim=3, evaluate=evaluate)
+    costs = gpurepair.cost(source=kernels_of(REQUESTS), block_dim=32, grid_dim=3, evaluate=evaluate, as_written=True)
     found = {body: (k.warp["global"], k.warp["shared"]) for body, k in zip(REQUESTS, costs.kernels, strict=True)}
     assert found == REQUESTS
     assert [k.total["global"] for k in costs.kernels] == [3 * sectors for sectors, _ in REQUESTS.values()]
 
 
 def test_loops_are_bounded_by_formulas():
-    costs = gpurepair.cost(source=kernels_of(f"{head} F[0] = 0;" for head in LOOPS), block_dim=32, grid_dim=1)
+    costs = gpurepair.cost(
+        source=kernels_of(f"{head} F[0] = 0;" for head in LOOPS), block_dim=32, grid_dim=1, as_written=True
+    )
     assert {head: str(k.warp["global"]) for head, k in zip(LOOPS, costs.kernels, strict=True)} == LOOPS
     assert costs["k4"].warp["global"].at({"n": 1000}) == 10
 
@@ -96,7 +98,9 @@ def test_a_run_that_does_not_finish_says_so():
 
 def test_wide_reads_may_conflict_only_if_scattered_lanes_can_be_left():
     bodies = [f"if ({test}) x = ((double *)S)[t];" for test in ("t < n", "D[t]")]
-    assert [k.warp["shared"] for k in gpurepair.cost(source=kernels_of(bodies), block_dim=32).kernels] == [0, 1]
+    assert [
+        k.warp["shared"] for k in gpurepair.cost(source=kernels_of(bodies), block_dim=32, as_written=True).kernels
+    ] == [0, 1]
 
 
 def test_a_grid_stride_loop_splits_a_warp_once():

@@ -69,14 +69,22 @@ m.c:5:0 InlineAssemblyCalls = 1
 m.c:5:0 Invokes = 0
 m.c:5:0 FlatAddrspaceAccesses = 3"""
 
-CUDA = """__device__ int depth(int* p, int n) { return n ? depth(p, n - 1) : *p; }
+CUDA = """__device__ int depth(int* p, int n) { return n > 1 ? depth(p + n, n - 1) * depth(p, n - 2) + n : *p; }
+__device__ float twice(const float* p) { return 2 * *p; }
 __global__ void __launch_bounds__(96) walk(int* out, int** far) {
   __shared__ int cache[10];
   int own[4];
+  cache[threadIdx.x] = 1;
   own[threadIdx.x] = **far;
   out[0] = depth(cache, own[1]);
 }
-__global__ void other() {}
+__device__ __noinline__ float kept(float x) { return expf(x); }
+__global__ void other(float* x) {
+  float r[4];
+  for (int i = 0; i < 4; i++) r[i] = twice(x + i + threadIdx.x);
+  __syncthreads();
+  x[threadIdx.x] = kept(r[0] + r[1] + sinf(r[2]) + __shfl_xor_sync(~0u, r[3], 1));
+}
 """
 
 
@@ -127,14 +135,28 @@ def test_amd_bounds(attributes, expected):
     assert list(properties.values())[:8] == [1, *[2**32 - 1] * 3, *expected]
 
 
-def test_source_keeps_the_users_functions_and_only_the_locals_that_need_memory():
-    info = gpurepair.info(source=CUDA, kernel="walk")
-    assert sorted(function.name for function in info.functions) == ["depth", "walk"]
+def test_source_keeps_only_what_an_optimiser_leaves():
+    info = gpurepair.info(source=CUDA)
+    assert sorted(function.name for function in info.functions) == ["depth", "kept", "other", "walk"]
     walk = info["walk"]
     assert (walk.properties["maxntidx"], walk.properties["AllocasStaticSizeSum"]) == (96, 16)
     assert (walk.shared_bytes, walk.recursive) == (40, True)
-    assert spaces(walk) == [("global",), ("unknown",), ("private",), ("private",), ("global",)]
-    assert spaces(info["depth"]) == [("shared",)]
+    assert [(remark.kind, remark.position.line) for remark in walk.remarks][:2] == [("alloca", 5), ("access", 7)]
+    assert spaces(walk) == [("unknown",)]
+    assert [remark.text for remark in info["other"].remarks] == ["direct call to defined function, callee is 'kept'"]
+
+
+def test_a_function_that_is_inlined_can_still_be_asked_for():
+    assert spaces(gpurepair.info(source=CUDA, kernel="twice")["twice"]) == [("unknown",)]
+
+
+def test_instantiations_share_a_row_and_the_worst_comes_first():
+    source = """template <int N> __global__ void stack(int* a) { int own[N] = {}; own[a[0]] = 1; a[1] = own[a[2]]; }
+    __global__ void plain(int* a) { a[0] = 1; }
+    void* kernels[] = {(void*)stack<8>, (void*)stack<32>};"""
+    lines = str(gpurepair.info(source=source)).splitlines()
+    assert [line.split()[:3] for line in lines[1:3]] == [["stack", "2", "128"], ["plain", "1", "0"]]
+    assert not any(line.startswith("remark:") for line in lines)
 
 
 def test_opencl_accesses_are_not_flat():

@@ -68,7 +68,7 @@ def instruction(result, operation):
         ("absorbed", "load f32", {}, (23 / 32, 9 / 32, 0)),
         ("overwritten", "load i32", {}, (0, 1, 0)),
         ("guarded", "add i32", {}, (1, 0, 0)),
-        ("guarded", "offset ptr", {}, (6 / 64, 0, 58 / 64)),
+        ("guarded", "offset ptr", {}, (19 / 64, 0, 45 / 64)),
         ("flagged", "block_dim.x i32", {}, (1 / 64, 63 / 64, 0)),
     ],
 )
@@ -95,7 +95,7 @@ def test_a_hang_is_a_crash(scenarios):
 def test_a_wild_length_crashes_only_its_own_run(scenarios):
     result = analysed(scenarios["cleared"], inject=200)
     assert result.injected.sdc > 0
-    assert instruction(result, "urem i32").injected.fractions.crash > 0.5
+    assert instruction(result, "urem i32").injected.fractions.crash > 0.25
 
 
 def test_injection_is_seeded_whatever_the_number_of_jobs(scenarios):

@@ -3,8 +3,8 @@
 from gpurepair.analyses.accesses.listing import list_accesses
 from gpurepair.analyses.accesses.results import (
     MOST_RECORDS,
-    Accesses,
     ArrayInfo,
+    FileAccesses,
     KernelAccesses,
     ListedAccess,
     Nest,
@@ -16,8 +16,8 @@ from gpurepair.analyses.accesses.tracing import trace_accesses
 
 __all__ = [
     "MOST_RECORDS",
-    "Accesses",
     "ArrayInfo",
+    "FileAccesses",
     "KernelAccesses",
     "ListedAccess",
     "Nest",

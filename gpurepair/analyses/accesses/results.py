@@ -104,7 +104,7 @@ class KernelAccesses:
     name: str
     position: Position
     arrays: tuple[ArrayInfo, ...]
-    body: Sequence[ListedAccess | Nest]
+    body: Sequence[ListedAccess | Nest] = field(repr=False)
     trace: Trace | None = None
 
     @property
@@ -117,16 +117,20 @@ def _sites(body: Sequence[ListedAccess | Nest]) -> Iterator[ListedAccess]:
         yield from _sites(item.body) if isinstance(item, Nest) else [item]
 
 
-@dataclass(frozen=True)
-class Accesses:
+@dataclass(frozen=True, repr=False)
+class FileAccesses:
     """`accesses["name"]` is that kernel's."""
 
-    source: Source = field(repr=False)
+    source: Source
     kernels: tuple[KernelAccesses, ...]
     notes: tuple[str, ...] = ()
 
     def __getitem__(self, name: str) -> KernelAccesses:
         return {kernel.name: kernel for kernel in self.kernels}[name]
+
+    def __repr__(self) -> str:
+        sites = sum(len(kernel.sites) for kernel in self.kernels)
+        return f"<Accesses of {self.source.path!r}: kernels={len(self.kernels)}, sites={sites}>"
 
     @property
     def exit_code(self) -> ExitCode:

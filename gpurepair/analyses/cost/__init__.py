@@ -2,6 +2,6 @@
 
 from gpurepair.analyses.cost.bounding import bound_cost
 from gpurepair.analyses.cost.counting import count_cost
-from gpurepair.analyses.cost.results import METRICS, Amount, Costs, KernelCost, Metric, Setting
+from gpurepair.analyses.cost.results import METRICS, Amount, FileCosts, KernelCost, Metric, Setting
 
-__all__ = ["METRICS", "Amount", "Costs", "KernelCost", "Metric", "Setting", "bound_cost", "count_cost"]
+__all__ = ["METRICS", "Amount", "FileCosts", "KernelCost", "Metric", "Setting", "bound_cost", "count_cost"]

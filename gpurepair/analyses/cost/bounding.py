@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from gpurepair.analyses.cost import causes
 from gpurepair.analyses.cost.charges import Charge, Charges
 from gpurepair.analyses.cost.lanes import Warps
+from gpurepair.analyses.cost.layouts import Arithmetic, Layout, layouts_of
 from gpurepair.analyses.cost.results import (
     METRICS,
-    Advice,
     Amount,
     Hotspot,
     KernelCost,
@@ -20,8 +21,9 @@ from gpurepair.analyses.cost.results import (
     Metric,
     Setting,
     Unbounded,
+    best_first,
+    ranked,
     weight,
-    worst,
 )
 from gpurepair.analyses.hardware import is_request, piece_size
 from gpurepair.analyses.outline import CountedLoop, Event, Fork, Formula, Outline, Transfer, Work, walk
@@ -31,12 +33,14 @@ from gpurepair.ir.launch import Launch, Size
 from gpurepair.ir.operations import AXES
 from gpurepair.simulator.values import Vector
 from gpurepair.symbolic import functions
-from gpurepair.symbolic.division import div
+from gpurepair.symbolic.bits import low_bits
+from gpurepair.symbolic.division import div, mod
 from gpurepair.symbolic.logic import negate
-from gpurepair.symbolic.terms import ONE, ZERO, Term, total
+from gpurepair.symbolic.terms import ONE, ZERO, Op, Term, total
 
 _Summing = Callable[[Mapping[Term, Vector]], Term]
 """Takes formulas, each with the amounts by block and warp that it multiplies."""
+_ON_TERMS = Arithmetic(div=div, mod=mod, xor=lambda a, b, span: low_bits(Op.XOR, a, b, span.bit_length() - 1))
 
 
 class _Entry(NamedTuple):
@@ -48,6 +52,13 @@ class _Entry(NamedTuple):
     def line(self) -> il.Position:
         return il.Position(*self.event.position[:2])
 
+    @property
+    def array(self) -> il.Array | None:
+        return self.event.array if isinstance(self.event, Transfer) else None
+
+    def with_amounts(self, amounts: Vector) -> _Entry:
+        return self._replace(charge=self.charge._replace(amounts=amounts))
+
 
 class _Bounder:
     def __init__(self, outline: Outline, setting: Setting, deadline: Deadline) -> None:
@@ -56,15 +67,16 @@ class _Bounder:
         self._charges = Charges(outline, self.warps, setting)
         self._executions: dict[tuple[Term, tuple[CountedLoop, ...]], Charge] = {}
         found = (entry for event in walk(outline.events) for entry in self._entries(event))
-        self.entries = [entry for entry in found if entry.charge.amounts.any()]
+        self.entries = [entry for entry in found if entry.charge.amounts.any() or entry.charge.ideal.any()]
 
     def _entries(self, event: Event) -> Iterator[_Entry]:
         self._deadline.check()
         if isinstance(event, Work):
             if (key := (event.guard, event.loops)) not in self._executions:
                 self._executions[key] = self._charges.executions(event)
-            times, amounts, _ = self._executions[key]
-            yield _Entry(event, "steps", Charge(times, amounts * event.count))
+            yield _Entry(
+                event, "steps", self._executions[key]._replace(amounts=self._executions[key].amounts * event.count)
+            )
         elif isinstance(event, Fork):
             yield _Entry(event, "divwarps", self._charges.splits(event))
         elif isinstance(event, Transfer) and is_request(event.statement):
@@ -83,6 +95,7 @@ class _Bounder:
     def _bound(self, entries: Iterable[_Entry], metric: Metric, formula: _Summing) -> Amount:
         """Sectors and conflicts are steps too."""
         own = [e for e in entries if e.metric == metric or (metric == "steps" and e.metric != "divwarps")]
+        own = [entry for entry in own if entry.charge.amounts.any()]
         if any(isinstance(entry.charge.times, CountedLoop) for entry in own):
             return None
         return Formula.of(self._by_cases(own, frozenset(), formula))
@@ -97,7 +110,7 @@ class _Bounder:
                 bound += functions.larger(*(self._by_cases(path, settled.union(sides), formula) for path in paths))
                 entries = [entry for entry in entries if set(sides).isdisjoint(entry.event.conditions)]
         sums: dict[Term, Vector] = {}
-        for _, _, (times, amounts, _) in entries:
+        for _, _, (times, amounts, *_) in entries:
             assert isinstance(times, Term)
             sums[times] = sums.get(times, 0) + amounts.astype(object)
         return bound + formula(sums)
@@ -116,53 +129,66 @@ class _Bounder:
         listed = total((times, int(amounts.sum())) for times, amounts in sums.items() if len(amounts) > 1)
         return functions.times(blocks, alike) + listed
 
-    def by_line(self) -> tuple[tuple[LineCost, ...], tuple[Hotspot, ...]]:
+    def by_line(self) -> Iterator[LineCost]:
         lines: dict[il.Position, list[_Entry]] = defaultdict(list)
         for entry in self.entries:
             lines[entry.line].append(entry)
-        costs = [LineCost(line, {m: self.for_warp(lines[line], m) for m in METRICS}) for line in sorted(lines)]
-        hotspots: dict[tuple[il.Position, Metric], Hotspot] = {}
-        for line, amounts in costs:
-            for event, metric, charge in sorted(lines[line], key=lambda entry: entry.charge.amounts.max()):
-                if charge.cause and amounts[metric] != 0:
-                    label = f"{event.array.label}: " if isinstance(event, Transfer) and event.array else ""
-                    hotspots[line, metric] = Hotspot(line, metric, amounts[metric], label + charge.cause)
-        return tuple(costs), worst(hotspots.values())
+        for line, own in sorted(lines.items()):
+            ideal = [entry.with_amounts(entry.charge.ideal) for entry in own]
+            yield LineCost(
+                line, {m: self.for_warp(own, m) for m in METRICS}, {m: self.for_warp(ideal, m) for m in METRICS[:2]}
+            )
 
-    def advice(self) -> Iterator[Advice]:
-        before = self.for_warp(self.entries, "shared")
-        accesses = [e for e in walk(self._outline.events) if isinstance(e, Transfer) and is_request(e.statement)]
-        conflicting = [
-            (e.event.array, e) for e in self.entries if e.metric == "shared" and isinstance(e.event, Transfer)
-        ]
-        for array in filter(None, dict.fromkeys(array for array, _ in conflicting)):
-            own = [self._charges.in_pieces(access) for access in accesses if access.array == array]
-            others, best = [entry for other, entry in conflicting if other != array], Advice("", "", before, before)
-            widest = max(piece_size(access.statement) for access in own)
-            for padding in causes.paddings_of(array, widest, self._setting.hardware):
-                after = self.for_warp([*others, *self._padded(own, padding)], "shared")
-                if weight(after) < weight(best.after):
-                    best = Advice(array.label, padding.change, before, after)
-                if after == self.for_warp(others, "shared"):
-                    break
-            if best.change:
-                yield best
+    def hotspots(self, guessed: bool) -> Iterator[Hotspot]:
+        groups: dict[tuple[il.Position, Metric, il.Array | None], list[_Entry]] = defaultdict(list)
+        for entry in self.entries:
+            if entry.charge.cause and entry.charge.cause.is_guess == guessed:
+                groups[entry.line, entry.metric, entry.array].append(entry)
+        for (line, metric, array), own in groups.items():
+            excess = amount = self.for_warp(own, metric)
+            if metric == "divwarps" and weight(amount) <= 1:
+                continue
+            event, _, (*_, cause) = max(own, key=lambda entry: entry.charge.amounts.max())
+            assert cause is not None
+            remedy = None
+            if metric == "global" and isinstance(event, Transfer):
+                excess = self.for_warp([e.with_amounts(e.charge.amounts - e.charge.ideal) for e in own], metric)
+                remedy = None if guessed else causes.remedy(array, self._strides[event], self._strides.values())
+            yield Hotspot(
+                line, metric, amount, cause.text(array), excess, array.label if array else "", cause.request, remedy
+            )
 
-    def _padded(self, accesses: Sequence[Transfer], padding: causes.Padding) -> Iterator[_Entry]:
+    @cached_property
+    def _strides(self) -> dict[Transfer, causes.Strides]:
+        events = (entry.event for entry in self.entries if entry.metric == "global")
+        return {event: self._charges.samples.strides(event) for event in events if isinstance(event, Transfer)}
+
+    def cures(self) -> Iterator[tuple[il.Array, dict[Layout, Amount]]]:
+        shared = [entry for entry in self.entries if entry.metric == "shared"]
+        shown = (entry.array for entry in shared if entry.charge.cause and not entry.charge.cause.is_guess)
+        for array in filter(None, dict.fromkeys(shown)):
+            own = [entry.event for entry in shared if entry.array == array and isinstance(entry.event, Transfer)]
+            others, tried = [entry for entry in shared if entry.array != array], {}
+            for layout in layouts_of(
+                array, max(piece_size(access.statement) for access in own), self._setting.hardware
+            ):
+                tried[layout] = self.for_warp([*others, *self._moved(own, array, layout)], "shared")
+            if helping := best_first(tried, self.for_warp(shared, "shared")):
+                yield array, helping
+
+    def _moved(self, accesses: Sequence[Transfer], array: il.Array, layout: Layout) -> Iterator[_Entry]:
         for access in accesses:
             self._deadline.check()
-            moved = replace(access, offset=access.offset + div(access.offset, padding.row) * padding.extra)
-            if (charge := self._charges.conflicts(moved)).amounts.any():
-                yield _Entry(access, "shared", charge)
+            moved = replace(access, offset=layout.move(access.offset, array, _ON_TERMS))
+            yield _Entry(access, "shared", self._charges.conflicts(moved, explained=False))
 
 
 def bound_cost(kernel: il.Kernel, launch: Launch, setting: Setting, deadline: Deadline) -> KernelCost:
     launch, flat = _without_unread_axes(kernel, launch)
     outline = Outline(kernel, launch, deadline, setting.block)
     bounder = _Bounder(outline, setting, deadline)
-    lines, hotspots = bounder.by_line()
     endless = dict.fromkeys(
-        entry.charge.times for entry in bounder.entries if isinstance(entry.charge.times, CountedLoop)
+        times for _, _, (times, amounts, *_) in bounder.entries if isinstance(times, CountedLoop) and amounts.any()
     )
     return KernelCost(
         kernel.name,
@@ -172,9 +198,10 @@ def bound_cost(kernel: il.Kernel, launch: Launch, setting: Setting, deadline: De
         grid=_size(outline.inputs.grid_dim),
         warp={metric: bounder.for_warp(bounder.entries, metric) for metric in METRICS},
         total={metric: bounder.for_launch(metric) for metric in METRICS},
-        lines=lines,
-        hotspots=hotspots,
-        advice=tuple(bounder.advice()),
+        lines=tuple(bounder.by_line()),
+        hotspots=ranked(bounder.hotspots(guessed=False)),
+        cures=dict(bounder.cures()),
+        guesses=ranked(bounder.hotspots(guessed=True)),
         unbounded=tuple(dict.fromkeys(Unbounded(loop.position, outline.why_unbounded(loop)) for loop in endless)),
         assumptions=(
             *(condition.text for condition in launch.conditions),

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gpurepair.analyses.cost import causes
+from gpurepair.analyses.cost.causes import Cause
 from gpurepair.analyses.cost.lanes import Lanes, Pattern, Warps
 from gpurepair.analyses.cost.results import Setting
+from gpurepair.analyses.cost.samples import Samples
 from gpurepair.analyses.hardware import piece_size
 from gpurepair.analyses.outline import CountedLoop, Event, Fork, Outline, Transfer
 from gpurepair.analyses.outline.ranges import Ranges
@@ -35,7 +38,9 @@ class Charge(NamedTuple):
     times: Term | CountedLoop
     """A formula, or the loop that has none."""
     amounts: Vector
-    cause: str | None = None
+    ideal: Vector
+    """Likewise, the sectors or wavefronts that would do."""
+    cause: Cause | None = None
 
 
 class _Occasions(NamedTuple):
@@ -43,20 +48,22 @@ class _Occasions(NamedTuple):
     visits: list[tuple[CountedLoop, Term | None]]
     enumerated: dict[Term, int]
 
-    def charge(self, each: Vector, cause: str | None = None) -> Charge:
+    def charge(self, each: Vector, ideal: Vector | None = None, cause: Cause | None = None) -> Charge:
         times, endless = ONE, None
+        both = np.stack([each, np.zeros_like(each) if ideal is None else ideal.reshape(each.shape)])
         for loop, visits in reversed(self.visits):
             if visits is not None and loop.counter in self.enumerated:
-                each = each.sum(axis=-1) if visits.is_const else each.max(axis=-1)
+                both = both.sum(axis=-1) if visits.is_const else both.max(axis=-1)
                 visits = ONE if visits.is_const else visits
             times, endless = (times, loop) if visits is None else (times * visits, endless)
-        return Charge(endless or times, each, cause)
+        return Charge(endless or times, both[0], both[1], cause)
 
 
 class Charges:
     def __init__(self, outline: Outline, warps: Warps, setting: Setting) -> None:
         self._outline, self._warps, self._hardware = outline, warps, setting.hardware
         self._blocks = _block_indices(outline)
+        self.samples = Samples(outline)
 
     def _occasions(self, event: Event, *subjects: Term) -> _Occasions:
         visits = [(loop, loop.visits(guard)) for loop, guard in event.levels]
@@ -90,7 +97,8 @@ class Charges:
             if loop.counter not in occasions.enumerated:
                 most = const(self._most_departures(fork, occasions.lanes))
                 occasions.visits[-1] = loop, most if visits is None or most is ONE else minimum(visits, most)
-        return occasions.charge(occasions.lanes.splits(fork.condition), causes.SPLIT)
+        cause = Cause(causes.SPLIT) if occasions.lanes.knows(fork.condition) else None
+        return occasions.charge(occasions.lanes.splits(fork.condition), cause=cause)
 
     def _most_departures(self, fork: Fork, lanes: Lanes) -> int:
         """Each split at a loop's exit loses a lane; and lanes that count at one pace leave at nearly the same time."""
@@ -116,43 +124,52 @@ class Charges:
     def sectors(self, access: Transfer) -> Charge:
         occasions, width = self._occasions(access, access.offset), piece_size(access.statement)
         pattern = occasions.lanes.pattern(access.offset)
-        each, cause = occasions.lanes.sectors(pattern, self._hardware), None
-        most, row = self._costliest(each)
-        request = pattern.offsets[row], pattern.active[row], width
-        if unknown := self._unknown_stride(pattern, row):
-            fewest = -(-int(pattern.active[row].sum()) * width // self._hardware.sector)
-            cause = f"{unknown}: up to {most} sectors a request" if most > 2 * fewest else None
-        elif most > (fewest := causes.fewest_sectors(self._hardware, *request)) + 1:
-            cause = causes.sector_cause(*request, most, fewest)
-        return occasions.charge(each, cause)
+        each = occasions.lanes.sectors(pattern, self._hardware)
+        fewest = self._hardware.fewest_sectors(pattern.offsets, pattern.active, width, pattern.families)
+        ideal = np.minimum(fewest.reshape(each.shape), each)
+        cause = self._cause(
+            access, pattern, each, each > ideal + 1, partial(causes.sector_cause, self._hardware, width=width)
+        )
+        return occasions.charge(each, ideal, cause)
 
-    def conflicts(self, access: Transfer) -> Charge:
+    def conflicts(self, access: Transfer, explained: bool = True) -> Charge:
         occasions, width = self._occasions(access, access.offset), piece_size(access.statement)
-        pattern = occasions.lanes.pattern(access.offset)
-        each = occasions.lanes.conflicts(pattern, self._hardware, width, access.kind == "read")
-        most, row = self._costliest(each)
-        if not most:
+        pattern, reads = occasions.lanes.pattern(access.offset), access.kind == "read"
+        each = occasions.lanes.conflicts(pattern, self._hardware, width, reads)
+        if not explained:
             return occasions.charge(each)
-        if unknown := self._unknown_stride(pattern, row):
-            return occasions.charge(each, f"{unknown}: up to {most} conflicts a request")
-        request = pattern.offsets[row], pattern.active[row], width
-        return occasions.charge(each, causes.conflict_cause(self._hardware, *request))
+        apart = pattern.offsets + (pattern.families << 41)
+        ideal = self._hardware.fewest_wavefronts(apart, pattern.active, width, reads)
+        explain = partial(causes.conflict_cause, self._hardware, width=width, reads=reads)
+        return occasions.charge(each, ideal, self._cause(access, pattern, each, each > 0, explain))
 
-    def _costliest(self, each: Vector) -> tuple[int, int]:
+    def _cause(
+        self,
+        access: Transfer,
+        pattern: Pattern,
+        each: Vector,
+        wasteful: Vector,
+        explain: Callable[[Vector, Vector], Cause | None],
+    ) -> Cause | None:
+        """Of the costliest of the requests that may be wasteful."""
         if (chosen := self._warps.chosen) is not None:
-            each = each * (np.arange(each.shape[1]) == chosen).reshape(-1, *[1] * (each.ndim - 2))
-        return int(each.max()), int(each.argmax())
-
-    def _unknown_stride(self, pattern: Pattern, row: int) -> str | None:
-        if len(set(pattern.families[row][pattern.active[row]].tolist())) < 2:
+            wasteful = wasteful & (np.arange(each.shape[1]) == chosen).reshape(-1, *[1] * (each.ndim - 2))
+        if not wasteful.any():
             return None
-        symbols = self._outline.symbols
+        row = int((each * wasteful).argmax())
+        active, symbols = pattern.active[row], self._outline.symbols
+        if len(set(pattern.families[row][active].tolist())) < 2:
+            return explain(pattern.offsets[row], active)
         if symbols.is_data(pattern.varying):
-            return "the index depends on data"
-        if not self._warps.shaped:
-            return "the block's shape is not given"
-        names = sorted(symbol.name for symbol in pattern.varying.symbols & symbols.parameters)
-        return f"the stride depends on {', '.join(names)}" if names else "the stride is not known"
+            return Cause("the index depends on data", is_guess=True)
+        threads = self._warps.threads_of(int(np.unravel_index(row, each.shape)[1]))
+        sample = self.samples.request(access, threads, active)
+        names = ", ".join(sorted(symbol.name for symbol in pattern.varying.symbols & symbols.parameters))
+        if not (shown := sample and explain(*sample)):
+            unknown = f"the stride depends on {names}" if names else "the stride is not known"
+            return Cause(unknown if self._warps.shaped else "the block's shape is not given", is_guess=True)
+        shown = shown._replace(pattern=f"the stride depends on {names}") if names else shown
+        return shown if self._warps.shaped else shown._replace(effect=f"{shown.effect}, if blockDim.x >= {len(active)}")
 
 
 def _block_indices(outline: Outline) -> dict[Term, Vector]:

@@ -3,25 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gpurepair.analyses.cost import causes
-from gpurepair.analyses.cost.causes import Padding
+from gpurepair.analyses.cost.causes import Cause, Strides
+from gpurepair.analyses.cost.layouts import Arithmetic, Layout, layouts_of
 from gpurepair.analyses.cost.results import (
     METRICS,
-    Advice,
+    Amount,
     Hotspot,
     KernelCost,
     LineCost,
     Metric,
     Setting,
     Unbounded,
-    worst,
+    best_first,
+    ranked,
 )
-from gpurepair.analyses.hardware import Hardware, Requests, is_request, linear_index, requests_of
+from gpurepair.analyses.hardware import Hardware, is_request, linear_index, requests_of
 from gpurepair.analyses.outline.events import is_step
 from gpurepair.deadline import Deadline
 from gpurepair.ir import nodes as il
@@ -29,12 +31,26 @@ from gpurepair.simulator import Access, Observer, Scenario, Step, Wave
 from gpurepair.simulator.values import Vector
 
 
+@dataclass
+class _Tally:
+    """Of a line's accesses to one array."""
+
+    amount: int = 0
+    excess: int = 0
+    most: int = 0
+    """The excess of the request that `cause` explains."""
+    cause: Cause | None = None
+    strides: Strides | None = None
+
+
 class _Meter(Observer):
     def __init__(self, hardware: Hardware, warp: int | None) -> None:
         self._hardware, self._warp = hardware, warp
         self.lines: dict[il.Position, Counter[Metric]] = defaultdict(Counter)
-        self.causes: dict[tuple[il.Position, Metric], tuple[int, str]] = {}
-        """Of the costliest request of each line."""
+        self.ideal: dict[il.Position, Counter[Metric]] = defaultdict(Counter)
+        self._tallies: dict[tuple[il.Position, Metric, il.Array], _Tally] = defaultdict(_Tally)
+        self._strides: dict[tuple[int, str], Strides] = {}
+        self._warps_run = 0
         self.conflicts: Counter[il.Array] = Counter()
         self.widest: dict[il.Array, int] = defaultdict(int)
         self._most = dict.fromkeys(METRICS, 0)
@@ -45,6 +61,7 @@ class _Meter(Observer):
     def began(self, wave: Wave) -> None:
         self._most = self.worst_warp()
         shape = wave.blocks, wave.stride // wave.warp_size
+        self._warps_run += shape[0] * shape[1]
         self._by_warp = {metric: np.zeros(shape, np.int64) for metric in METRICS}
 
     def worst_warp(self) -> dict[Metric, int]:
@@ -72,48 +89,78 @@ class _Meter(Observer):
             warps = step.lanes // step.wave.warp_size
             if len(split := np.intersect1d(warps[taken], warps[~taken])):
                 self._charge("divwarps", branch.position, split)
-                self.causes[il.Position(*branch.position[:2]), "divwarps"] = 1, causes.SPLIT
 
     def accessed(self, step: Step, access: Access) -> None:
         array, position = access.array, access.statement.position
         if array.space not in il.ALL_SPACES or not is_request(access.statement) or not len(access.lanes):
             return
-        warps, offsets, active, width = requests = requests_of(access, step.wave.warp_size)
+        warps, offsets, active, width = requests_of(access, step.wave.warp_size)
+        hardware, reads, line = self._hardware, access.kind == "read", il.Position(*position[:2])
         metric: Metric = "global" if array.space is il.Space.GLOBAL else "shared"
         if metric == "global":
-            amounts = self._hardware.sectors(offsets, active)[:, 0]
+            amounts, ideal = hardware.sectors(offsets, active)[:, 0], hardware.fewest_sectors(offsets, active, width)
+            excess = amounts - ideal
+            if (key := (id(access.statement), access.kind)) not in self._strides:
+                self._strides[key] = _strides_of(access, step.wave, width)
         else:
-            amounts = self._hardware.conflicts(offsets, active, width, access.kind == "read")
+            excess = amounts = hardware.conflicts(offsets, active, width, reads)
+            ideal = hardware.fewest_wavefronts(offsets, active, width, reads)
             self.conflicts[array] += int(amounts.sum())
             self.widest[array] = max(self.widest[array], width)
         self._charge(metric, position, warps, amounts)
         self._charge("steps", position, warps, amounts)
-        self._explain(access, metric, requests, amounts)
+        self.ideal[line][metric] += int(ideal.sum())
+        tally, row = self._tallies[line, metric, array], excess.argmax()
+        tally.amount, tally.excess = tally.amount + int(amounts.sum()), tally.excess + int(excess.sum())
+        if excess[row] > tally.most:
+            tally.most, request = int(excess[row]), (hardware, offsets[row], active[row], width)
+            tally.cause = (
+                causes.sector_cause(*request) if metric == "global" else causes.conflict_cause(*request, reads)
+            )
+            tally.strides = self._strides.get((id(access.statement), access.kind)) if metric == "global" else None
 
-    def _explain(self, access: Access, metric: Metric, requests: Requests, amounts: Vector) -> None:
-        key, row = (il.Position(*access.statement.position[:2]), metric), amounts.argmax()
-        if (amount := int(amounts[row])) <= self.causes.get(key, (0, ""))[0]:
-            return
-        request = requests.offsets[row], requests.active[row], requests.width
-        if metric == "shared":
-            self.causes[key] = amount, f"{access.array.label}: {causes.conflict_cause(self._hardware, *request)}"
-        elif amount > (fewest := causes.fewest_sectors(self._hardware, *request)):
-            self.causes[key] = amount, f"{access.array.label}: {causes.sector_cause(*request, amount, fewest)}"
+    def hotspots(self) -> Iterator[Hotspot]:
+        for (line, metric, array), tally in self._tallies.items():
+            if cause := tally.cause:
+                remedy = tally.strides and causes.remedy(array, tally.strides, self._strides.values())
+                yield Hotspot(
+                    line, metric, tally.amount, cause.text(array), tally.excess, array.label, cause.request, remedy
+                )
+        for line, amounts in self.lines.items():
+            if (splits := amounts["divwarps"]) > self._warps_run:
+                yield Hotspot(line, "divwarps", splits, causes.SPLIT, splits)
 
 
-class _PaddedMeter(Observer):
-    """Counts the conflicts that each padding would leave."""
+def _strides_of(access: Access, wave: Wave, width: int) -> Strides:
+    """Known where most threads of the first block that makes the access agree on them."""
+    x, y, _ = wave.geometry.launch.block
+    lanes, firsts = np.unique(access.lanes[: access.lanes.searchsorted(access.lanes[0] + wave.stride)], True)
+    offsets, threads = access.offsets[firsts], lanes % wave.stride
 
-    def __init__(self, hardware: Hardware, candidates: Mapping[il.Array, list[Padding]]) -> None:
+    def along(distance: int, has_next: Vector) -> int | None:
+        places = np.minimum(lanes.searchsorted(lanes + distance), len(lanes) - 1)
+        steps = (offsets[places] - offsets)[has_next & (lanes[places] == lanes + distance)]
+        usual = Counter(steps.tolist()).most_common(1)
+        return usual[0][0] if usual and 2 * usual[0][1] > len(steps) else None
+
+    return Strides(along(1, threads % x < x - 1), along(x, threads // x % y < y - 1), width)
+
+
+class _LayoutMeter(Observer):
+    """Counts the conflicts that each layout would leave."""
+
+    def __init__(self, hardware: Hardware, candidates: Mapping[il.Array, list[Layout]]) -> None:
         self._hardware = hardware
-        self.conflicts = {array: dict.fromkeys(paddings, 0) for array, paddings in candidates.items() if paddings}
+        self.conflicts = {array: dict.fromkeys(layouts, 0) for array, layouts in candidates.items() if layouts}
 
     def accessed(self, step: Step, access: Access) -> None:
         if (counts := self.conflicts.get(access.array)) and is_request(access.statement) and len(access.lanes):
             _, offsets, active, width = requests_of(access, step.wave.warp_size)
-            for padding in counts:
-                moved = offsets + offsets // padding.row * padding.extra
-                counts[padding] += int(self._hardware.conflicts(moved, active, width, access.kind == "read").sum())
+            # Most blocks make the same requests of their shared memory.
+            rows, times = np.unique(np.where(active, offsets, -1), axis=0, return_counts=True)
+            for layout in counts:
+                moved = layout.move(rows, access.array, Arithmetic())
+                counts[layout] += int(times @ self._hardware.conflicts(moved, rows >= 0, width, access.kind == "read"))
 
 
 def count_cost(scenario: Scenario, setting: Setting, deadline: Deadline) -> KernelCost:
@@ -125,7 +172,6 @@ def count_cost(scenario: Scenario, setting: Setting, deadline: Deadline) -> Kern
     meter = _Meter(setting.hardware, warp)
     run = scenario.run(deadline, [meter])
     total = sum(meter.lines.values(), Counter[Metric]())
-    hotspots = (Hotspot(line, m, meter.lines[line][m], cause) for (line, m), (_, cause) in meter.causes.items())
     return KernelCost(
         kernel.name,
         kernel.position,
@@ -134,9 +180,12 @@ def count_cost(scenario: Scenario, setting: Setting, deadline: Deadline) -> Kern
         grid=launch.grid,
         warp=meter.worst_warp(),
         total={metric: total[metric] for metric in METRICS},
-        lines=tuple(LineCost(line, {m: meter.lines[line][m] for m in METRICS}) for line in sorted(meter.lines)),
-        hotspots=worst(hotspots),
-        advice=_advise(scenario, setting.hardware, meter, deadline),
+        lines=tuple(
+            LineCost(line, {m: meter.lines[line][m] for m in METRICS}, {m: meter.ideal[line][m] for m in METRICS[:2]})
+            for line in sorted(meter.lines)
+        ),
+        hotspots=ranked(meter.hotspots()),
+        cures=dict(_cures(scenario, setting.hardware, meter, deadline)),
         unbounded=tuple(Unbounded(stop.position, stop.message) for stop in run.interruptions),
         notes=(
             *scenario.notes,
@@ -146,14 +195,14 @@ def count_cost(scenario: Scenario, setting: Setting, deadline: Deadline) -> Kern
     )
 
 
-def _advise(scenario: Scenario, hardware: Hardware, meter: _Meter, deadline: Deadline) -> tuple[Advice, ...]:
-    candidates = {array: list(causes.paddings_of(array, meter.widest[array], hardware)) for array in +meter.conflicts}
-    padded = _PaddedMeter(hardware, candidates)
-    if padded.conflicts:
-        scenario.run(deadline, [padded])
-    before, advice = meter.conflicts.total(), []
-    for array, counts in padded.conflicts.items():
-        best = min(counts, key=counts.__getitem__)
-        if (saved := meter.conflicts[array] - counts[best]) > 0:
-            advice.append(Advice(array.label, best.change, before, before - saved))
-    return tuple(advice)
+def _cures(
+    scenario: Scenario, hardware: Hardware, meter: _Meter, deadline: Deadline
+) -> Iterator[tuple[il.Array, dict[Layout, Amount]]]:
+    candidates = {array: list(layouts_of(array, meter.widest[array], hardware)) for array in +meter.conflicts}
+    moved, before = _LayoutMeter(hardware, candidates), meter.conflicts.total()
+    if moved.conflicts:
+        scenario.run(deadline, [moved])
+    for array, counts in moved.conflicts.items():
+        others = before - meter.conflicts[array]
+        if helping := best_first({layout: others + own for layout, own in counts.items()}, before):
+            yield array, helping

@@ -19,7 +19,7 @@ from gpurepair.analyses.outline import Event, Outline
 from gpurepair.analyses.outline.evaluation import Values, wraps_in
 from gpurepair.results import Index
 from gpurepair.simulator.values import Vector
-from gpurepair.symbolic.logic import TRUE, any_of, conjuncts, eq, negate
+from gpurepair.symbolic.logic import TRUE, any_of, conjuncts, eq, extreme_of, negate
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, factor_out, factors, monomial_of, parts, polynomial, total
 
@@ -42,6 +42,12 @@ class Warps:
         self.chosen = linear_index(thread, (x, y, z)) // self.size if thread and self.shaped else None
         indices = zip(inputs.thread, (linear % x, linear // x % y, linear // (x * y) % z), strict=True)
         self.indices = {index: values for index, values in indices if self.shaped and index in self.threads}
+        self._shape = (x, y) if self.shaped else (self.size, 1)
+
+    def threads_of(self, warp: int) -> list[Vector]:
+        """Its lanes' indices along x, y and z. A block whose shape is not known is taken to be a warp wide."""
+        (x, y), linear = self._shape, np.arange(warp * self.size, (warp + 1) * self.size)
+        return [linear % x, linear // x % y, linear // (x * y)]
 
 
 class Pattern(NamedTuple):
@@ -75,6 +81,7 @@ class Lanes:
         """Whether they are, unless none is."""
         self._tests: list[Term] = []
         """All that a lane has passed on its way."""
+        self._spans: dict[Term, int] = {}
 
     @staticmethod
     def _along(by_warp: Vector, rank: int) -> Vector:
@@ -148,6 +155,9 @@ class Lanes:
                 pending += fresh
         return np.broadcast_to(agree.argmax(axis=-1), self.shape)
 
+    def knows(self, term: Term) -> bool:
+        return self._values.covers(term)
+
     def reaches(self) -> Vector:
         return np.asarray(self.active.any(axis=-1).astype(np.int64))
 
@@ -174,7 +184,28 @@ class Lanes:
         moving = polynomial({m: c for m, c in parts(offset)[0].items() if not self._is_uniform(m)})
         arrays = self._low(known), bits & -bits, self._families(varying), self.active
         offsets, grain, families, active = (np.broadcast_to(a, self.shape).reshape(-1, self.shape[-1]) for a in arrays)
-        return Pattern(offsets, grain, families, active, varying, moving.hi - moving.lo)
+        return Pattern(offsets, grain, families, active, varying, self._span(moving))
+
+    def _span(self, term: Term) -> int:
+        """The most by which two lanes can differ in it. A quotient or a minimum takes them no further apart."""
+        if self._is_uniform(term):
+            return 0
+        if self._values.covers(term):
+            return int(np.max(np.ptp(self._values(term), axis=-1)))
+        if term in self._spans:
+            return self._spans[term]
+        span = term.hi - term.lo
+        if term.op is Op.SUM:
+            known, rest = self._split(term)
+            span = min(span, self._span(known) + sum(abs(c) * self._span(m) for m, c in parts(rest)[0].items()))
+        elif term.op is Op.DIV:
+            span = min(span, -(-self._span(term.args[0]) // term.value))
+        elif (term.op is Op.QUOT and self._is_uniform(term.args[1])) or wraps_in(term) == [term]:
+            span = min(span, self._span(term.args[0]))
+        elif term.op is Op.ITE and (extreme_of(term) or self._is_uniform(term.args[0])):
+            span = min(span, max(map(self._span, term.args[1:])))
+        self._spans[term] = span
+        return span
 
     def _low(self, term: Term) -> Vector:
         return np.asarray((self._values(term) + _ADDRESSES // 2) % _ADDRESSES - _ADDRESSES // 2).astype(np.int64)

@@ -5,18 +5,20 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 from gpurepair.analyses.info.bounds import launch_bounds
-from gpurepair.analyses.info.records import COUNTS, FunctionInfo, Info, Remark
+from gpurepair.analyses.info.records import COUNTS, FileInfo, FunctionInfo, Remark
 from gpurepair.analyses.info.spaces import Targets
 from gpurepair.deadline import Deadline
 from gpurepair.errors import UsageError
 from gpurepair.frontend.clang import compile_source
-from gpurepair.frontend.llvm.debug import DebugInfo, Node
+from gpurepair.frontend.llvm.debug import OPENCL_BODY, DebugInfo, Node
 from gpurepair.frontend.llvm.foreign import normalise
 from gpurepair.frontend.llvm.module import Function, Module, source_name
-from gpurepair.frontend.llvm.passes import inline_libraries
+from gpurepair.frontend.llvm.passes import allow_inlining
 from gpurepair.frontend.llvm.syntax import NAME, Instruction, Value
+from gpurepair.frontend.optimiser import optimise
 from gpurepair.ir.nodes import NOWHERE, Position
 from gpurepair.options import CompileOptions, Source
 
@@ -28,24 +30,60 @@ _POINTER_OPERAND = {"load": 0, "store": 1, "atomicrmw": 0, "cmpxchg": 0}
 _MEMORY_INTRINSICS = {"@llvm.memcpy.": 2, "@llvm.memmove.": 2, "@llvm.memset.": 1}
 """With how many of their first arguments are pointers."""
 _OTHER_LINKAGES = {"private", "internal", "available_externally", "linkonce", "linkonce_odr", "weak", "weak_odr"}
+_LINKAGE = re.compile(rf"define (?:(?:{'|'.join(sorted(_OTHER_LINKAGES))}|dso_local|hidden|protected) )*")
+_COMDAT = re.compile(r" comdat(\(\$[^)]*\))?")
+_INLINABLE = (
+    "-Xclang",
+    "-O2",
+    "-Xclang",
+    "-fno-validate-pch",
+    "-Xclang",
+    "-fexperimental-assignment-tracking=disabled",
+)
+_BUILT_IN = re.compile(r"@(llvm\.|(_ZL?\d+)?(__nv_|__gpurepair_))")
+"""What a build turns into instructions."""
 
 
-def profile_source(source: Source, options: CompileOptions, deadline: Deadline) -> Info:
-    """LLVM IR is taken as it is. Source is compiled, with library calls inlined and locals in registers."""
+def profile_source(source: Source, options: CompileOptions, deadline: Deadline) -> FileInfo:
+    """LLVM IR is taken as it is. Source is compiled as for a release."""
     if source.language == "il":
         raise UsageError(f"{source.path}: info reads source or LLVM IR, and not the IL")
     notes: tuple[str, ...] = ()
     if source.language == "llvm":
         module = Module(normalise(source.content.decode(errors="replace"), source.path, deadline))
     else:
-        compiled = compile_source(source, options, deadline)
-        module = inline_libraries(compiled.ir)
+        # Without this, clang marks every function as `__noinline__` marks some.
+        compiled = compile_source(
+            source, replace(options, clang_options=(*options.clang_options, *_INLINABLE)), deadline
+        )
+        module = Module(optimise(_as_whole_program(Module(compiled.ir), options.kernel), options, deadline))
         notes = compiled.notes
     functions = _Profiler(module, is_compiled=source.language != "llvm").profile(options.kernel, deadline)
     if not functions:
         missing = f"no function is named '{options.kernel}'" if options.kernel else "the file defines no GPU function"
         raise UsageError("; ".join([f"{source.path}: {missing}", *notes]))
-    return Info(source.path, functions, notes)
+    return FileInfo(source.path, functions, notes, source.language != "llvm")
+
+
+def _as_whole_program(module: Module, wanted: str | None) -> str:
+    """A function that is inlined wherever it is called then goes, unless it was asked for or there is no kernel."""
+    debug, text = DebugInfo(module), module.text
+    defined = [function for function in module.functions.values() if function.body is not None]
+    has_kernel = any(function.is_kernel for function in defined)
+    for function in defined:
+        subprogram = debug.node(function.attachment("dbg"))
+        is_kept = function.is_kernel or (wanted and _is_named(debug.text(subprogram), function, wanted))
+        is_kept = is_kept or (not has_kernel and debug.declared_at(subprogram) is not None)
+        if function.symbol.startswith(OPENCL_BODY):
+            is_kept, text = False, allow_inlining(text)
+        header = _LINKAGE.sub("define " if is_kept else "define internal ", function.header, count=1)
+        text = text.replace(function.header, _COMDAT.sub("", header), 1)
+    return text
+
+
+def _is_named(name: str, function: Function, wanted: str) -> bool:
+    name = name.replace(" ", "")
+    return wanted.replace(" ", "") in (name, name.partition("<")[0], function.symbol, source_name(function.symbol))
 
 
 class _Profiler:
@@ -68,7 +106,9 @@ class _Profiler:
     def profile(self, wanted: str | None, deadline: Deadline) -> tuple[FunctionInfo, ...]:
         """With `wanted`, only the functions of that name and those that they call."""
         chosen = {
-            name for name, function in self._defined.items() if wanted is None or self._is_named(function, wanted)
+            name
+            for name, function in self._defined.items()
+            if wanted is None or _is_named(self._name(function), function, wanted)
         }
         if wanted:
             chosen |= {callee for name in chosen for callee in self._reached_from(name)}
@@ -77,10 +117,6 @@ class _Profiler:
             deadline.check()
             infos += [self._info(function)] if name in chosen else []
         return tuple(infos)
-
-    def _is_named(self, function: Function, wanted: str) -> bool:
-        name = self._name(function).replace(" ", "")
-        return wanted.replace(" ", "") in (name, name.partition("<")[0], function.symbol, source_name(function.symbol))
 
     def _reached_from(self, name: str) -> set[str]:
         reached: set[str] = set()
@@ -141,7 +177,7 @@ class _Profiler:
             step, location = self._module.instruction(line)
             if step.opcode == "alloca":
                 yield self._alloca(step, counts, *declared.get(step.result, ("", "")))
-            elif step.callee or step.assembly:
+            elif (step.callee or step.assembly) and not (self._is_compiled and _is_built_in(step)):
                 yield Remark("call", self._position(location), self._call(step, line, counts))
             if flat := [pointer for pointer in _accessed(step) if pointer.type.address_space == 0]:
                 counts["FlatAddrspaceAccesses"] += 1
@@ -174,6 +210,10 @@ class _Profiler:
         artificial = "artificial " * (function is not None and _is_artificial(self._subprogram(function)))
         name = self._name(function) if function else target
         return f"{kind}{' to defined function' * is_defined}, callee is {artificial}'{name}'"
+
+
+def _is_built_in(call: Instruction) -> bool:
+    return call.callee is None or _BUILT_IN.match(call.callee.text) is not None
 
 
 def _is_artificial(node: Node) -> bool:

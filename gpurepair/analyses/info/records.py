@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from gpurepair.errors import UsageError
@@ -32,7 +32,7 @@ class FunctionInfo:
     position: Position
     is_kernel: bool
     artificial: bool
-    remarks: tuple[Remark, ...]
+    remarks: tuple[Remark, ...] = field(repr=False)
     properties: dict[str, int]
     """By LLVM's names, in its order."""
     totals: dict[str, int]
@@ -44,13 +44,18 @@ class FunctionInfo:
     recursive: bool
 
 
-@dataclass(frozen=True)
-class Info:
+@dataclass(frozen=True, repr=False)
+class FileInfo:
     """`info["scale"]` is the function of that name or symbol."""
 
     path: str
     functions: tuple[FunctionInfo, ...]
     notes: tuple[str, ...] = ()
+    is_compiled: bool = False
+    """Whether the input was source, and not IR."""
+
+    def __repr__(self) -> str:
+        return f"<Info of {self.path!r}: functions={len(self.functions)}>"
 
     def __getitem__(self, name: str) -> FunctionInfo:
         for function in self.functions:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gpurepair.ir import nodes as il
+from gpurepair.ir.operands import targets_of
 from gpurepair.results import AccessKind
 from gpurepair.symbolic.logic import FALSE, conjuncts
 from gpurepair.symbolic.terms import Term
@@ -92,3 +93,20 @@ def is_step(statement: il.Statement) -> bool:
     if isinstance(statement, il.Assign):
         return statement.op not in _FREE
     return not isinstance(statement, il.Claim | il.Site | il.Havoc) and not getattr(statement, "ghost", False)
+
+
+def transfers_of(statement: il.Statement | il.Terminator) -> Iterator[tuple[AccessKind, il.Operand, il.Operand]]:
+    """Each with its pointer and its length."""
+    if isinstance(statement, il.Load | il.Store | il.Atomic):
+        moved = statement.values if isinstance(statement, il.Store) else targets_of(statement)
+        length = il.Const(sum(value.type.size for value in moved), il.I64)
+        if not isinstance(statement, il.Load):
+            yield "write" if isinstance(statement, il.Store) else "atomic", statement.pointer, length
+        elif not statement.ghost:
+            yield "read", statement.pointer, length
+    elif isinstance(statement, il.Touch):
+        yield "write" if statement.writes else "read", statement.pointer, statement.length
+    elif isinstance(statement, il.Copy | il.Fill):
+        if isinstance(statement, il.Copy):
+            yield "read", statement.source, statement.length
+        yield "write", statement.destination, statement.length

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from gpurepair.analyses.outline.events import CountedLoop, Event, Fork, Marker, Transfer, Work, is_step
+from gpurepair.analyses.outline.events import CountedLoop, Event, Fork, Marker, Transfer, Work, is_step, transfers_of
 from gpurepair.analyses.outline.symbols import SourcePrinter, Symbols
 from gpurepair.analyses.outline.trips import bound_trips
 from gpurepair.deadline import Deadline
@@ -20,8 +20,8 @@ from gpurepair.errors import UsageError
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import ANYWHERE, Dataflow
 from gpurepair.ir.launch import Launch
-from gpurepair.ir.operands import inputs_of, targets_of
-from gpurepair.results import AccessKind, Index
+from gpurepair.ir.operands import inputs_of
+from gpurepair.results import Index
 from gpurepair.symbolic.functions import Function, function_of, is_function
 from gpurepair.symbolic.logic import FALSE
 from gpurepair.symbolic.rewrite import Substitution
@@ -65,23 +65,6 @@ class _SmallSizes:
             return min(reach, _SMALL_SIZE) if is_size else reach
         operands = atom.args[:1] if atom.op in (Op.DIV, Op.QUOT, Op.REM) else atom.args[1:] if atom.op is Op.ITE else ()
         return min(reach, max((self._when_small(each, unknowns) for each in operands), default=reach))
-
-
-def _transfers(statement: il.Statement) -> Iterator[tuple[AccessKind, il.Operand, il.Operand]]:
-    """Each with its pointer and its length."""
-    if isinstance(statement, il.Load | il.Store | il.Atomic):
-        moved = statement.values if isinstance(statement, il.Store) else targets_of(statement)
-        length = il.Const(sum(value.type.size for value in moved), il.I64)
-        if not isinstance(statement, il.Load):
-            yield "write" if isinstance(statement, il.Store) else "atomic", statement.pointer, length
-        elif not statement.ghost:
-            yield "read", statement.pointer, length
-    elif isinstance(statement, il.Touch):
-        yield "write" if statement.writes else "read", statement.pointer, statement.length
-    elif isinstance(statement, il.Copy | il.Fill):
-        if isinstance(statement, il.Copy):
-            yield "read", statement.source, statement.length
-        yield "write", statement.destination, statement.length
 
 
 class Outline:
@@ -153,7 +136,7 @@ class Outline:
 
     def _read_transfers(self, visit: engine.Visit, statement: il.Statement, place: dict[str, Any]) -> Iterator[Event]:
         values, arrays = dict(zip(inputs_of(statement), visit.values, strict=True)), self.inputs.arrays
-        for kind, pointer, length in _transfers(statement):
+        for kind, pointer, length in transfers_of(statement):
             names = self._summary.flow.targets(pointer)
             anywhere = ANYWHERE in names or not names
             spaces = {arrays[name].space for name in (arrays if anywhere else names)}

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpurepair.analyses.resilience.advice import protections
 from gpurepair.analyses.resilience.census import Census, FaultSite
-from gpurepair.analyses.resilience.injection import Progress, draw_faults, inject
+from gpurepair.analyses.resilience.injection import Goal, Progress, draw_faults, inject
 from gpurepair.analyses.resilience.prediction import predict
 from gpurepair.analyses.resilience.results import Counts, Outcomes, Part, Resilience
 from gpurepair.deadline import Deadline
@@ -32,6 +32,8 @@ class Settings:
     budget: float = 0.25
     """The fraction of the executed instructions that may be duplicated."""
     jobs: int = 1
+    outputs: tuple[str, ...] = ()
+    """The arrays whose corruption counts. With none, all that the kernel writes."""
 
     def __post_init__(self) -> None:
         if not (isinstance(self.inject, int) and self.inject >= 0):
@@ -55,16 +57,18 @@ def analyse(scenario: Scenario, settings: Settings, deadline: Deadline, progress
     result = Resilience(kernel.name, kernel.position, scenario.launch, notes, run.defects, run.interruptions)
     if run.defects or run.interruptions:
         return result
-    if not run.arrays.written:
-        notes = (*notes, f"'{kernel.name}' writes no global memory with these inputs")
+    outputs = tuple(name for name in run.arrays.written if name in settings.outputs or not settings.outputs)
+    if not outputs:
+        what = f"none of {', '.join(settings.outputs)}" if settings.outputs else "no global memory"
+        notes = (*notes, f"'{kernel.name}' writes {what} with these inputs")
     if not census.sites:
         return replace(result, notes=notes, predicted=Outcomes(0.0, 1.0, 0.0))
-    scenario = census.sized(scenario)
-    chances, profiled_blocks = predict(scenario, census, settings.tolerance, deadline)
+    scenario, goal = census.sized(scenario), Goal(settings.outputs, settings.tolerance)
+    chances, profiled_blocks = predict(scenario, census, goal, deadline)
     counts = None
     if settings.inject:
         faults = draw_faults(census, settings.inject, scenario.launch.seed)
-        outcomes = inject(scenario, census, faults, settings.tolerance, deadline, settings.jobs, progress)
+        outcomes = inject(scenario, census, faults, goal, deadline, settings.jobs, progress)
         counts = np.bincount(faults.sites * 3 + outcomes, minlength=chances.size).reshape(chances.shape)
     table = _Table(census.sites, chances, counts)
     whole, lines = table.part(kernel.position, list(range(len(chances)))), table.lines()
@@ -72,7 +76,7 @@ def analyse(scenario: Scenario, settings: Settings, deadline: Deadline, progress
     return replace(
         result,
         notes=notes,
-        outputs=run.arrays.written,
+        outputs=outputs,
         predicted=whole.predicted,
         injected=whole.injected,
         lines=lines,

@@ -10,14 +10,23 @@ import numpy as np
 
 from gpurepair.errors import UnsupportedError
 from gpurepair.ir import nodes
-from gpurepair.ir.nodes import Block, Kernel, Position, Space, Statement, Var
-from gpurepair.ir.operands import targets_of
+from gpurepair.ir.dataflow import Dataflow
+from gpurepair.ir.nodes import Array, Block, Kernel, Position, Space, Statement, Var
+from gpurepair.ir.operands import operands_of, targets_of
 from gpurepair.simulator import Access, Observer, Scenario, Step, Wave
 from gpurepair.simulator.dataflow import ANYWHERE
 from gpurepair.simulator.values import Vector
 
 _HANG_FACTOR, _HANG_SLACK = 4, 64
 _MOST_ELEMENTS = 1 << 24
+_PAGE = 2 << 20
+_SHARED_ADDRESS_BITS = 32
+_WIDENINGS, _SCALINGS = ("zext", "sext"), ("mul", "shl")
+
+
+def margin_of(array: Array) -> int:
+    """How far an access may miss the array and not fault. A GPU maps global memory in pages of 2 MiB."""
+    return _PAGE // 2 if array.space is Space.GLOBAL else 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +38,7 @@ class FaultSite:
     label: str
     executions: int
     """By all threads together."""
+    bits: int
 
 
 class Census(Observer):
@@ -87,12 +97,20 @@ class Census(Observer):
     @cached_property
     def sites(self) -> list[FaultSite]:
         totals = {label: int(counts.sum()) for label, counts in self.visits.items()}
+        flow, spaces = Dataflow(self._kernel), {array.name: array.space for array in self._kernel.arrays}
+        folded = _folded(flow)
+
+        def bits(value: Var) -> int:
+            is_shared = value.type == nodes.PTR and {spaces.get(name) for name in flow.targets(value)} == {Space.SHARED}
+            return _SHARED_ADDRESS_BITS if is_shared else value.type.bits
+
         return [
-            FaultSite(statement, target, block.label, totals[block.label])
+            FaultSite(statement, target, block.label, totals[block.label], bits(target))
             for block in self._kernel.blocks
             for statement in block.statements
             if block.label in totals and _can_fail(statement)
             for target in targets_of(statement)
+            if target not in folded
         ]
 
     def hang_limit(self, loop: Position) -> int:
@@ -101,10 +119,32 @@ class Census(Observer):
 
     def sized(self, scenario: Scenario) -> Scenario:
         """The scenario as the analyses run it: every array has a size, and barriers act as on a GPU."""
+        options = replace(scenario.options, races=False, array_bounds=False, match_barriers_by_count=True)
         sizes = {name: size for name, size in self.sizes.items() if size}
         launch = replace(scenario.launch, array_bytes={**sizes, **scenario.launch.array_bytes})
-        options = replace(scenario.options, races=False, array_bounds=False, match_barriers_by_count=True)
         return replace(scenario, launch=launch, options=options)
+
+
+def _folded(flow: Dataflow) -> set[Var]:
+    """The steps that the IL spells out and a GPU does not. It widens, scales and adds an index in one instruction,
+    and a constant offset is part of the access."""
+    users = defaultdict(list)
+    for node in (*flow.statements, *(block.terminator for block in flow.blocks.values())):
+        for operand in operands_of(node):
+            users[operand].append(node)
+    folded: set[Var] = set()
+    for step in reversed(flow.statements):
+        if not isinstance(step, nodes.Assign):
+            continue
+        has_constant = any(isinstance(arg, nodes.Const) for arg in step.args)
+        for_address = all(
+            isinstance(user, nodes.Assign) and (user.op == "offset" or (user.op in _SCALINGS and user.target in folded))
+            for user in users[step.target]
+        )
+        is_scaling = step.op in _WIDENINGS or (step.op in _SCALINGS and has_constant and step.target.type.bits == 64)
+        if step.op in ("copy", "bitcast") or (step.op == "offset" and has_constant) or (is_scaling and for_address):
+            folded.add(step.target)
+    return folded
 
 
 def _can_fail(statement: Statement) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from gpurepair.analyses.resilience.census import margin_of
 from gpurepair.ir import nodes
 from gpurepair.ir.nodes import Block, Edge, Operand, Statement
 from gpurepair.ir.operands import targets_of
@@ -77,6 +78,7 @@ class Walk:
 
     def __init__(self, plan: Plan, sizes: dict[str, int], memory: MemoryView, step: Step) -> None:
         self._plan, self._sizes, self._memory, self._step = plan, sizes, memory, step
+        self._margins = {array.name: margin_of(array) for array in plan.kernel.arrays}
         self._values: dict[Operand, Vector] = {}
         self._waiting: dict[int, tuple[str, Vector, list[Vector]]] = {}
         count = len(step.lanes)
@@ -180,10 +182,11 @@ class Walk:
         for name, which, offsets in self._memory.resolve(statement.pointer, addresses):
             last = self._sizes.get(name or "", 0) - sum(part.type.size for part in parts)
             inside = (offsets >= 0) & (offsets <= last)
-            detour.crashes[chosen[which][~inside]] = True
+            margin = self._margins.get(name or "", 0)
+            detour.crashes[chosen[which][(offsets < -margin) | (offsets > last + margin)]] = True
             if statement.pointer in self._chained:
                 room = np.full((2, len(active)), np.inf)
-                room[:, chosen[which]] = last - offsets, offsets
+                room[:, chosen[which]] = last + margin - offsets, margin + offsets
                 detour.chain_pointers.append((statement.pointer, room))
             if name is None or not inside.any():
                 continue

@@ -78,15 +78,13 @@ def combine(effects: Sequence[Effect]) -> Effect:
     if len(effects) == 1:
         return effects[0]
     merge = either(effects[0].rows.dtype)
-    harm = effects[0].rows[0]
-    for effect in effects[1:]:
-        harm = merge(harm, effect.rows[0])
     by_span: dict[Span, Vector] = {}
     for effect in effects:
         for span, row in zip(effect.spans, effect.rows[1:], strict=True):
             by_span[span] = merge(by_span[span], row) if span in by_span else row
     others = sorted(by_span.items())
     guards = [(span, row) for span, row in others if span.is_guard]
+    harm = reduce(merge, (_unguarded_harm(effect, guards) for effect in effects))
     crashes = []
     for span, row in others[: len(others) - len(guards)]:
         for guard, steered in guards if harm.dtype.kind == "u" else ():
@@ -95,6 +93,16 @@ def combine(effects: Sequence[Effect]) -> Effect:
         crashes.append((span, row))
     kept = _distinct_guards(guards) + _fewer_crashes(crashes, merge)
     return Effect(np.array([harm, *(row for _, row in kept)]), tuple(span for span, _ in kept))
+
+
+def _unguarded_harm(use: Effect, guards: list[tuple[Span, Vector]]) -> Vector:
+    """Nor does a wrong address do harm, if the thread is steered past it. Its guard knows what harm that does."""
+    harm: Vector = use.rows[0]
+    crashes = [span for span in use.spans if not span.is_guard]
+    for guard, steered in guards if crashes and harm.dtype.kind == "u" else ():
+        if guard not in use.spans and all(guard.first < span.first and span.last < guard.last for span in crashes):
+            harm = harm & ~steered
+    return harm
 
 
 def _distinct_guards(guards: list[tuple[Span, Vector]]) -> list[tuple[Span, Vector]]:

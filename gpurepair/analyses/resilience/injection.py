@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpurepair.analyses.resilience.census import Census
+from gpurepair.analyses.resilience.census import Census, margin_of
 from gpurepair.deadline import Deadline
 from gpurepair.ir.nodes import Block, Statement, Var
 from gpurepair.simulator import Access, Arrays, Observer, Scenario, Step, Wave
@@ -22,6 +22,18 @@ _BATCH_BYTES = 1 << 27
 
 Progress = Callable[[int], object]
 """Is told how many more faults are done."""
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What makes a run right."""
+
+    outputs: tuple[str, ...]
+    """With none, every array counts."""
+    tolerance: float
+
+    def counts(self, name: str) -> bool:
+        return not self.outputs or name in self.outputs
 
 
 @dataclass(frozen=True)
@@ -51,7 +63,7 @@ def draw_faults(census: Census, count: int, seed: int) -> Faults:
         executions = random.integers(0, site.executions, len(these))
         threads[these] = ends.searchsorted(executions, side="right")
         turns[these] = ends[threads[these]] - executions - 1
-        bits[these] = random.integers(0, site.target.type.bits, len(these))
+        bits[these] = random.integers(0, site.bits, len(these))
     return Faults(chosen, threads, turns, bits)
 
 
@@ -59,7 +71,7 @@ def inject(
     scenario: Scenario,
     census: Census,
     faults: Faults,
-    tolerance: float,
+    goal: Goal,
     deadline: Deadline,
     jobs: int = 1,
     progress: Progress | None = None,
@@ -72,7 +84,7 @@ def inject(
     # NumPy lets go of the interpreter's lock, so threads are enough.
     pool = ThreadPoolExecutor(jobs)
     try:
-        for done in pool.map(lambda batch: _run_batch(scenario, census, batch, tolerance, deadline), batches):
+        for done in pool.map(lambda batch: _run_batch(scenario, census, batch, goal, deadline), batches):
             outcomes.append(done)
             if progress:
                 progress(len(done))
@@ -81,7 +93,7 @@ def inject(
     return np.concatenate(outcomes)
 
 
-def _run_batch(scenario: Scenario, census: Census, faults: Faults, tolerance: float, deadline: Deadline) -> Vector:
+def _run_batch(scenario: Scenario, census: Census, faults: Faults, goal: Goal, deadline: Deadline) -> Vector:
     injector = _Injector(census, faults)
     run = scenario.run(deadline, [injector], copies=len(faults.sites) + 1)
     if run.stopped:
@@ -90,10 +102,10 @@ def _run_batch(scenario: Scenario, census: Census, faults: Faults, tolerance: fl
         if not half:
             return np.array([CRASH])
         parts = (faults[:half], faults[half:])
-        return np.concatenate([_run_batch(scenario, census, part, tolerance, deadline) for part in parts])
+        return np.concatenate([_run_batch(scenario, census, part, goal, deadline) for part in parts])
     corrupted = np.zeros(len(faults.sites), bool)
-    for name in run.arrays.written:
-        corrupted |= _differs(run.arrays, name, tolerance)
+    for name in filter(goal.counts, run.arrays.written):
+        corrupted |= _differs(run.arrays, name, goal.tolerance)
     return np.where(injector.crashed[:-1], CRASH, np.where(corrupted, SDC, BENIGN))
 
 
@@ -150,7 +162,8 @@ class _Injector(Observer):
 
     def accessed(self, step: Step, access: Access) -> None:
         last = self._census.sizes.get(access.array.name, 0) if access.size is None else access.size
-        bad = access.offsets.view(np.uint64) >= max(last - access.width + 1, 0)
+        margin = margin_of(access.array)
+        bad = (access.offsets + margin).view(np.uint64) >= max(last - access.width + 1, 0) + 2 * margin
         if (alignment := alignment_of(access)) > 1:
             bad |= access.offsets & (alignment - 1) != 0
         if bad.any():

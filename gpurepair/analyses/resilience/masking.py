@@ -110,10 +110,14 @@ class Operation:
         return np.where(condition == (index == 1), rows, effects.nothing(rows.dtype))
 
     def _resized(self, rows: Vector, type_: Type) -> Vector:
-        if self._op != "sext":
+        if self._op == "trunc":
             return rows
-        # The sign bit counts downwards.
         top = np.uint64(1 << type_.bits - 1)
+        if self._op == "zext":
+            # A value that is lowered past zero becomes huge.
+            wraps, up, down = at_least(self._args[0] + 1.0), rows[:, 0], rows[:, 1]
+            return np.stack([up, down & ~wraps | wraps * (up & top != 0)], axis=1)
+        # The sign bit counts downwards.
         return np.asarray(rows & ~top | np.where(self._args[0] & top, rows[:, :1], rows[:, 1:]) & top)
 
     def _scaled(self, rows: Vector, factor: Vector) -> Vector:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gpurepair.analyses.resilience import effects
+from gpurepair.analyses.resilience.census import margin_of
 from gpurepair.analyses.resilience.detours import Overwrite
 from gpurepair.analyses.resilience.effects import Effect, Span, at_least
 from gpurepair.analyses.resilience.injection import alignment_of
@@ -45,8 +46,9 @@ class MemoryFlow:
                     else:
                         outcomes |= effects.reached(rows)
                 offset += target.type.size
-            wrong = _pack(reach, reach.neighbours.differ) * outcomes[:, None] if reach.neighbours else None
-            self._address(statement.pointer, access, wrong, time)
+            # What lies outside the array is taken to be another value.
+            moves = self._leaving(access, 0) | (_pack(reach, reach.neighbours.differ) if reach.neighbours else 0)
+            self._address(statement.pointer, access, moves * outcomes[:, None], time)
 
     def store(self, event: Executed, statement: nodes.Store, time: int) -> None:
         for reach in event.reaches:
@@ -149,13 +151,16 @@ class MemoryFlow:
         offsets = (access.offsets + np.array([distances, -distances])[:, :, None]) * differ
         return _pack(reach, differ & shadow.matters(shadow.cells(access.lanes, offsets, unit), unit))
 
-    def _address(self, pointer: Operand, access: Access, wrong: Vector | None, time: int) -> None:
-        """`wrong` has the outcomes of the errors that leave the address inside the array."""
+    def _leaving(self, access: Access, margin: int) -> Vector:
+        """The errors in an address, up and down, that take it further than this from the array."""
+        room = self._sizes[access.array.name] - access.width - access.offsets
+        return at_least(np.array([room, access.offsets]) + margin + 1)
+
+    def _address(self, pointer: Operand, access: Access, rows: Vector, time: int) -> None:
+        """`rows` has the outcomes of the errors that do not make the access fault."""
         if pointer not in self._ledger.defined:
             return
-        room = self._sizes[access.array.name] - access.width - access.offsets
-        rows = np.zeros((2, 2, len(room)), np.uint64) if wrong is None else wrong
-        rows[1] |= at_least(np.array([room, access.offsets]) + 1) | np.uint64(alignment_of(access) - 1)
+        rows[1] |= self._leaving(access, margin_of(access.array)) | np.uint64(alignment_of(access) - 1)
         self._ledger.add(pointer, access.lanes, Effect(rows, (Span(False, time, time),)))
 
 

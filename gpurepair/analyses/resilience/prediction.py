@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpurepair.analyses.resilience.census import Census
+from gpurepair.analyses.resilience.injection import Goal
 from gpurepair.analyses.resilience.profile import MOST_VALUES, Profile
 from gpurepair.analyses.resilience.propagation import Propagation
 from gpurepair.analyses.resilience.shadow import Shadow
@@ -23,7 +24,7 @@ _FEWEST_BLOCKS = 2
 _VALUES_PER_STATEMENT = 8
 
 
-def predict(scenario: Scenario, census: Census, tolerance: float, deadline: Deadline) -> tuple[Vector, int]:
+def predict(scenario: Scenario, census: Census, goal: Goal, deadline: Deadline) -> tuple[Vector, int]:
     """A row of SDC, benign and crash for each of `census.sites`, and how many blocks were profiled.
 
     `scenario` is the one that `census.sized` gives.
@@ -38,13 +39,13 @@ def predict(scenario: Scenario, census: Census, tolerance: float, deadline: Dead
     layout = Layout(plan, sample.launch, {}, 0)
     writable = (array for array in kernel.arrays if array.name in layout.writable)
     shadows = {array.name: Shadow(array, census.sizes[array.name], profile.wave) for array in writable}
-    for name in run.arrays:
+    for name in filter(goal.counts, run.arrays):
         if shadow := shadows.get(run.arrays.storage(name).array.name):
             with np.errstate(all="ignore"):
-                shadow.mark_output(run.arrays, name, tolerance)
+                shadow.mark_output(run.arrays, name, goal.tolerance)
     for name, writers in census.writers.items():
         shadows[name].mark_other_writers((writers >= 0) & ~np.isin(writers, chosen))
-    propagation = Propagation(kernel, profile, shadows, census.sizes)
+    propagation = Propagation(kernel, profile, shadows, census)
     propagation.run(deadline)
     tallies = np.array([propagation.tallies[site.target] for site in census.sites])
     # What no profiled block ran, as when an atomic picks the one that does, is taken to be like the rest.

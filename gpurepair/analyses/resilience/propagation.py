@@ -7,6 +7,7 @@ from collections import defaultdict
 import numpy as np
 
 from gpurepair.analyses.resilience import effects
+from gpurepair.analyses.resilience.census import Census
 from gpurepair.analyses.resilience.control_flow import ControlFlow
 from gpurepair.analyses.resilience.detours import store_digest
 from gpurepair.analyses.resilience.effects import Effect, Span
@@ -25,13 +26,14 @@ from gpurepair.simulator.values import Vector
 
 
 class Propagation:
-    def __init__(self, kernel: Kernel, profile: Profile, shadows: dict[str, Shadow], sizes: dict[str, int]) -> None:
+    def __init__(self, kernel: Kernel, profile: Profile, shadows: dict[str, Shadow], census: Census) -> None:
         self._profile, self._wave = profile, profile.wave
         defined = {target for statement in dataflow.statements(kernel) for target in targets_of(statement)}
         defined.update(param for block in kernel.blocks for param in block.params)
         self._ledger = Ledger(defined, self._wave.everyone)
-        self._memory = MemoryFlow(self._ledger, shadows, sizes, self._wave.size)
+        self._memory = MemoryFlow(self._ledger, shadows, census.sizes, self._wave.size)
         self._control = ControlFlow(self._ledger, self._memory, self._wave.size)
+        self._bits = {site.target: site.bits for site in census.sites}
         self.tallies: dict[Var, Vector] = defaultdict(lambda: np.zeros(3))
         """By result, its bits that would corrupt the output, those that would crash, and all, over its executions."""
 
@@ -76,10 +78,11 @@ class Propagation:
 
     def _count(self, event: Executed, target: Var) -> Effect | None:
         effect, tally = self._ledger.take(target, event.lanes), self.tallies[target]
-        tally[2] += len(event.lanes) * target.type.bits
-        if effect is not None:
+        bits = self._bits.get(target, 0)
+        tally[2] += len(event.lanes) * bits
+        if effect is not None and bits:
             rows = np.array([effect.rows[0], effect.crash()]) if effect.spans else effect.rows
-            masks = effects.flipped(rows, event.values[target], target.type)
+            masks = effects.flipped(rows, event.values[target], target.type) & np.uint64((1 << bits) - 1)
             if effect.spans:
                 masks[0] &= ~masks[1]
             tally[: len(masks)] += np.bitwise_count(masks).sum(axis=1)

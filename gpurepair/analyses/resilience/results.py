@@ -72,7 +72,7 @@ class Protection:
     injected_coverage: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Resilience:
     """Of one kernel. One with `defects` or `interruptions` has no single right output, and so no figures."""
 
@@ -91,6 +91,13 @@ class Resilience:
     curve: tuple[Protection, ...] = ()
     """For budgets from nothing to everything."""
     profiled_blocks: int = 0
+    file_notes: tuple[str, ...] = ()
+    obstacle: str | None = None
+    """What kept the kernel from being run or profiled at all."""
+
+    def __repr__(self) -> str:
+        shares = (f"{name}={share:.1%}" for name, share in self.predicted._asdict().items()) if self.predicted else ()
+        return f"<Resilience of {self.name!r}: {', '.join(shares) or 'no figures'}>"
 
     @property
     def exit_code(self) -> ExitCode:

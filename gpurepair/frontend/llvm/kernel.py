@@ -53,29 +53,30 @@ def lower_module(
     module = Module(normalise(ir_text, path, deadline) if language == "llvm" else ir_text)
     if known is None:
         return tuple(
-            _lower_all(
+            lower_flattened(
                 flatten(module, roots, deadline.seconds), ir_text, language, options, deadline, roots, path
             ).values()
         )
     digests = fingerprints(module)
     skipped = {symbol for symbol, digest in digests.items() if digest in known}
     if len(skipped) < len(digests):
-        lowered = _lower_all(
+        lowered = lower_flattened(
             flatten(module, roots, deadline.seconds, skipped), ir_text, language, options, deadline, roots, path
         )
         known |= {digest: lowered.get(symbol) for symbol, digest in digests.items() if symbol not in skipped}
     return tuple(kernel for digest in digests.values() if (kernel := known[digest]))
 
 
-def _lower_all(
+def lower_flattened(
     module: Module,
     ir_text: str,
     language: Language,
     options: CompileOptions,
     deadline: Deadline,
-    roots: Collection[str],
-    path: str,
+    roots: Collection[str] = (),
+    path: str = "<LLVM IR>",
 ) -> dict[str, Kernel | Unmodelled]:
+    """By symbol, for a module in which all is inlined."""
     debug = DebugInfo(module)
     is_opencl = language == "opencl" or "!opencl.ocl.version" in module.metadata
     kernels: dict[str, Kernel | Unmodelled] = {}

@@ -13,13 +13,14 @@ from collections.abc import Collection
 import llvmlite.binding as llvm
 
 from gpurepair.frontend.llvm import primitives
-from gpurepair.frontend.llvm.debug import OPENCL_BODY, DebugInfo
+from gpurepair.frontend.llvm.debug import DebugInfo
 from gpurepair.frontend.llvm.foreign import rejection
 from gpurepair.frontend.llvm.indirect import split_indirect_calls
 from gpurepair.frontend.llvm.limits import over_limits
 from gpurepair.frontend.llvm.module import Function, Module
 from gpurepair.frontend.llvm.recursion import unroll_recursion
 from gpurepair.frontend.llvm.syntax import NAME, plain_name
+from gpurepair.frontend.llvm.vector_copies import align_vector_copies
 
 UNSET = "@gpurepair.unset"
 """Every local variable starts as a copy of this, or LLVM would pick whatever value suits it for one left unset."""
@@ -67,18 +68,6 @@ def flatten(module: Module, roots: Collection[str], seconds: float | None, skipp
     return module
 
 
-def inline_libraries(text: str) -> Module:
-    """The module with the user's own functions left as functions."""
-    module = Module(text)
-    debug = DebugInfo(module)
-    own = {
-        function.symbol
-        for function in module.functions.values()
-        if debug.declared_at(debug.node(function.attachment("dbg"))) and not function.symbol.startswith(OPENCL_BODY)
-    }
-    return Module(_inline(_allow_inlining(text), own, inline_roots=False))
-
-
 def _without_kernels(module: Module, skipped: Collection[str]) -> Module:
     """Those and the libraries' own become ordinary functions, which nothing calls."""
     debug, text = DebugInfo(module), module.text
@@ -105,16 +94,16 @@ def _open_constants(module: Module) -> Module:
     return module if text == module.text else Module(text)
 
 
-def _allow_inlining(text: str) -> str:
+def allow_inlining(text: str) -> str:
     return _ATTRIBUTE_GROUP.sub(lambda match: _OBSTACLES.sub(' "inlined"', match[0]), text)
 
 
-def _inline(text: str, roots: Collection[str], inline_roots: bool = True) -> str:
+def _inline(text: str, roots: Collection[str]) -> str:
     kept = {function.symbol for function in Module(text).functions.values() if function.is_kernel} | set(roots)
     with _parse(text) as module:
         module.triple = _TRIPLE
         for function in module.functions:
-            if not function.is_declaration and (inline_roots or function.name not in kept):
+            if not function.is_declaration:
                 function.add_function_attribute("alwaysinline")
                 function.linkage = "external" if function.name in kept else "internal"
         machine = llvm.Target.from_triple(_TRIPLE).create_target_machine()
@@ -145,7 +134,7 @@ def _prepare(module: Module, roots: Collection[str], seconds: float | None) -> s
         start = text.index(function.header, done)
         pieces += [text[done:start], prepared]
         done = start + len(function.header) + len(function.body)
-    pieces.append(_allow_inlining(text[done:]))
+    pieces.append(allow_inlining(text[done:]))
     return "".join(pieces) + "\n" + "\n".join(sorted(declarations)) + "\n"
 
 
@@ -170,7 +159,7 @@ def _prepare_function(function: Function, module: Module, is_root: bool, declara
         return f"{name}({match[2]})"
 
     header = function.header
-    body = _VARIABLE_ANNOTATION.sub(annotate, _ALLOCA.sub(start_unset, function.body or ""))
+    body = _VARIABLE_ANNOTATION.sub(annotate, _ALLOCA.sub(start_unset, align_vector_copies(function.body or "")))
     entry, gap, rest = body.partition("\n\n")
     body = entry + gap + _DECLARATION.sub(unset_again, rest)
     if (function.is_kernel or is_root) and "byval(" in header:

@@ -1,0 +1,15 @@
+// A transposition through a tile. It is correct, but a warp reads each column of the tile from a single bank.
+//   gpurepair cost examples/transpose.cu --diff
+#define TILE 32
+
+__global__ void transpose(const float *in, float *out, int n) {
+  __shared__ float tile[TILE][TILE];
+  int x = threadIdx.x, y = threadIdx.y;
+  tile[y][x] = in[(blockIdx.y * TILE + y) * n + blockIdx.x * TILE + x];
+  __syncthreads();
+  out[(blockIdx.x * TILE + y) * n + blockIdx.y * TILE + x] = tile[x][y];
+}
+
+void launch(const float *in, float *out, int n) {
+  transpose<<<dim3(n / TILE, n / TILE), dim3(TILE, TILE)>>>(in, out, n);
+}
