@@ -86,7 +86,14 @@ def lighter_repair(result: Result) -> tuple[int, int, list[Option] | None]:
         return options.repair.loop_depth_weight**depth + options.repair.grid_barrier_weight * (scope is Scope.GRID)
 
     def passes(chosen: list[Option], races: bool) -> bool:
-        check = replace(options.check, races=races, suggest=False, tolerate_same_value=False, error_limit=1)
+        check = replace(
+            options.check,
+            races=races,
+            infer_conditions=False,
+            memory_checks=False,
+            tolerate_same_value=False,
+            error_limit=1,
+        )
         verdict = verify_kernel(with_only(kernel, chosen), launches, check, deadline).verdict
         return verdict in (Verdict.VERIFIED, Verdict.UNREFUTED)
 

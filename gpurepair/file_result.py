@@ -118,6 +118,8 @@ class FileResult:
             kernel = replace(kernel, changes=())
             if kernel.verdict != Verdict.REPAIRED:
                 return kernel
+            if kernel.defects and not kernel.unconditional_defects:
+                return replace(kernel, verdict=Verdict.UNKNOWN, exit_code=ExitCode.NOT_ALL_VERIFIED, reason=reason)
             if not kernel.defects:
                 return replace(kernel, verdict=Verdict.VERIFIED)
             verdict = Verdict.DEFECTIVE if any(defect.confirmed for defect in kernel.defects) else Verdict.UNKNOWN

@@ -110,6 +110,8 @@ class CheckOptions:
     loop_unwind: int | None = None
     """Look for defects within this many visits of each loop's head, and prove nothing."""
     array_bounds: bool = False
+    """GPUVerify's check, which takes every pointer argument for the start of its array."""
+    memory_checks: bool = True
     allow_early_exit: bool = False
     match_barriers_by_count: bool = False
     strict_overflow: bool = False
@@ -119,8 +121,13 @@ class CheckOptions:
     error_limit: int = 20
     exhaustive: bool = False
     """Go on past `error_limit` and past the first launch that fails, to show that a kernel has no further defect."""
-    suggest: bool = True
-    """Look for a condition under which a kernel that is not verified would be."""
+    infer_conditions: bool = True
+    """Look for ordinary conditions under which a kernel that is not verified is safe."""
+
+    @property
+    def checks_memory(self) -> bool:
+        """A check for divergence alone, or of some arrays alone, leaves memory out too."""
+        return self.memory_checks and self.races and self.only_arrays is None
 
     @property
     def partial(self) -> bool:
@@ -137,6 +144,8 @@ class RepairOptions:
     loop_depth_weight: int = 10
     grid_barrier_weight: int = 12
     use_axioms: bool = False
+    add_atomics: bool = False
+    """Whether a racing update may become an atomic."""
     barrier_call: str | None = None
     """The project's own wrapper, written in place of `__syncthreads()`."""
     used_elsewhere: tuple[str, ...] = ()
@@ -154,6 +163,8 @@ class Options:
     file_end: float = field(default=math.inf, compare=False, repr=False)
     """When the time of the whole file runs out, by `time.monotonic`. The verdicts reached by then are kept."""
     explain_barriers: bool = False
+    gpuverify_wording: bool = False
+    """Report each defect by itself and call every race possible, as the patterns of GPUVerify's tests expect."""
     debug: bool = False
     """Let a bug of ours raise its exception, where it would otherwise leave one kernel undecided."""
 

@@ -11,7 +11,10 @@ from gpurepair.errors import ExitCode
 from gpurepair.ir.nodes import NOWHERE, Position, Scope, Space
 
 Index = tuple[int, int, int]
-DefectKind = Literal["race", "divergence", "deadlock", "assertion", "bounds", "launch"]
+DefectKind = Literal[
+    "race", "divergence", "deadlock", "assertion", "bounds", "alignment", "overflow", "uninitialised", "launch"
+]
+MEMORY_DEFECTS: tuple[DefectKind, ...] = ("bounds", "alignment", "overflow", "uninitialised")
 AccessKind = Literal["read", "write", "atomic"]
 
 
@@ -24,10 +27,12 @@ class Verdict(StrEnum):
     """The edited source is proved."""
     UNREFUTED = "unrefuted"
     """No defect was found by a check that was asked to be less than a proof."""
+    CONDITIONAL = "conditional"
+    """Proved, under conditions on what the checked code does not show."""
     UNKNOWN = "unknown"
     """Not proved, and no defect is confirmed. It may have possible ones."""
     DEFECTIVE = "defective"
-    """The simulator has replayed a defect."""
+    """The simulator has replayed a defect that no ordinary condition excludes."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +74,8 @@ class Witness:
     rank: int | None = None
     array_bytes: Mapping[str, int] = field(default_factory=dict)
     """Sizes that the kernel does not declare, by array name."""
+    array_leads: Mapping[str, int] = field(default_factory=dict)
+    """How many bytes of its allocation, which is aligned to every size, lie before an argument's pointer."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,10 @@ class Defect:
     advice: str | None = None
     architectures: tuple[str, ...] = ()
     """Those of the body that has it. Empty if all that were checked share the body."""
+    conditional: bool = False
+    """Whether the kernel's conditions exclude it."""
+    allocation: Position | None = None
+    """Where the host code sets the size of the buffer that an access leaves."""
 
     @property
     def locations(self) -> tuple[Position, ...]:
@@ -100,7 +111,8 @@ class Defect:
 @dataclass(frozen=True)
 class Change:
     action: Literal["insert", "remove", "restructure"]
-    barrier: Scope
+    barrier: Scope | None
+    """None for an edit that is not about a barrier."""
     position: Position
     """In the input. An inserted barrier goes before this line."""
     summary: str
@@ -133,8 +145,8 @@ class KernelResult:
     warnings: tuple[str, ...] = ()
     reason: str | None = None
     """Why the verdict is `unknown` or `unrefuted`, or why no repair exists."""
-    suggested_requires: tuple[str, ...] = ()
-    """Conditions under which, taken together, the kernel was proved."""
+    conditions: tuple[str, ...] = ()
+    """What excludes the conditional defects, each as `--requires` takes it."""
     changes: tuple[Change, ...] = ()
     barriers: tuple[BarrierReason, ...] = ()
     seconds: float = field(default=0, compare=False)
@@ -145,3 +157,12 @@ class KernelResult:
     """Those that have this body. Empty if all that were checked do."""
     launch: Literal["given", "read", "unknown"] = "unknown"
     """Where the block sizes came from: the user, or the host code at every launch."""
+
+    @property
+    def suggested_requires(self) -> tuple[str, ...]:
+        """What to state for the kernel to be verified."""
+        return self.conditions if self.verdict is Verdict.CONDITIONAL else ()
+
+    @property
+    def unconditional_defects(self) -> tuple[Defect, ...]:
+        return tuple(defect for defect in self.defects if not defect.conditional)

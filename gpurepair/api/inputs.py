@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Literal, TypeVar, Unpack
 
 import numpy as np
@@ -38,6 +39,8 @@ class Inputs:
     """Each is array-like, a `Pattern`, a number, or text as `--array` takes it."""
     sizes: Mapping[str, int | str] = field(default_factory=dict)
     """In elements, or text as `--size` takes it."""
+    leads: Mapping[str, int | str] = field(default_factory=dict)
+    """How much of its allocation lies before an array, in the same way."""
     cells: Mapping[str, Mapping[int, bytes]] = field(default_factory=dict)
     aliases: Sequence[Sequence[str]] = ()
     blocks: Sequence[int | Sequence[int]] | None = None
@@ -45,7 +48,7 @@ class Inputs:
     seed: int = 0
     max_iterations: int = Limits.iterations
     replay: bool = False
-    """As for a witness: scalars that are not given are 0, and bounds are checked only if `CheckOptions` asks."""
+    """As for a witness: scalars that are not given are 0, and an array of unknown size has no start."""
 
 
 class InputKeywords(Keywords, total=False):
@@ -53,6 +56,7 @@ class InputKeywords(Keywords, total=False):
 
     arrays: Mapping[str, object] | None
     sizes: Mapping[str, int | str] | None
+    leads: Mapping[str, int | str] | None
     cells: Mapping[str, Mapping[int, bytes]] | None
     aliases: Sequence[Sequence[str]] | None
     blocks: Sequence[int | Sequence[int]] | None
@@ -102,7 +106,7 @@ def check_names(source: Source, program: Program, inputs: Inputs) -> list[Kernel
     if not kernels:
         raise skipped[0].error
     known = [name for kernel in kernels for name in array_names(kernel)]
-    for name in (*inputs.arrays, *inputs.sizes, *inputs.cells, *(name for group in inputs.aliases for name in group)):
+    for name in chain(inputs.arrays, inputs.sizes, inputs.leads, inputs.cells, *inputs.aliases):
         if name not in known:
             labels = (array.label for kernel in kernels for array in kernel.arrays if array.space != Space.PRIVATE)
             raise UsageError(f"{source.path}: there is no array '{name}'{suggestion(name, labels)}")
@@ -144,6 +148,7 @@ def make_scenario(kernel: Kernel, launches: Sequence[Launch], options: Options, 
             **launch.array_bytes,
             **{name: read_size(size, by_name[name]) for name, size in own(inputs.sizes).items()},
         },
+        array_leads={name: read_size(lead, by_name[name]) for name, lead in own(inputs.leads).items()},
     )
     layout = Layout(Plan(kernel), launch, {}, 0)
     arrays = {

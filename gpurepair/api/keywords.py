@@ -38,6 +38,7 @@ class Keywords(TypedDict, total=False):
     allow_early_exit: bool | None
     match_barriers_by_count: bool | None
     strict_overflow: bool | None
+    memory_checks: bool | None
     explain_barriers: bool | None
     search: Literal["mhs", "maxsat", "sat"] | None
     inspect: bool | None
@@ -46,6 +47,7 @@ class Keywords(TypedDict, total=False):
     grid_barrier_weight: int | None
     use_axioms: bool | None
     barrier_call: str | None
+    add_atomics: bool | None
 
 
 _FILE_NAMES: dict[Language, str] = {
@@ -56,9 +58,10 @@ _FILE_NAMES: dict[Language, str] = {
     "il": "kernel.cbpl",
     "python": "kernel.py",
 }
-_CHECK = ("allow_early_exit", "match_barriers_by_count", "strict_overflow")
+_CHECK = ("allow_early_exit", "match_barriers_by_count", "strict_overflow", "memory_checks")
 _REPAIR = (
     "search", "inspect", "grid_barriers", "loop_depth_weight", "grid_barrier_weight", "use_axioms", "barrier_call",
+    "add_atomics",
 )  # fmt: skip
 
 

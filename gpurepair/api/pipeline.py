@@ -60,8 +60,7 @@ def repair_source(source: Source, options: Options, schedule: Schedule = SERIAL)
     program, launches = load_kernels(source, options, options.deadline(), ["gpurepair.diagnose"])
     # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
     headers = _read_headers(source, program.dependencies)
-    plain = replace(options, check=replace(options.check, suggest=False))
-    kernels = _check_all(source, program, launches, plain, schedule)
+    kernels = _check_all(source, program, launches, options, schedule)
     result = replace(_result(source, options, program, kernels), repairing=True, headers=headers)
     if not any(isinstance(kernel, Kernel) for kernel in program.kernels):
         return result
@@ -74,22 +73,12 @@ def repair_source(source: Source, options: Options, schedule: Schedule = SERIAL)
         if options.debug or isinstance(error, GpurepairError):
             raise
         return replace(result, kernels=tuple(_unrepaired(kernel, describe_bug(error)) for kernel in kernels))
-    kernels = tuple(map(partial(_with_suggestions, options=options), repair.kernels, program.kernels, launches))
-    result = replace(result, kernels=tuple(map(_with_architectures, kernels, program.kernels)), logs=repair.logs)
+    result = replace(result, kernels=tuple(map(_with_architectures, repair.kernels, program.kernels)), logs=repair.logs)
     if repair.fixed is None or repair.program is None:
         return result
     from gpurepair.ir.printer import print_program
 
     return replace(result, changes=repair.changes, fixed=repair.fixed, fixed_il=print_program(repair.program))
-
-
-def _with_suggestions(
-    result: KernelResult, kernel: Kernel | Unmodelled, launches: Sequence[Launch], options: Options
-) -> KernelResult:
-    """Conditions that would make a kernel safe are worth the search only once no repair has done that."""
-    if not (options.check.suggest and result.exit_code and result.defects) or result.exit_code == ExitCode.TIMEOUT:
-        return result
-    return replace(result, suggested_requires=_verify_one(kernel, launches, options).suggested_requires)
 
 
 def describe_bug(error: BaseException) -> str:

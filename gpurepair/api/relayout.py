@@ -138,7 +138,9 @@ class _Patcher:
                 raise NotEditableError("padding could misalign the shared array that follows it")
             if (kernel := obligations(old, new, label, layout)) is None:
                 continue
-            result = verify_kernel(kernel, launches, CheckOptions(suggest=False), self._options.deadline())
+            result = verify_kernel(
+                kernel, launches, CheckOptions(infer_conditions=False, memory_checks=False), self._options.deadline()
+            )
             if result.verdict != Verdict.VERIFIED:
                 lines = [f" on line {defect.locations[0].line}" for defect in result.defects if defect.locations]
                 hint = "" if all(all(launch.block) for launch in launches) else "; --blockDim may help"
@@ -162,7 +164,7 @@ class _Patcher:
         """The edit adds no defect, but its indices might be beyond the verifier, and fail a build that passes now."""
 
         def verdict(kernel: Kernel, launches: Sequence[Launch]) -> Verdict:
-            check = replace(self._options.check, suggest=False)
+            check = replace(self._options.check, infer_conditions=False)
             return verify_kernel(kernel, launches, check, self._options.deadline()).verdict
 
         verdicts = []

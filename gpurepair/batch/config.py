@@ -52,8 +52,8 @@ _LAUNCH = {"block-dim": _SIZE, "grid-dim": _SIZE, "requires": _TEXTS, "args": ("
 _FILE: dict[str, _Kind] = {
     **_LAUNCH,
     **dict.fromkeys(("std", "barrier-call"), _TEXT),
-    **dict.fromkeys(("allow-early-exit", "match-barriers-by-count", "strict-overflow"), _SWITCH),
-    **dict.fromkeys(("inspect", "grid-barriers"), _SWITCH),
+    **dict.fromkeys(("allow-early-exit", "match-barriers-by-count", "strict-overflow", "memory-checks"), _SWITCH),
+    **dict.fromkeys(("inspect", "grid-barriers", "add-atomics"), _SWITCH),
     **dict.fromkeys(("arch", "include-dirs", "undefines", "forced-includes"), _TEXTS),
     "defines": ("a list of strings or a table of values", lambda value: _is_strings(value) or _is_scalars(value)),
     "warp-size": _one_of(32, 64),

@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -17,8 +17,9 @@ from gpurepair.batch.tasks import Outcome
 from gpurepair.errors import AnnotationError, ExitCode, UsageError
 from gpurepair.file_result import overall_exit_code
 from gpurepair.ir.nodes import Position
+from gpurepair.report.grouping import with_own_defects
 from gpurepair.report.sources import Sources
-from gpurepair.report.wording import on_architectures
+from gpurepair.report.wording import describe_conditions, on_architectures
 from gpurepair.results import KernelResult, Verdict
 
 BASELINE_SCHEMA = 1
@@ -44,6 +45,18 @@ class Finding:
     status: Status = "new"
     reason: str | None = None
     """Of the comment that suppresses it."""
+    conditional: bool = False
+    """Whether the kernel's conditions exclude it. `line` is then the kernel's, and `message` lists them."""
+    other_line: int = 0
+    """Of a race's earlier access."""
+
+    @property
+    def group(self) -> Hashable:
+        """The findings of one group are shown as one. Each keeps its id, so a baseline excuses it by itself."""
+        if self.kernel is None:
+            return self.id
+        subject = self.message if self.conditional or self.rule == "undecided" else self.rule
+        return subject.replace(self.kernel, ""), self.file, frozenset((self.line, self.other_line)), self.status
 
     @property
     def is_excusable(self) -> bool:
@@ -125,16 +138,17 @@ def _findings(outcome: Outcome, name: str) -> Iterator[Finding]:
             identity, rule, place.file, place.line, kernel.name, message, kernel.exit_code, reason=next(reasons, None)
         )
 
-    reported: dict[object, tuple[str, ...]] = {}
-    for kernel in result.kernels:
-        for defect in kernel.defects:
-            # The bodies of two architectures may share a defect, which one entry of a baseline then excuses.
-            same = (kernel.name, defect.kind, defect.array, defect.locations, defect.confirmed)
-            if reported.setdefault(same, kernel.architectures) != kernel.architectures:
-                continue
+    for kernel, defects in with_own_defects(result.kernels):
+        for defect in defects:
             code = sorted([_code_at(each, sources) for each in _chain(place)] for place in defect.locations)
             found = finding(kernel, defect.kind, defect.message, defect.locations, (defect.array, code))
-            yield replace(found, confirmed=defect.confirmed)
+            if defect.conditional:
+                (file, line), conditions = kernel.position[:2], "; ".join(describe_conditions(kernel.conditions))
+                found = replace(found, file=file, line=line, message=conditions, conditional=True)
+                yield replace(found, exit_code=kernel.exit_code and ExitCode.NOT_ALL_VERIFIED)
+            else:
+                other_line = defect.locations[0].line if defect.locations else 0
+                yield replace(found, confirmed=defect.confirmed, other_line=other_line)
         if not kernel.defects and kernel.verdict == Verdict.UNKNOWN:
             yield finding(kernel, "undecided", kernel.reason or "undecided", (), None)
         elif not kernel.defects and kernel.exit_code:

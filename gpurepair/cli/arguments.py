@@ -90,7 +90,7 @@ def add_launch_arguments(parser: argparse.ArgumentParser) -> None:
         "--requires",
         action="append",
         metavar="EXPR",
-        help="a C condition on arguments and launch sizes, taken as true; repeatable",
+        help="a C condition on arguments, launch sizes or contents; repeatable",
     )
     add(
         "--arg",
@@ -136,6 +136,11 @@ def add_check_arguments(parser: argparse.ArgumentParser) -> None:
         ("--strict-overflow", "also report races that need arguments so large that an index overflows"),
     ):
         group.add_argument(flag, action="store_true", default=None, help=meaning)
+    group.add_argument(
+        "--memory-checks",
+        action=argparse.BooleanOptionalAction,
+        help="bounds, alignment, overflow and the like (checked by default)",
+    )
 
 
 def add_repair_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -152,6 +157,7 @@ def add_repair_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentG
     add("--loop-depth-weight", type=int, metavar="N", help="a barrier weighs N to the power of its loop depth (10)")
     add("--grid-barrier-weight", type=int, metavar="N", help="a grid barrier weighs N more (12)")
     add("--barrier-call", metavar="CALL", help="write this in place of __syncthreads()")
+    add("--add-atomics", action="store_true", default=None, help="let a racing += or ++ become an atomic")
     add("--use-axioms", action="store_true", default=None, help="accepted for GPURepair's scripts")
     return group
 

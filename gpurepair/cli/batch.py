@@ -12,7 +12,7 @@ from gpurepair.cli import report_files
 
 _FLAGS = (
     "config", "exclude", "undecided", "baseline", "write_baseline", "jsonl", "resume", "cache_dir", "scheduler",
-    "file_timeout", "memory_limit",
+    "file_timeout", "memory_limit", "write_conditions", "print_checks",
 )  # fmt: skip
 
 
@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", metavar="FILE", help="the settings (default: the nearest gpurepair.toml or pyproject.toml)")
     add("--no-config", action="store_true", help="read no settings")
     add("--exclude", action="append", metavar="PATTERN", help="leave out these files or folders; repeatable")
-    add("--undecided", choices=("fail", "warn"), help="whether an undecided kernel fails the run (default fail)")
+    add("--undecided", choices=("fail", "warn"), help="whether a conditional or undecided kernel fails (default fail)")
+    add("--write-conditions", action="store_true", default=None, help="add the inferred conditions to the settings")
+    add("--print-checks", action="store_true", default=None, help="print them as asserts for the host code")
     add("--baseline", metavar="FILE", help="findings listed here do not fail the run")
     add("--write-baseline", type=report_files.BASELINE, metavar="FILE", help="list this run's findings here")
     add(

@@ -42,14 +42,15 @@ commands (each takes --help):
     + "\n".join(f"  {name:12}{meaning}" for name, (_, meaning) in COMMANDS.items()),
 }
 _EVERYDAY = {
-    "verify": f"{arguments.EVERYDAY} --arch --explain-barriers --baseline --jobs --timeout --json --sarif --html",
+    "verify": f"{arguments.EVERYDAY} --arch --no-memory-checks --write-conditions --baseline"
+    " --jobs --timeout --json --sarif --html",
     "repair": f"{arguments.EVERYDAY} --arch --diff --in-place --output-dir --jobs --timeout --json --sarif --html",
     None: f"{arguments.EVERYDAY} --diff --in-place --json --html --version",
 }
 _EXIT_CODES = """\
 exit codes: 0 verified or repaired, 1 bad arguments, 2 does not compile, 4 cannot be modelled,
-5 misplaced annotation, 6 a defect (verify) or undecided, 7 timeout, 8 interrupted, 11 our bug,
-201 an assertion fails (repair), 202 no barrier edit helps (repair)"""
+5 misplaced annotation, 6 a defect (verify), conditional or undecided, 7 timeout, 8 interrupted,
+11 our bug, 201 an assertion, memory or launch defect stays (repair), 202 no barrier edit helps (repair)"""
 
 
 def main(argv: list[str], command: str | None) -> int:

@@ -51,13 +51,23 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME@OFFSET=HEX",
         help="set bytes of an array, from a byte offset on; repeatable",
     )
+    add(
+        "--lead",
+        action="append",
+        default=[],
+        type=_named,
+        metavar="NAME=COUNT",
+        help="how much of its allocation lies before an array, as for --size; repeatable",
+    )
     add("--alias", action="append", default=[], metavar="A,B", help="pass these the same pointer; repeatable")
     add("--fill", choices=("random", "zero"), default="random", help="what all other memory holds")
     add("--seed", type=int, default=0, metavar="N", help="of all random choices (default 0)")
     add = parser.add_argument_group("the run").add_argument
     add("--only-block", action="append", type=index, metavar="X[,Y[,Z]]", help="run only this block; repeatable")
     add("--max-iterations", type=int, metavar="N", help="call a loop endless after N iterations (default 100000)")
-    add("--replay", action="store_true", help="as for a witness: scalars default to 0, and bounds are not checked")
+    add(
+        "--replay", action="store_true", help="as for a witness: scalars default to 0, and only known sizes are checked"
+    )
 
 
 def options_of(args: argparse.Namespace) -> Options:
@@ -73,6 +83,7 @@ def inputs_of(args: argparse.Namespace) -> Inputs:
     return Inputs(
         arrays=dict(args.array),
         sizes=dict(args.size),
+        leads=dict(args.lead),
         cells=cells,
         aliases=[[name.strip() for name in group.split(",")] for group in args.alias],
         blocks=args.only_block,

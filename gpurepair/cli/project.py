@@ -108,6 +108,10 @@ def _check_flags(args: argparse.Namespace) -> None:
         raise UsageError("--resume needs --jsonl=FILE, which says what has been done")
     if args.resume and (args.json or args.sarif or args.html or args.diff):
         raise UsageError("a resumed run reports only to --jsonl; leave out --resume, and the cache spares the work")
+    if args.write_conditions and (args.no_config or args.resume):
+        raise UsageError("--write-conditions needs the settings and a whole run; leave out --no-config and --resume")
+    if args.print_checks and (args.json or args.diff or args.resume or args.jsonl == "-"):
+        raise UsageError("--print-checks needs stdout and a whole run; leave out --json, --diff and --resume")
     if args.jsonl == "-" and (args.json or args.diff):
         raise UsageError("--jsonl=- needs stdout to itself; leave out --json and --diff")
     for path in args.files:

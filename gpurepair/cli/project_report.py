@@ -5,9 +5,11 @@ from __future__ import annotations
 import argparse
 import os
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from gpurepair.api.files import Written
@@ -15,26 +17,27 @@ from gpurepair.batch.findings import Finding, Policy, exit_code_of, no_kernel_fi
 from gpurepair.batch.records import Record, record_of
 from gpurepair.batch.tasks import Outcome
 from gpurepair.cli import arguments, report_files
-from gpurepair.cli.batch import is_one_file
+from gpurepair.cli.batch import config_path, is_one_file
 from gpurepair.errors import NoKernelError
 from gpurepair.file_result import EditedFile, Problem
 from gpurepair.ir.nodes import Position
 from gpurepair.report.json import SCHEMA
 from gpurepair.report.terminal import printable
-from gpurepair.results import Verdict
+from gpurepair.report.wording import list_names
+from gpurepair.results import KernelResult, Verdict
 
 _EXCUSES = {
     "repaired": "repaired",
     "suppressed": "suppressed",
     "baseline": "in the baseline",
-    "tolerated": "undecided, which is only a warning",
+    "tolerated": "conditional or undecided, which is only a warning",
 }
 
 
 class ProjectReport:
     def __init__(self, args: argparse.Namespace, policy: Policy, total: int, configured: set[str]) -> None:
         self._args, self._policy = args, policy
-        self._stream = sys.stderr if args.json or args.diff or args.jsonl == "-" else sys.stdout
+        self._stream = sys.stderr if args.json or args.diff or args.print_checks or args.jsonl == "-" else sys.stdout
         self._files: Counter[str] = Counter()
         self._verdicts: Counter[str] = Counter()
         self._statuses: Counter[str] = Counter()
@@ -46,6 +49,8 @@ class ProjectReport:
         self._records: list[Record] = []
         self._results: list[tuple[Outcome, list[Finding]]] = []
         self._edits: dict[str, EditedFile] = {}
+        self.checked: list[tuple[str, KernelResult]] = []
+        """Each kernel with its file, if the flags ask for the conditions."""
         self._configured = configured
         self._unmatched = dict.fromkeys(sorted(configured), "")
         """The kernels in the settings that have not been met, each with a similar one that has."""
@@ -62,6 +67,8 @@ class ProjectReport:
         kind = "failed" if outcome.error else "empty" if not kernels else "cached" if outcome.cached else "new"
         self._count(kind, [kernel.verdict for kernel in kernels], findings)
         self._record(outcome, findings, written)
+        if self._args.write_conditions or self._args.print_checks:
+            self.checked += ((outcome.path, replace(kernel, defects=())) for kernel in kernels)
         for kernel in kernels if self._unmatched else ():
             self._match_settings(kernel.name)
         for file in outcome.result.edited_files if outcome.result and self._args.diff else ():
@@ -102,8 +109,10 @@ class ProjectReport:
             self._bar.update()
 
     def _tally(self, findings: Sequence[Finding]) -> None:
-        self._statuses.update(finding.status for finding in findings)
+        self._statuses.update(group[0].status for group in _grouped(findings))
         for finding in findings:
+            if finding.conditional and self._args.write_conditions:
+                continue
             if self._args.write_baseline and finding.is_excusable and finding.status in ("new", "tolerated"):
                 self._baseline[finding.id] = finding
             elif finding.status == "new":
@@ -118,9 +127,9 @@ class ProjectReport:
             from gpurepair.report.text import render
 
             lines.append(render(result, arguments.use_color(args, self._stream), with_diff=not args.diff))
-        for finding in findings:
-            if finding.status in ("new", "tolerated") or (lines and finding.status != "repaired"):
-                lines.append(printable(_summary(finding)))
+        for group in _grouped(findings):
+            if group[0].status in ("new", "tolerated") or (lines and group[0].status != "repaired"):
+                lines.append(printable(_summary(group)))
         if written.files:
             lines.append(printable(f"{'Edited' if args.in_place else 'Wrote'} {', '.join(map(str, written.files))}."))
         if lines and outcome.build:
@@ -153,6 +162,7 @@ class ProjectReport:
         if args.write_baseline and not code:
             write_baseline(args.write_baseline, self._baseline.values(), self._policy.root)
             self._say(printable(f"Wrote {_counted(len(self._baseline), 'finding')} to {args.write_baseline}."))
+        self._adopt_conditions()
         self._write_reports()
         if args.json:
             arguments.print_json(self._document(code))
@@ -161,6 +171,19 @@ class ProjectReport:
 
             sys.stdout.buffer.write(make_patch(sorted(self._edits.values())))
         return code
+
+    def _adopt_conditions(self) -> None:
+        args = self._args
+        if args.write_conditions:
+            from gpurepair.batch.adoption import write_conditions
+
+            path = config_path(args) or Path("gpurepair.toml")
+            count = write_conditions(path, self.checked)
+            self._say(printable(f"Wrote the conditions of {_counted(count, 'kernel')} to {path}."))
+        if args.print_checks:
+            from gpurepair.report.checks import host_checks
+
+            print(printable(host_checks([kernel for _, kernel in self.checked])), end="")
 
     def _totals(self) -> str:
         files, statuses = self._files, self._statuses
@@ -196,22 +219,32 @@ class ProjectReport:
         if self._args.sarif:
             from gpurepair.report import sarif
 
-            document = sarif.document(results, problems)
-            entries = [entry for entry in document["runs"][0]["results"] if entry["ruleId"] != "barrier"]
-            for entry, finding in zip(entries, findings, strict=True):
-                entry["partialFingerprints"] = {"gpurepair/v1": finding.id}
-                if self._policy.baseline:
-                    entry["baselineState"] = "unchanged" if finding.id in self._policy.baseline else "new"
-                if finding.status == "suppressed":
-                    entry["suppressions"] = [{"kind": "inSource", "justification": finding.reason}]
-            report_files.write_sarif(self._args.sarif, document)
+            report_files.write_sarif(self._args.sarif, sarif.document(results, problems, [*map(self._marks, findings)]))
+
+    def _marks(self, finding: Finding) -> Record:
+        marks: Record = {"partialFingerprints": {"gpurepair/v1": finding.id}}
+        if self._policy.baseline:
+            marks["baselineState"] = "unchanged" if finding.id in self._policy.baseline else "new"
+        if finding.status == "suppressed":
+            marks["suppressions"] = [{"kind": "inSource", "justification": finding.reason}]
+        return marks
 
 
-def _summary(finding: Finding) -> str:
+def _grouped(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Defects come first, then conditions, then what is unknown."""
+    groups: dict[object, list[Finding]] = defaultdict(list)
+    for finding in sorted(findings, key=lambda each: (not each.confirmed, not each.conditional)):
+        groups[finding.group].append(finding)
+    return list(groups.values())
+
+
+def _summary(group: Sequence[Finding]) -> str:
+    finding = group[0]
     if finding.kernel is None or finding.rule == "error":
         text = finding.message
     else:
-        text = f"{finding.file}:{finding.line}: {finding.rule} in {finding.kernel}"
+        rule, names = "condition" if finding.conditional else finding.rule, list_names(f.kernel or "" for f in group)
+        text = f"{finding.file}:{finding.line}: {rule} in {names}"
         text += f": {finding.message}" if finding.status == "tolerated" or finding.is_problem else ""
     status = "warning" if finding.status == "tolerated" else finding.status
     return f"{text} [{finding.id}, {status}]" if finding.is_excusable else text

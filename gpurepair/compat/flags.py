@@ -44,6 +44,9 @@ def add_legacy_arguments(parser: argparse.ArgumentParser) -> None:
 
 def apply_legacy_arguments(arguments: argparse.Namespace, options: Options) -> Options:
     """`options` holds the everyday flags already, the local size and its rank among them."""
+    if arguments.as_gpuverify:
+        check = replace(options.check, infer_conditions=False, memory_checks=bool(arguments.memory_checks))
+        options = replace(options, check=check, gpuverify_wording=True)
     return replace(
         options,
         compile=_compile_options(arguments, options.compile),
@@ -79,6 +82,7 @@ def _add_launch_arguments(group: argparse._ArgumentGroup) -> None:
 
 def _add_check_arguments(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
+    add("--as-gpuverify", action="store_true", help="no memory checks, no inferred conditions, and GPUVerify's words")
     add("--warp-sync", type=_count, metavar="N", help="warps of N lanes run in lock-step")
     add("--only-intra-group", action="store_true", help="check only pairs of threads of one block")
     add("--only-divergence", "--only-log", action="store_true", help="do not check for races")

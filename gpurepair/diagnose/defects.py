@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from gpurepair.engine.summary import Summary
-from gpurepair.ir.nodes import Array, Atomic, Fence
+from gpurepair.ir.nodes import Array, Atomic, Fence, Space
 from gpurepair.results import Defect, Index, Occurrence, Thread
 from gpurepair.solvers.smt import Satisfiability
 from gpurepair.symbolic.rewrite import Model, Substitution
@@ -39,6 +41,24 @@ def possible_defect(finding: Finding, summary: Summary) -> Defect:
         approximation=approximation,
         specification=finding.specification,
     )
+
+
+def is_same(seen: Defect, finding: Finding) -> bool:
+    """An index that wraps may be seen to at an earlier use than the one that was asked about."""
+    return seen.kind == finding.kind and (seen.kind == "overflow" or frozenset(seen.locations) == finding.positions)
+
+
+def with_allocation(defect: Defect, finding: Finding) -> Defect:
+    """Says where a buffer that is overrun gets its size."""
+    room, array = finding.room, finding.array
+    if finding.kind != "bounds" or room is None or array is None or room.size is None:
+        return defect
+    if room.position is None:
+        extent = "".join(f"[{each}]" for each in array.shape)
+        return replace(defect, advice=f"it is declared as {array.label}{extent}" if extent else None)
+    verb = "given to the launch" if array.space is Space.SHARED else "allocated"
+    place = f"{room.position.file}:{room.position.line}"
+    return replace(defect, allocation=room.position, advice=f"'{array.label}' has {room.text} bytes, {verb} at {place}")
 
 
 def index_in(model: Model, terms: tuple[Term, ...], view: Substitution | None = None) -> Index:

@@ -20,9 +20,10 @@ def with_all_defects(result: KernelResult, prover: Prover, check: Callable[[Prov
             found = check(Prover(prover.kernel, options, prover.solver, known)).defects
         except TimeLimitError:
             return result
-        if not found:
+        if all(each.conditional for each in found):
             return replace(result, all_defects_listed=True)
-        new = [each for each in found if each.confirmed and (each.kind, frozenset(each.locations)) not in known]
+        real = (each for each in found if each.confirmed and not each.conditional)
+        new = [each for each in real if (each.kind, frozenset(each.locations)) not in known]
         if not new:
             return result
         result = replace(result, verdict=Verdict.DEFECTIVE, reason=None, defects=(*result.defects, *new))

@@ -1,16 +1,16 @@
-"""Replays the findings of a failed attempt in the simulator, to tell defects from false alarms."""
+"""Replays the findings of a failed attempt in the simulator, and sorts them into defects, conditions and doubts."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from gpurepair.diagnose.defects import may_be_fenced, possible_defect
+from gpurepair.diagnose.contract import Contract, Judgement
+from gpurepair.diagnose.defects import is_same, may_be_fenced, possible_defect, with_allocation
 from gpurepair.diagnose.witnesses import Witnesses
 from gpurepair.engine.policy import MODEST
 from gpurepair.engine.summary import Summary
 from gpurepair.errors import TimeLimitError
 from gpurepair.ir.nodes import Position
-from gpurepair.options import CheckOptions
 from gpurepair.results import Defect
 from gpurepair.solvers.smt import Solver
 from gpurepair.verifier.attempt import Attempt
@@ -22,63 +22,97 @@ _Defects = dict[tuple[str, frozenset[Position]], Defect]
 
 
 class Examination:
-    """Is shown the attempts that fail for one launch, and keeps the defects of the last."""
+    """Is shown the attempts that fail for one launch, and keeps what the last came to."""
 
-    def __init__(self, options: CheckOptions, solver: Solver) -> None:
-        self._options, self._solver = options, solver
-        self._summary: Summary | None = None
-        self._defects: list[Defect] = []
+    def __init__(self, solver: Solver, contract: Contract | None, limit: int) -> None:
+        """With no `contract`, every finding that can be replayed is a defect."""
+        self._solver, self._contract, self._limit = solver, contract, max(limit, 1)
+        self._first: Attempt | None = None
+        self._defects: _Defects = {}
+        self.cures: list[Judgement] = []
+        """Those of the conditional defects."""
         self.waiting_loop: Position | None = None
 
     def examine(self, attempt: Attempt) -> bool:
-        """Returns whether there are findings, none of which is confirmed yet."""
-        summary = attempt.summary
-        if is_first := summary.policy.unrolling is MODEST:
-            self._summary = summary
-        patience = 1 if is_first and summary.could_unroll else _MOST_UNCONFIRMED
-        self._defects = defects_of(attempt, self._options, self._solver, patience)
-        if self._defects and self._defects[0].confirmed:
+        """Returns whether there are findings, none of which is confirmed or cured yet."""
+        if is_first := attempt.summary.policy.unrolling is MODEST:
+            self._first = attempt
+        self._defects, self.cures = {}, []
+        try:
+            self._go_through(attempt, may_refine=is_first and attempt.summary.could_unroll)
+        except TimeLimitError:
+            if not self.is_confirmed:
+                raise
+        if self.is_confirmed or self.cures:
             return False
         self.waiting_loop = attempt.waiting_loop
         return bool(self._defects)
 
+    @property
+    def is_confirmed(self) -> bool:
+        return any(defect.confirmed and not defect.conditional for defect in self._defects.values())
+
     def defects(self) -> list[Defect]:
         """The confirmed ones come first. If there is none, a few ordinary launches are tried as well."""
-        found = self._defects
-        if self._summary is None or all(defect.specification for defect in found) or found[0].confirmed:
-            return found
-        return list(Witnesses(self._summary, self._options, self._solver).search()) or found
+        found = sorted(self._defects.values(), key=lambda defect: (defect.conditional, not defect.confirmed))
+        if self._first is None or self.is_confirmed or self.cures or all(defect.specification for defect in found):
+            return found[: self._limit]
+        summary = self._first.summary
+        seen = Witnesses(summary, self._first.options, self._solver).search()
+        return ([each for each in seen if self._is_plain(summary, each)] or found)[: self._limit]
 
-
-def defects_of(attempt: Attempt, options: CheckOptions, solver: Solver, patience: int) -> list[Defect]:
-    """The confirmed ones come first. The search ends once `patience` findings have not replayed."""
-    defects: _Defects = {}
-    witnesses, limit = Witnesses(attempt.summary, options, solver), max(options.error_limit, 1)
-    unconfirmed = 0
-    try:
+    def _go_through(self, attempt: Attempt, may_refine: bool) -> None:
+        """The search ends at the first cure, or once a few findings have not replayed."""
+        witnesses, defects = Witnesses(attempt.summary, attempt.options, self._solver), self._defects
+        patience, unconfirmed = 1 if may_refine else _MOST_UNCONFIRMED, 0
         for finding in attempt.findings:
             if (finding.kind, finding.positions) not in defects:
-                if not _replay(finding, witnesses, attempt.summary, defects):
+                if not self._settle(finding, witnesses, attempt.summary, may_refine):
                     unconfirmed += 1 if finding.answer.found else patience  # its neighbours would be as hard
                 attempt.races.settled.update(positions for kind, positions in defects if kind == "race")
-            confirmed = any(defect.confirmed for defect in defects.values())
-            if unconfirmed >= (1 if confirmed else patience) or len(defects) >= limit:
+            is_cured = bool(self.cures) and not self.is_confirmed
+            if is_cured or unconfirmed >= (1 if self.is_confirmed else patience) or len(defects) >= self._limit:
                 break
-    except TimeLimitError:
-        if not any(defect.confirmed for defect in defects.values()):
-            raise
-    return sorted(defects.values(), key=lambda defect: not defect.confirmed)[:limit]
 
+    def _settle(self, finding: Finding, witnesses: Witnesses, summary: Summary, may_refine: bool) -> bool:
+        """Returns whether it is confirmed or cured."""
+        key, contract = (finding.kind, finding.positions), self._contract
+        is_exact = finding.answer.found and not summary.unknowns.approximation_in(finding.formula)
+        replayed = None
+        # A closer look at the loops may rule it out with no condition at all.
+        if contract is None or (may_refine and not is_exact and not contract.is_in_use):
+            self._defects[key] = replayed = self._replay(finding, witnesses, summary)
+            if contract is None or not replayed.confirmed:
+                return replayed.confirmed
+            del self._defects[key]
+        judgement = contract.judge(summary, finding)
+        if judgement.doubt:
+            self._defects[key] = replace(possible_defect(finding, summary), approximation=judgement.doubt)
+            return False
+        if replayed is None or judgement.finding is not finding:
+            replayed = self._replay(judgement.finding, witnesses, summary, is_brief=bool(judgement.cure))
+        self._defects[key] = replace(replayed, conditional=bool(judgement.cure))
+        self.cures += [judgement] if judgement.cure else []
+        return replayed.confirmed or bool(judgement.cure)
 
-def _replay(finding: Finding, witnesses: Witnesses, summary: Summary, defects: _Defects) -> bool:
-    """Add the finding and whatever else its replay shows. Returns whether the finding itself is confirmed."""
-    key = (finding.kind, finding.positions)
-    observed, witness = ((), None) if may_be_fenced(finding, summary) else witnesses.confirm(finding)
-    defects[key] = replace(possible_defect(finding, summary), witness=witness)
-    for seen in observed:
-        if (seen_key := (seen.kind, frozenset(seen.locations))) == key:
-            message = seen.message if seen.kind == "race" else finding.message
-            defects[key] = replace(seen, specification=finding.specification, message=message)
-        elif seen.confirmed and not (seen_key in defects and defects[seen_key].confirmed):
-            defects[seen_key] = seen
-    return defects[key].confirmed
+    def _replay(self, finding: Finding, witnesses: Witnesses, summary: Summary, is_brief: bool = False) -> Defect:
+        """The finding as a defect. Whatever else its replay shows is added to the others."""
+        observed, witness = ((), None) if may_be_fenced(finding, summary) else witnesses.confirm(finding, is_brief)
+        defect = replace(possible_defect(finding, summary), witness=witness)
+        for seen in observed:
+            key = seen.kind, frozenset(seen.locations)
+            if is_same(seen, finding):
+                message = seen.message if seen.kind in ("race", "overflow") else finding.message
+                defect = replace(
+                    defect if defect.confirmed else seen, specification=finding.specification, message=message
+                )
+            elif (
+                seen.confirmed
+                and not is_brief
+                and (seen.kind == finding.kind == "divergence" or self._is_plain(summary, seen))
+            ):
+                self._defects[key] = known if (known := self._defects.get(key)) and known.confirmed else seen
+        return with_allocation(defect, finding)
+
+    def _is_plain(self, summary: Summary, defect: Defect) -> bool:
+        return self._contract is None or self._contract.reliance.is_plain(summary, defect)

@@ -6,10 +6,11 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from math import prod
 
 from gpurepair.deadline import Deadline
-from gpurepair.diagnose.defects import index_in
+from gpurepair.diagnose.defects import index_in, is_same
 from gpurepair.engine.events import Access
 from gpurepair.engine.specification import twin
 from gpurepair.engine.summary import Summary
@@ -17,7 +18,8 @@ from gpurepair.ir.nodes import Address, Barrier, Kernel, Parameter, Scope, Var
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect, Witness
 from gpurepair.solvers.smt import Solver
-from gpurepair.symbolic.logic import TRUE, all_of, ge, le, within
+from gpurepair.symbolic.division import mod
+from gpurepair.symbolic.logic import TRUE, all_of, eq, ge, le, within
 from gpurepair.symbolic.rewrite import Model
 from gpurepair.symbolic.terms import Op, Term, subterms
 from gpurepair.verifier.findings import Finding
@@ -41,14 +43,17 @@ class Witnesses:
     def __init__(self, summary: Summary, options: CheckOptions, solver: Solver) -> None:
         self._summary, self._inputs, self._options, self._solver = summary, summary.inputs, options, solver
 
-    def confirm(self, finding: Finding) -> tuple[tuple[Defect, ...], Witness | None]:
+    def confirm(self, finding: Finding, is_brief: bool = False) -> tuple[tuple[Defect, ...], Witness | None]:
         """What the simulator sees in launches built from the finding, other defects too, and the first such launch."""
         seen: tuple[Defect, ...] = ()
         first = None
-        for witness in self._candidates(finding):
-            seen = self._replay(witness, _STEPS if first is None and finding.answer.found else _STEPS // 5) or seen
+        for witness in islice(self._candidates(finding), 2 if is_brief else None):
+            is_best = first is None and finding.answer.found and not is_brief
+            # A counter takes many iterations to reach the end of its type.
+            steps = _STEPS * (8 if finding.kind == "overflow" else 1) if is_best else _STEPS // 5
+            seen = self._replay(witness, steps) + seen
             first = first or witness
-            if any(defect.confirmed for defect in seen):
+            if any(defect.confirmed and is_same(defect, finding) for defect in seen):
                 break
         return seen, first if finding.answer.found else None
 
@@ -78,8 +83,10 @@ class Witnesses:
         unknowns = [term for term in subterms(formula) if term.op in (Op.VAR, Op.APPLY)]
         unknowns.sort(key=lambda term: term not in self._inputs.unknowns)
         preferences = [choices for term in unknowns if (choices := self._small(term))]
-        modest = self._preferred_model(formula, preferences) if finding.answer.found else None
+        modest = self._preferred_model(formula, preferences, finding.answer.model) if finding.answer.found else None
         witness = self._witness(model := modest or finding.answer.model, formula, finding)
+        if samples := self._samples():
+            yield replace(witness, cells={**witness.cells, **samples})
         yield witness
         # Branches on floating-point data mostly test for zero; what is written must still differ from it.
         yield replace(witness, fill="zero", cells=self._with_ones_written(witness, model, finding))
@@ -87,6 +94,20 @@ class Witnesses:
         roomy = [[ge(term, 3), ge(term, 1)] for term in unknowns if term in self._inputs.unknowns]
         other = self._preferred_model(formula, roomy + preferences) if modest and roomy else None
         yield replace(self._witness(other, formula, finding) if other else witness, seed=1)
+
+    def _samples(self) -> dict[str, dict[int, bytes]]:
+        """What the host code is seen to put in the inputs that the kernel's integers come from."""
+        read = {cell.array.name for cell in self._summary.cells.values() if cell.initial}
+        arrays = {
+            each.name: each.value.array for each in self._inputs.kernel.parameters if isinstance(each.value, Address)
+        }
+        return {
+            array: {0: buffer.sample}
+            for name, buffers in self._inputs.launch.buffers.items()
+            for buffer in buffers
+            if buffer.sample and (array := arrays.get(name, "")) in read
+            if (element := self._inputs.arrays[array].element) and element.kind == "i"
+        }
 
     def _with_ones_written(self, witness: Witness, model: Model, finding: Finding) -> dict[str, dict[int, bytes]]:
         cells = defaultdict(dict, {name: dict(held) for name, held in witness.cells.items()})
@@ -106,7 +127,11 @@ class Witnesses:
         """Constraints that make it easy to read and to run, the best first."""
         inputs = self._inputs
         if term in inputs.bases:
-            return [ge(term, 1)]
+            return [all_of((ge(term, 1), eq(mod(term, 16), 0))), ge(term, 1)]
+        if term in inputs.block_dim[:2]:
+            is_flat = inputs.block_dim[1].is_const or inputs.block_dim[0].is_const
+            sizes = (64, 32, 128, 256, 512, 1024) if is_flat and term is inputs.block_dim[0] else (16, 8, 32, 4)
+            return [eq(term, size) for size in sizes if term.lo <= size <= term.hi] + [le(term, 64)]
         if term in inputs.block_dim[1:] + inputs.grid_dim[1:]:
             return [le(term, 1), le(term, 2), le(term, 32)]
         if term.op is Op.APPLY and term.value not in self._summary.cells and term.lo < 0:
@@ -114,16 +139,20 @@ class Witnesses:
         if term.op is Op.APPLY and term.value in self._summary.unknowns.pointers:
             return []
         is_index = term in (*inputs.thread, *map(twin, inputs.thread))
-        ranges = ((0, 4), (0, 64), (0, 4096), (-64, 64), (-1 << 16, 1 << 20))
+        ranges = [(0, 4), (0, 64), (0, 4096), (-64, 64), (-1 << 16, 1 << 20)]
+        if term in inputs.unknowns:
+            ranges = [(1, 4), (1, 64), (1, 4096), *ranges[:1], (1, 1 << 20), *ranges[3:]]
         preferences = [within(term, lo, hi) for lo, hi in ranges if term.lo <= hi and not is_index]
         return [choices for choices in preferences if choices is not TRUE]
 
-    def _preferred_model(self, formula: Term, preferences: list[list[Term]]) -> Model | None:
+    def _preferred_model(
+        self, formula: Term, preferences: list[list[Term]], known: Model | None = None
+    ) -> Model | None:
         """A model that meets each preference in turn as well as it can. Each lists soft constraints, the best first."""
         solve = self._solver.solve_modestly
         if (answer := solve(all_of((formula, *(choices[0] for choices in preferences))))).found:
             return answer.model
-        model = answer.model if (answer := solve(formula)).found else None
+        model = known if known and known(formula) else answer.model if (answer := solve(formula)).found else None
         for choices in preferences[:_MOST_PREFERENCES] if model else ():
             for choice in choices:
                 if model is not None and model(choice):
@@ -156,6 +185,13 @@ class Witnesses:
             and (address := inputs.names[p.name]).symbols <= formula.symbols
             and not model(address)
         )
+        sizes, leads = dict(launch.array_bytes), {}
+        if finding and finding.room and finding.array:
+            room, name = finding.room, finding.array.name
+            lead = model(room.lead) if room.lead and (room.is_allocation or room.size) else 0
+            sizes |= {name: max(model(room.size) - lead, 0)} if room.size and finding.array.size is None else {}
+            lead += 0 if room.is_allocation and room.lead else (model(inputs.addresses[name]) - lead) % 16
+            leads = {name: lead} if lead else {}
         return Witness(
             block,
             grid,
@@ -165,7 +201,8 @@ class Witnesses:
             tuple(nulls),
             launch.aliases,
             global_offset=launch.global_offset,
-            array_bytes=launch.array_bytes,
+            array_bytes=sizes,
+            array_leads=leads,
             rank=launch.rank,
         )
 
@@ -187,6 +224,7 @@ class Witnesses:
         ]
         for cell, args, value in sorted(points, key=lambda point: point[0].initial):
             is_fixed = cell.array.immutable or cell.array.name in self._inputs.launch.unwritten
+            is_fixed |= cell.array not in self._inputs.kernel.arrays
             if not is_fixed and not (cell.array.element and cell.array.element.is_float):
                 cells[cell.array.name][args[-1]] = (value % (1 << 8 * cell.size)).to_bytes(cell.size, "little")
         return dict(cells)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from math import ceil
+from math import ceil, prod
 
+from gpurepair.symbolic.division import quot
 from gpurepair.symbolic.printer import Printer
-from gpurepair.symbolic.terms import ONE, Term, factors, monomial_of, total, variable
+from gpurepair.symbolic.terms import ONE, Op, Term, factors, parts, total, variable
 
 
 class ArgumentBounds:
@@ -48,5 +49,12 @@ class ArgumentBounds:
 
 def _by_name(monomial: Term) -> Term:
     """Each run gives an argument its own range, and so its own term. Here one term stands for its absolute value."""
-    names = (f"|{atom.value.name}|" if atom.lo < 0 else atom.value.name for atom in factors(monomial))
-    return ONE if monomial is ONE else monomial_of(variable(name, 0, 1 << 64) for name in names)
+    atoms = (
+        quot(_by_name(atom.args[0]), _by_name(atom.args[1]))
+        if atom.op is Op.QUOT
+        else total((_by_name(each), abs(scale)) for each, scale in parts(atom)[0].items())
+        if atom.op is Op.SUM
+        else variable(f"|{atom.value.name}|" if atom.lo < 0 else atom.value.name, 0, 1 << 64)
+        for atom in factors(monomial)
+    )
+    return ONE if monomial is ONE else prod(atoms, start=ONE)

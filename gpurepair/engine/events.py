@@ -103,7 +103,7 @@ class Access(Event):
     values: tuple[tuple[Term, int], ...] | None = None
     """What is read or written, each with its width in bits."""
     unchanged: Term = FALSE
-    """For a write, that the cell already held the value."""
+    """For a write, that the cell already held the value. For a read, that the thread itself has put it there."""
     scope: Scope = Scope.GRID
     mode: Literal["now", "async", "group"] = "now"
     token: Term | None = None
@@ -112,6 +112,13 @@ class Access(Event):
     def coincides_with(self, other: Access) -> bool:
         """Whether one execution of a statement makes both, as it does if its pointer has several targets."""
         return self.statement is other.statement and self.lineage is other.lineage
+
+
+@dataclass(eq=False, kw_only=True)
+class Unshared(Event):
+    """An access to private or constant memory. It cannot race, but it can miss its array."""
+
+    access: Access
 
 
 @dataclass(eq=False, kw_only=True)
@@ -162,6 +169,8 @@ class Check(Event):
     message: str
     claim: nodes.Claim | None = None
     array: Array | None = None
+    access: Access | None = None
+    """The one whose address is checked."""
 
 
 @dataclass(eq=False, kw_only=True)

@@ -10,6 +10,7 @@ from operator import or_
 from typing import NamedTuple
 
 from gpurepair.deadline import Deadline
+from gpurepair.engine.carried_cells import CarriedCells
 from gpurepair.engine.events import Check, Event, Fact, Lineage, LoopVariable, Repeat
 from gpurepair.engine.paths import Paths
 from gpurepair.engine.policy import THOROUGH
@@ -240,10 +241,14 @@ class Executor:
         recorder = self._recorder
         forms = recurrences.solve(self._statements.values.tests, loop.position, self._policy.formulas)
         counter, outer_facts = forms.counter, recorder.facts
+        cells = CarriedCells(self._memory, recorder)
         with self._inside(loop, arrival, counter) as repeat:
+            cells.at_head()
             back, exits = self._iterate(loop, forms.values, arrival.ancestors)
+            cells.at_end(back.guard, counter)
         recorder.events.append(repeat)
         self._describe(repeat, loop, forms, arrival, back)
+        repeat.definitions += cells.definitions(counter)
         at_end = Substitution({counter: forms.final})
         inner_facts, recorder.facts = _facts_since(recorder.facts, outer_facts), outer_facts
         for about, term in [*repeat.definitions, *inner_facts]:

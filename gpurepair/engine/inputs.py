@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from itertools import islice
 from math import prod
 
 from gpurepair.errors import UsageError
-from gpurepair.ir.launch import Expression, Launch, names_in
-from gpurepair.ir.nodes import Address, Array, Kernel, Space, Var
+from gpurepair.ir.launch import Expression, Launch, Origin, names_in
+from gpurepair.ir.nodes import PTR, Address, Array, Kernel, Space, Var
 from gpurepair.ir.operations import AXES
 from gpurepair.symbolic import logic
 from gpurepair.symbolic.bits import bitwise, power_of_two
 from gpurepair.symbolic.division import div, machine_range, mod, quot, rem, wrap
-from gpurepair.symbolic.logic import FALSE, all_of, as_number, conjuncts, eq, le, lt, ne
-from gpurepair.symbolic.narrowing import definitions, narrower_variables
+from gpurepair.symbolic.logic import FALSE, all_of, as_number, eq, le, lt, ne
+from gpurepair.symbolic.narrowing import definitions, multiples_in, narrower_variables
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import ZERO, Op, Term, const, parts, subterms, variable
+from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, const, parts, subterms, variable
 
 _CUDA_BLOCK, _CUDA_GRID = (1024, 1024, 64), (2**31 - 1, 65535, 65535)
 _OPENCL_BLOCK, _OPENCL_GRID = (8192,) * 3, (2**31 - 1,) * 3
@@ -62,6 +63,10 @@ def translate(expression: Expression, names: Mapping[str, Term]) -> Term:
     return _BINARY[expression.op](*map(as_number, args))
 
 
+def holds(expression: Expression, names: Mapping[str, Term]) -> Term:
+    return _truth(translate(expression, names))
+
+
 def evaluate(expression: Expression, values: Mapping[str, int]) -> int | None:
     """None if the values do not decide it."""
     names = {
@@ -94,6 +99,14 @@ class Inputs:
         self.block = self._indices("blockIdx", self.grid_dim)
         self.in_range = all_of(map(lt, self.thread + self.block, self.block_dim + self.grid_dim))
         self.arrays: dict[str, Array] = {array.name: array for array in kernel.arrays}
+        distinct = (each.arrays[0] for each in launch.contents if each.kind == "distinct" and len(each.arrays) == 1)
+        self.pointees = {
+            name: Array(f"*{name}", Space.GLOBAL, f"{self.arrays[name].label}[...]")
+            for name in distinct
+            if name in self.arrays and self.arrays[name].element == PTR
+        }
+        """For each table of pointers to distinct buffers, one array that holds those buffers far apart."""
+        self.arrays |= {array.name: array for array in self.pointees.values()}
         self.addresses: dict[str, Term] = {}
         self.bases: dict[Term, Array] = {}
         self.owner: dict[str, str] = {}
@@ -109,7 +122,7 @@ class Inputs:
         legal = [logic.within(*declared) for declared in self._declared.values()]
         if None in block:
             legal.append(le(self.threads_per_block, most_threads))
-        self.conditions = all_of((*legal, *(_truth(translate(c.expression, self.names)) for c in launch.conditions)))
+        self.conditions = all_of((*legal, *(holds(c.expression, self.names) for c in launch.conditions)))
 
     def _unknown(self, name: str, lo: int, hi: int) -> Term:
         """Variables of one name and range are one term, so each unknown gets a name of its own."""
@@ -132,7 +145,7 @@ class Inputs:
 
     def _place_arrays(self) -> None:
         passed = {p.name: p.value.array for p in self.kernel.parameters if isinstance(p.value, Address)}
-        for array in self.kernel.arrays:
+        for array in self.arrays.values():
             if array.space is Space.SHARED:
                 lo, hi = _SHARED_WINDOW, 2 * _SHARED_WINDOW
             else:
@@ -150,6 +163,20 @@ class Inputs:
                         self.addresses[name], self.owner[name] = self.addresses[name] + shift, self.owner[first]
         shared = {name: name for group, _ in groups for name in group}
         self.names.update({name: self.addresses[array] for name, array in (shared | passed).items()})
+
+    @property
+    def tested(self) -> Term:
+        """That the arguments are those that the program's `main` passes."""
+        return all_of(holds(test.expression, self.names) for test in self.launch.test_values)
+
+    def names_in(self, term: Term) -> list[str]:
+        """The arguments, sizes and host variables whose values bear on the term."""
+        return [name for name, value in self.names.items() if not value.symbols.isdisjoint(term.symbols)]
+
+    def symbols_from(self, least: Origin) -> frozenset[Symbol]:
+        """The unknowns whose origin is at least that well known."""
+        known = (value.symbols for name, value in self.names.items() if self.launch.origin_of([name]) >= least)
+        return frozenset[Symbol]().union(*known)
 
     @property
     def threads_per_block(self) -> Term:
@@ -200,12 +227,7 @@ def _narrowing(condition: Term, free: list[Term], sizes: tuple[Term, ...]) -> di
     for unknown, value in definitions(condition):
         if unknown in free and unknown not in sizes and _is_plain(value, free) and (value.lo >= 0 or unknown.lo < 0):
             return {unknown: value}
-    for test in conjuncts(condition):  # a multiple of a constant is that constant times a new unknown
-        if test.op is Op.EQ and (rest := test.args[0]).op in (Op.MOD, Op.REM) and (unknown := rest.args[0]) in free:
-            unit = rest.value if rest.op is Op.MOD else rest.args[1].value if rest.args[1].is_const else 0
-            if unit > 1 and (lo := -(-unknown.lo // unit)) <= unknown.hi // unit:
-                return {unknown: variable(f"({unknown.value.name} / {unit})", lo, unknown.hi // unit) * unit}
-    return {}
+    return dict(islice((pair for pair in multiples_in(condition) if pair[0] in free), 1))
 
 
 def _is_plain(value: Term, free: Iterable[Term]) -> bool:

@@ -20,7 +20,7 @@ from gpurepair.engine.recorder import Recorder
 from gpurepair.engine.unknowns import Unknowns, range_of
 from gpurepair.ir.nodes import PTR, Array, Space, Type
 from gpurepair.symbolic.division import div, machine_range, mod, wrap
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, eq, implies, ite, negate, tabulate, within
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, conjuncts, eq, implies, ite, negate, tabulate, within
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const, content, parts
 
@@ -49,6 +49,8 @@ class Version:
     """How it differs from `previous`, where that is known."""
     previous: Version | None = None
     symbols: dict[tuple[int, bool], Symbol] = field(default_factory=dict)
+    scalars: dict[tuple[Term, Type], None] = field(default_factory=dict)
+    """The constant offsets at which values that matter were read from it."""
 
 
 class Cell(NamedTuple):
@@ -74,8 +76,11 @@ class Memory:
         """The last barrier that the whole block must reach."""
         self.interval = 0
 
+    def array(self, name: str) -> Array:
+        return self._inputs.arrays[name]
+
     def forget(self, arrays: Iterable[str], atomically: bool = False) -> None:
-        for name in arrays:
+        for name in (name for name in arrays if self._inputs.arrays[name].space is not Space.CONSTANT):
             self.versions[name] = Version(self._recorder.counters)
             if not atomically:
                 self.epochs[name] = self.versions[name]
@@ -114,12 +119,20 @@ class Memory:
             for condition, stored in reversed(own):
                 value = ite(condition, stored, value)
         elif matters and value.op is Op.APPLY:
+            if offset.is_const:
+                version.scalars[offset, type] = None
             neighbour = self._neighbours_store(version.store, offset, type) if version.store else None
             if neighbour and neighbour[0] is TRUE:
                 return neighbour[1]
             self._describe(value, own, type)
             self._describe(value, [neighbour] if neighbour else [], type)
         return value
+
+    def is_own(self, array: Array, offset: Term, type: Type) -> Term:
+        """That a load would give what this thread has stored."""
+        if self._model.tracked is not Tracked.ALL:
+            return FALSE
+        return any_of(when for when, _ in self._own_stores(array, self.versions[array.name], offset, type, _NEAR_STORE))
 
     def relate_to_interval_start(self, array: Array, offset: Term, type: Type, value: Term) -> None:
         """A cell that a thread reads, and has not written, holds what it did after the last barrier.

@@ -15,7 +15,7 @@ from gpurepair.engine.inputs import Inputs
 from gpurepair.engine.policy import Policy
 from gpurepair.engine.unknowns import Unknowns
 from gpurepair.symbolic.digits import in_digits
-from gpurepair.symbolic.division import congruent, machine_range, wrap
+from gpurepair.symbolic.division import congruent, machine_range, quot, wrap
 from gpurepair.symbolic.logic import absolute, all_of, as_number, conjuncts, ge, lt, ne
 from gpurepair.symbolic.terms import (
     ONE,
@@ -81,6 +81,8 @@ class Overflow:
         floats = (term.symbols for var, term in inputs.scalars.items() if var.type.is_float)
         self._arguments = frozenset(term.value for term in inputs.unknowns).difference(*floats)
         """A float stands for its bits, and a bound on those would be read as one on its value."""
+        self.is_exact = False
+        """While set, no bound is assumed: the value in hand cannot cause a defect."""
         self._bases = {base.value: base for base in inputs.bases}
         self._magnitudes: dict[Term, Magnitude] = {}
         self._limits: dict[Symbol, Magnitude] = {}
@@ -139,7 +141,7 @@ class Overflow:
 
     def assume_below(self, term: Term, limit: int) -> bool:
         """Whether its absolute value may be taken to be below the limit, which is then assumed."""
-        if self._strict:
+        if self._strict or self.is_exact:
             return False
         magnitude = self.magnitude(term)
         if all(monomial is ONE for monomial in magnitude) or _at_modest_arguments(magnitude) >= limit:
@@ -159,7 +161,7 @@ class Overflow:
 
     def _assume_of_arguments(self, term: Term, record: dict[Term, None]) -> bool:
         is_plain = all(part.op in _PLAIN for part in subterms(term))
-        if self._strict or term.is_const or not self.of_arguments(term) or not is_plain:
+        if self._strict or self.is_exact or term.is_const or not self.of_arguments(term) or not is_plain:
             return False
         record[term] = None
         return True
@@ -201,7 +203,7 @@ class Overflow:
         if term.op is Op.DIV:
             return plus(times(of(args[0]), {ONE: 1 / term.value}), {ONE: 1})
         if term.op is Op.QUOT:
-            return times(of(args[0]), {ONE: 1 / max(args[1].lo, 1)})
+            return self._of_quotient(*args)
         if term.op is Op.REM:  # a divisor that may be zero is either assumed not to be, or tested first
             return smallest(of(args[1]), of(args[0]))
         if term.op is Op.ITE:
@@ -211,6 +213,20 @@ class Overflow:
         if term.op in (Op.OR, Op.XOR) or (term.op is Op.MOD and args[0].lo >= 0):
             return plus(*map(of, args))
         return {ONE: max(-term.lo, term.hi)}
+
+    def _of_quotient(self, dividend: Term, divisor: Term) -> Magnitude:
+        """`i / w / h` is far below `i`, and an index that multiplies it by `w * h` again is not."""
+        whole = self.magnitude(dividend)
+        if divisor.op not in (Op.VAR, Op.PRODUCT) or any(atom.op is not Op.VAR for atom in factors(divisor)):
+            return times(whole, {ONE: 1 / max(divisor.lo, 1)})
+        if not self.of_arguments(divisor):
+            return whole
+        shares: list[Magnitude] = []
+        for monomial, scale in whole.items():
+            share = quot(monomial * ceil(scale), divisor)
+            is_plain = share.op is Op.QUOT and share.args[1] is divisor and monomial is not ONE
+            shares.append({share: 1, ONE: 1} if is_plain else {monomial: scale})
+        return plus(*shares)
 
     def _of_product(self, product: Term) -> Magnitude:
         for atom in product.args:

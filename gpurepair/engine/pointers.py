@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from typing import NamedTuple
 
 from gpurepair.engine.inputs import Inputs
@@ -11,6 +11,9 @@ from gpurepair.ir.nodes import Array
 from gpurepair.symbolic.division import wrap
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, negate
 from gpurepair.symbolic.terms import Op, Symbol, Term, parts
+
+BUFFER_DISTANCE = 1 << 80
+"""For each byte between two entries of a table. No offset is as large."""
 
 _DEEPEST_CHOICE = 6
 
@@ -30,8 +33,13 @@ def as_pointer(bits: Term, inputs: Inputs) -> Term:
     return wrap(bits, 64, signed=True) if bits.symbols.isdisjoint(base.value for base in inputs.bases) else bits
 
 
-def resolve(address: Term, candidates: Set[str], inputs: Inputs, pointers: Set[Symbol]) -> list[Target]:
-    """`candidates` are the arrays that the kernel's text allows, and `pointers` the unknowns that hold addresses."""
+def resolve(
+    address: Term, candidates: Set[str], inputs: Inputs, pointers: Set[Symbol], tables: Mapping[Symbol, Array]
+) -> list[Target]:
+    """`candidates` are the arrays that the kernel's text allows, and `pointers` the unknowns that hold addresses.
+
+    `tables` has those that are entries of a table of distinct buffers, each with the array for those buffers.
+    """
 
     def cases(term: Term, condition: Term, depth: int) -> Iterator[Target]:
         monomials = parts(term)[0]
@@ -45,6 +53,8 @@ def resolve(address: Term, candidates: Set[str], inputs: Inputs, pointers: Set[S
                     yield from cases(term + (value - choice) * monomials[choice], narrower, depth + 1)
         elif len(bases) == 1 and monomials[bases[0]] == 1 and not loose and choice is None:
             yield Target(condition, inputs.bases[bases[0]], term - bases[0])
+        elif len(loose) == 1 and loose[0].value in tables and monomials[loose[0]] == 1 and not (bases or choice):
+            yield Target(condition, tables[loose[0].value], term - loose[0] + loose[0].args[-1] * BUFFER_DISTANCE)
         elif (
             pointers.isdisjoint(term.symbols)
             and ANYWHERE not in candidates

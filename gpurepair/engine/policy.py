@@ -76,6 +76,8 @@ class Policy:
     memory: MemoryModel = MemoryModel()
     checks_bounds: bool = False
     """Whether each access also gives a `Check` that it lies in its array."""
+    checks_memory: bool = False
+    """Whether to record the `Unshared` accesses, and a `Check` for each index that the program's sizes could wrap."""
     nonuniform: frozenset[Var] = frozenset()
     """The results of shuffles and votes on which no two threads may be taken to agree."""
     watches: Watches = watches_nothing

@@ -184,6 +184,8 @@ class Recurrences:
         most = min((bound.most for bound in bounds), default=MOST_ITERATIONS)
         counter = self._unknowns.variable("k", 0, max(most, 1))
         self._unknowns.counters[counter.value] = loop
+        if bounds:
+            self._unknowns.limits[counter.value] = min(bounds, key=lambda bound: bound.most).span.symbols
         for bound in sorted(bounds, key=lambda bound: -bound.most):
             self._publish(bound, counter)
         forms = Forms(counter, [], *self._final(bounds, counter, origin), any(bound.pace.lo > 0 for bound in bounds))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable, Set
 
 from gpurepair.engine.policy import Policy
 from gpurepair.ir import nodes as il
@@ -13,13 +14,20 @@ from gpurepair.ir.operands import inputs_of, operands_of, targets_of, waits_for_
 
 
 class Slice:
-    def __init__(self, flow: Dataflow, policy: Policy) -> None:
-        self._flow, self._watches = flow, policy.watches
+    def __init__(self, flow: Dataflow, policy: Policy, may_race: Set[str]) -> None:
+        """`may_race` are the arrays that some statement may write, under any of their names."""
+        self._flow, self._watches, self._locates = flow, policy.watches, policy.checks_memory
         self._tracked = set(flow.private) if policy.checks_bounds else set()
         """The private arrays whose contents matter."""
         self._nullable = self._find_nullable()
-        self.relevant = self._find_relevant()
+        self.relevant = self._find_relevant(lambda statement: True)
         """The variables that an address, a branch, a mask or a claim may depend on."""
+        self.decisive = self.relevant
+        """Those that a defect may depend on. Where in a read-only array a value is read decides no race."""
+        if policy.assumes_bounds and not (policy.checks_memory or policy.checks_bounds):
+            self.decisive = self._find_relevant(
+                lambda s: not isinstance(s, il.Load) or not may_race.isdisjoint(flow.targets(s.pointer))
+            )
         self.arbitrary = self._find_arbitrary()
         """Other variables that come from a shuffle or unknown data. They are not computed, and may hold anything."""
         stored = (value for s in flow.statements if isinstance(s, il.Store) and self._counts(s) for value in s.values)
@@ -31,9 +39,19 @@ class Slice:
         }
         self._exits: dict[Loop, il.Block | None] = {}
 
+    def rounded(self) -> set[il.Var]:
+        """The relevant integers that are made from floats, and all that they are computed from."""
+        assigns = (each for each in self._flow.statements if isinstance(each, il.Assign) and each.args)
+        made = (s.target for s in assigns if s.args[0].type.is_float and s.target.type.kind == "i")
+        return self._flow.sources(each for each in made if each in self.relevant and each.type != il.BOOL)
+
     def ignores(self, array: il.Array) -> bool:
         """Whether it is a private array whose own loads and stores are left out, so that its contents are not known."""
         return array.name in self._flow.private and array.name not in self._tracked
+
+    def only_locates(self, statement: il.Statement) -> bool:
+        """Whether it is run for its addresses alone."""
+        return self._locates and not self._counts(statement)
 
     def _counts(self, statement: il.Statement) -> bool:
         """False for an access to private arrays alone, none of which matters."""
@@ -61,7 +79,7 @@ class Slice:
         pending += (arg for arg in users if isinstance(arg, il.Const))
         return reachable(pending, lambda pointer: users.get(pointer, ()))
 
-    def _find_relevant(self) -> set[il.Var]:
+    def _find_relevant(self, decides: Callable[[il.Statement], bool]) -> set[il.Var]:
         flow = self._flow
         tests = [
             block.terminator.condition for block in flow.blocks.values() if isinstance(block.terminator, il.Branch)
@@ -75,8 +93,11 @@ class Slice:
         read: set[str] = set()
         while True:
             roots = list(tests)
-            for statement in filter(self._counts, flow.statements):
-                if isinstance(statement, il.Store):
+            for statement in filter(decides, flow.statements):
+                if not self._counts(statement):
+                    if self._locates:
+                        roots += [statement.pointer] if isinstance(statement, il.Store) else operands_of(statement)
+                elif isinstance(statement, il.Store):
                     roots += operands_of(statement) if flow.targets(statement.pointer) & read else [statement.pointer]
                 elif not isinstance(statement, il.Assign | il.Collective):
                     roots += operands_of(statement)[
@@ -115,7 +136,7 @@ class Slice:
     def _is_kept(self, statement: il.Statement) -> bool:
         if isinstance(statement, il.Assign | il.Havoc | il.Collective):
             return statement.target in self.needed or waits_for_lanes(statement) or self._watches(statement)
-        return self._counts(statement)
+        return self._locates or self._counts(statement)
 
     def bypass(self, loop: Loop) -> il.Block | None:
         """Where the loop leads, if it has no effect at all. That it may never end can only hide later events."""

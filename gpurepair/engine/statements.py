@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from gpurepair.engine.collectives import collective_result, gives_one_result, own_vote, source_of
-from gpurepair.engine.events import Access, Check, Exchange, Repeat, Signal, Sync, Uniform, Visit
+from gpurepair.engine.contents import InputContents, largest
+from gpurepair.engine.events import Access, Check, Exchange, Repeat, Signal, Sync, Uniform, Unshared, Visit
+from gpurepair.engine.indices import IndexChecks
 from gpurepair.engine.inputs import Inputs
 from gpurepair.engine.matrices import matrix_span
 from gpurepair.engine.memory import Memory, Version
@@ -19,12 +21,12 @@ from gpurepair.engine.unknowns import Unknowns
 from gpurepair.engine.values import Values, typed
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import ANYWHERE, Dataflow
-from gpurepair.ir.operands import inputs_of, targets_of
+from gpurepair.ir.operands import inputs_of, spans_of, targets_of
 from gpurepair.ir.operations import SPECIFICATION
 from gpurepair.results import AccessKind, DefectKind
 from gpurepair.symbolic.division import congruent, mod, wrap
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, conjuncts, eq, ge, ite, le, negate, truth
-from gpurepair.symbolic.terms import ZERO, Term, apply, const
+from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const
 
 _DEEPEST_TERM = 60
 _MBARRIER = il.Const(8, il.I64)
@@ -44,19 +46,25 @@ class Ticket(NamedTuple):
     step: Term
     bits: int
     epoch: Version
+    start: Term | None
+    """What the counter held before the epoch's first addition, if the ticket matters."""
 
 
 class Statements:
     def __init__(self, flow: Dataflow, inputs: Inputs, policy: Policy) -> None:
         self.flow, self.inputs, self.policy = flow, inputs, policy
-        self.slice = Slice(flow, policy)
+        written = {name for name, _ in flow.writes(flow.statements)}
+        owners = set(inputs.arrays) if ANYWHERE in written else {inputs.owner[name] for name in written}
+        self.slice = Slice(flow, policy, {ANYWHERE, *(name for name in inputs.arrays if inputs.owner[name] in owners)})
         self.recorder = Recorder()
         self.unknowns = Unknowns(inputs)
         self.overflow = Overflow(inputs, policy, self.unknowns)
-        self.values = Values(inputs, self.overflow, self.unknowns, self.recorder.learn, policy.formulas)
-        written = {name for name, _ in flow.writes(flow.statements)}
-        owners = set(inputs.arrays) if ANYWHERE in written else {inputs.owner[name] for name in written}
+        rounded = set() if policy.formulas else self.slice.rounded()
+        self.values = Values(inputs, self.overflow, self.unknowns, self.recorder.learn, policy.formulas, rounded)
         self.memory = Memory(inputs, self.unknowns, self.recorder, policy.memory, owners)
+        self.contents = InputContents(inputs, self.recorder, self.overflow)
+        self._indices = IndexChecks(flow, inputs, self.unknowns, self.recorder) if policy.checks_memory else None
+        self._tables: dict[Symbol, il.Array] = {}
         self.specification = Specification(inputs, self.unknowns, self.recorder)
         self.variables: dict[il.Var, Term] = {var: typed(term, var.type) for var, term in inputs.scalars.items()}
         self._has_ghost_reads = any(isinstance(each, il.Load) and each.ghost for each in flow.statements)
@@ -90,6 +98,9 @@ class Statements:
             )
 
     def run(self, statement: il.Statement) -> None:
+        if self.slice.only_locates(statement):
+            self._locate(statement)
+            return
         match statement:
             case il.Assign(target, op, args):
                 values = [self.value(arg) for arg in args]
@@ -101,7 +112,11 @@ class Statements:
                         ),
                     )
                 else:
+                    if self._indices:
+                        self._indices.check(statement, self.value)
+                    self.overflow.is_exact = target not in self.slice.decisive and self.policy.assumes_bounds
                     self.bind(target, self.values.compute(statement, values))
+                    self.overflow.is_exact = False
             case il.Load():
                 self._load(statement)
             case il.Store():
@@ -135,7 +150,8 @@ class Statements:
         return self.unknowns.standing_for(var, self.inputs.identity + self.recorder.counters, origin)
 
     def _targets(self, pointer: il.Operand) -> list[Target]:
-        targets = resolve(self.value(pointer), self.flow.targets(pointer), self.inputs, self.unknowns.pointers)
+        candidates = self.flow.targets(pointer)
+        targets = resolve(self.value(pointer), candidates, self.inputs, self.unknowns.pointers, self._tables)
         return [target for target in targets if self.recorder.beyond_guards(target.condition) is not FALSE]
 
     def _check(
@@ -167,6 +183,8 @@ class Statements:
             recorder.events.append(access)
         elif array.space is il.Space.CONSTANT and kind != "read":
             self._check("assertion", "possible attempt to modify constant memory", position, when, FALSE, array)
+        if array is not None and array.space not in il.ALL_SPACES and self.policy.checks_memory:
+            recorder.events.append(Unshared(**recorder.place(position, when), access=access))
         if array is not None and self.policy.checks_bounds:
             length = self.inputs.launch.array_bytes.get(array.name, array.size)
             inside = all_of((ge(target.offset, 0), TRUE if length is None else le(target.offset + size, length)))
@@ -175,12 +193,29 @@ class Statements:
             )
         return access
 
+    def _locate(self, statement: il.Statement) -> None:
+        """For private memory whose contents do not matter."""
+        for kind, pointer, length in spans_of(statement):
+            size = const(length) if isinstance(length, int) else self._length(length)
+            for target in self._targets(pointer):
+                if not (
+                    target.array and target.offset.lo >= 0 and (target.offset + size).hi <= (target.array.size or 0)
+                ):
+                    self._access(kind, statement, target, size)
+
+    def _length(self, length: il.Operand) -> Term:
+        return self.overflow.number(self.value(length), length.type.bits, signed=False)
+
     def _load(self, statement: il.Load) -> None:
         size = const(sum(var.type.size for var in statement.targets))
         results: list[Term] = []
         for target in self._targets(statement.pointer):
             values = self._read(target, statement.targets)
             access = self._access("read", statement, target, size)
+            if target.array and target.certain and target.array.space in il.ALL_SPACES and len(values) == 1:
+                access.unchanged = self.memory.is_own(target.array, target.offset, statement.targets[0].type)
+            for value in values if target.condition is TRUE else ():
+                self._note_input(statement.pointer, value)
             access.values = tuple(
                 (value, 8 * var.type.size) for value, var in zip(values, statement.targets, strict=True)
             )
@@ -189,6 +224,20 @@ class Statements:
             results = [ite(target.condition, new, old) for new, old in zip(values, results or values, strict=True)]
         for place, var in enumerate(statement.targets):
             self.bind(var, typed(results[place] if results else ZERO, var.type))
+
+    def _note_input(self, pointer: il.Operand, value: Term) -> None:
+        """If it is an element of an input, the launch's conditions may speak of it."""
+        cell = self.memory.cells.get(value.value) if value.op is Op.APPLY else None
+        if not (
+            self.inputs.launch.contents and cell and cell.initial and len(names := self.flow.targets(pointer)) == 1
+        ):
+            return
+        array = self.inputs.arrays.get(min(names))
+        if array and array.name in self.inputs.pointees and value.value in self.unknowns.pointers:
+            if cell.array is array:
+                self._tables[value.value] = self.inputs.pointees[array.name]
+        elif array and (cell.size, cell.array.signed) == (array.element_size, array.signed):
+            self.contents.on_read(array, value)
 
     def _relate_to_interval_start(self, target: Target, variables: tuple[il.Var, ...], values: list[Term]) -> None:
         """It rests on the read having no race, so it is learnt only once the read is recorded."""
@@ -248,7 +297,13 @@ class Statements:
             if statement.op != "load":
                 self._clobber(target, atomically=True)
             if target.array is not None and target.certain and (step := self._step_of(statement)) is not None:
-                self.tickets.append(Ticket(access, result, step, var.type.bits, self.memory.epochs[target.array.name]))
+                epoch, start = self.memory.epochs[target.array.name], None
+                if var in self.slice.relevant and target.condition is TRUE:
+                    start = self.memory.load(target.array, target.offset, var.type, matters=True, version=epoch)
+                    self._note_input(statement.pointer, start)
+                    if self.contents.of_element(start) is not TRUE:
+                        self.overflow.limit(result.value, {largest(target.array): 1})
+                self.tickets.append(Ticket(access, result, step, var.type.bits, epoch, start))
         self.bind(var, typed(result, var.type))
 
     def _step_of(self, statement: il.Atomic) -> Term | None:
@@ -260,7 +315,7 @@ class Statements:
         return amount if statement.op == "add" else -amount
 
     def _span(self, kind: AccessKind, statement: il.Statement, pointer: il.Operand, length: il.Operand) -> list[Access]:
-        size = self.overflow.number(self.value(length), length.type.bits, signed=False)
+        size = self._length(length)
         accesses = []
         for target in self._targets(pointer):
             accesses.append(self._access(kind, statement, target, size))

@@ -30,6 +30,7 @@ class Summary:
         """For the facts that are known when a thread has finished."""
         self.unknowns, self.overflow = statements.unknowns, statements.overflow
         self.cells, self.tickets = statements.memory.cells, statements.tickets
+        self.contents = statements.contents
         self.reads_high_bits = statements.values.reads_high_bits
         self.specification = statements.specification
         self.requirements = all_of((inputs.conditions, *statements.requirements))

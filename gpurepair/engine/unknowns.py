@@ -33,6 +33,8 @@ class Unknowns:
         self.operations: dict[Symbol, Assign] = {}
         """For the functions that stand for operations, a statement that computes each."""
         self.counters: dict[Symbol, Position] = {}
+        self.limits: dict[Symbol, frozenset[Symbol]] = {}
+        """For each counter that a test bounds, the unknowns that the bound depends on."""
         self.trip_counts: dict[Symbol, Position] = {}
         """With the loop of each. A loop inside another is run more than once, and so has several."""
         self.pointers: set[Symbol] = {base.value for base in inputs.bases}

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
+from gpurepair.engine.fractions import Fractions
 from gpurepair.engine.inputs import Inputs
 from gpurepair.engine.overflow import Overflow
 from gpurepair.engine.pointers import as_pointer
 from gpurepair.engine.unknowns import Unknowns, range_of
-from gpurepair.ir.nodes import BOOL, I64, PTR, Assign, Position, Type
+from gpurepair.ir.nodes import BOOL, I64, PTR, Assign, Position, Type, Var
 from gpurepair.ir.operations import AXES, COMPARISONS, FUNCTION_PREFIX, INTEGER, LAUNCH
 from gpurepair.symbolic import functions, logic
 from gpurepair.symbolic.bits import bitwise, field, power_of_two
@@ -39,9 +40,16 @@ def typed(number: Term, type: Type) -> Term:
 
 class Values:
     def __init__(
-        self, inputs: Inputs, overflow: Overflow, unknowns: Unknowns, assume: Callable[[Term], None], formulas: bool
+        self,
+        inputs: Inputs,
+        overflow: Overflow,
+        unknowns: Unknowns,
+        assume: Callable[[Term], None],
+        formulas: bool,
+        rounded: Set[Var],
     ) -> None:
-        self._formulas = formulas
+        """`rounded` are the variables that an integer which matters is made from by way of a float."""
+        self._formulas, self._rounded, self._fractions = formulas, rounded, Fractions(overflow)
         self._inputs, self._overflow, self._unknowns, self._assume = inputs, overflow, unknowns, assume
         self.tests: dict[Term, Test] = {}
         """The comparison behind each truth value, from which loops learn their bounds."""
@@ -72,6 +80,8 @@ class Values:
         if op in ("zext", "sext"):
             return self._overflow.number(args[0], statement.args[0].type.bits, op == "sext", widened=True)
         exact = self._integer(statement, args) if op in INTEGER else None
+        if exact is None and statement.target in self._rounded:
+            exact = self._fractions.refine(statement, args, self._function(statement, args))
         return typed(self._function(statement, args) if exact is None else exact, result)
 
     def _reads_high_bits(self, op: str, args: Sequence[Term]) -> bool:

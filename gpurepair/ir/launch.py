@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from gpurepair.ir.nodes import Position
@@ -12,6 +13,8 @@ Size = tuple[int | None, int | None, int | None]
 """None is any legal size."""
 
 ANY_SIZE: Size = (None, None, None)
+LARGEST_ALLOCATION = 1 << 38
+"""In bytes: more than any device has."""
 
 
 class Formula(NamedTuple):
@@ -42,13 +45,62 @@ class Condition(NamedTuple):
     """As the user should read it."""
 
 
+ELEMENT = "each element"
+"""Stands for an element's value in the test of a `Contents`."""
+
+
+class Contents(NamedTuple):
+    """A condition on what arrays hold when the kernel starts. It binds only the elements that the kernel reads."""
+
+    kind: Literal["each", "ascending", "distinct"]
+    arrays: tuple[str, ...]
+    """`distinct` may have several. It is then about the tuples of their elements at one index."""
+    text: str
+    test: Expression = 1
+    """What `each` element meets, or which elements `distinct` is about."""
+
+
+class EarlyExit(NamedTuple):
+    """That a barrier counts a thread that has exited as having reached it."""
+
+    text: str = "exited threads are not waited for"
+
+
+Requirement = Condition | Contents | EarlyExit
+
+
+class Origin(IntEnum):
+    """Where the value of an argument or a launch size comes from. Of a value made from several, the least counts."""
+
+    UNSEEN = 0
+    """Memory from outside, or a computation that was not followed."""
+    CALLER = 1
+    """An argument of a function that other code calls, or a tensor's size."""
+    LIMITED = 2
+    """The same, where the host code has set an upper limit to it."""
+    INPUT = 3
+    """The program itself: a constant, or what it reads from its command line."""
+
+
 class Amount(NamedTuple):
-    """A number of bytes that the host code works out."""
+    """A number, mostly of bytes, that the host code works out."""
 
     expression: Expression
     text: str
     unknowns: tuple[tuple[str, int, int], ...] = ()
     """Those of the host code that it mentions and no condition does, each with its least and greatest value."""
+
+
+class Oversize(NamedTuple):
+    """A launch that the host code may make with a size past CUDA's limit, and whose error it does not ask for."""
+
+    position: Position
+    size: Amount
+    limit: int
+    origin: Origin
+    """Of the size."""
+    conditions: tuple[Expression, ...]
+    """What holds of the launch, with no regard to CUDA's limits. `size.unknowns` has the range of each name."""
 
 
 class Buffer(NamedTuple):
@@ -59,6 +111,8 @@ class Buffer(NamedTuple):
     size: Amount | None = None
     offset: Amount | None = None
     """Of the pointer in it."""
+    sample: bytes | None = None
+    """The first bytes that the host code is seen to put there. It may refute a condition, and no proof uses it."""
 
 
 class Lost(NamedTuple):
@@ -79,7 +133,11 @@ class Launch:
     grid: Size = ANY_SIZE
     conditions: tuple[Condition, ...] = ()
     required: tuple[Condition, ...] = ()
-    """Those of the conditions that the user gave."""
+    """Those of the conditions that the user gave, or that were inferred."""
+    contents: tuple[Contents, ...] = ()
+    excuses_exit: bool = False
+    as_made: Launch | None = field(default=None, compare=False)
+    """The launch that the host code makes, where the user's conditions have narrowed it."""
     test_values: tuple[Condition, ...] = ()
     """What a `main` happens to pass. A proof is tried without them first."""
     defaults: tuple[Condition, ...] = field(default=(), compare=False)
@@ -98,12 +156,32 @@ class Launch:
     """The launch in the host code, if it was read from there."""
     block_from: Literal["given", "read", "unknown"] = "unknown"
     lost: Lost | None = None
-    buffers: Mapping[str, tuple[Buffer, ...]] = field(default_factory=dict, compare=False)
+    origins: Mapping[str, Origin] = field(default_factory=dict)
+    """By argument, launch size and host variable. One that is absent is unseen."""
+    oversizes: tuple[Oversize, ...] = ()
+    buffers: Mapping[str, tuple[Buffer, ...]] = field(default_factory=dict)
     """By pointer parameter. Each launch that is made passes null, or a pointer into one of these."""
-    shared_bytes: tuple[Amount | None, ...] = field(default=(None,), compare=False)
-    """The dynamic shared memory is one of these. None is any amount."""
+    shared_bytes: Amount | None = None
+    """Of dynamic shared memory, where that is known."""
     is_cooperative: bool | None = None
     unwritten: frozenset[str] = frozenset()
     """The arrays that hold their initialiser, since nothing in the program writes them."""
     assumptions: tuple[str, ...] = ()
-    """What the reader took for granted about other files, which a proof must list."""
+    """What was taken for granted about other files and about unread axes, which a proof must list."""
+
+    def given(self, requirements: Iterable[Requirement]) -> Launch:
+        """Those of the launches that meet the requirements."""
+        listed = list(requirements)
+        if not listed:
+            return self
+        conditions = tuple(each for each in listed if isinstance(each, Condition))
+        return replace(
+            self,
+            conditions=self.conditions + conditions,
+            required=self.required + conditions,
+            contents=(*self.contents, *(each for each in listed if isinstance(each, Contents))),
+            excuses_exit=self.excuses_exit or any(isinstance(each, EarlyExit) for each in listed),
+        )
+
+    def origin_of(self, names: Iterable[str]) -> Origin:
+        return min((self.origins.get(name, Origin.UNSEEN) for name in names), default=Origin.INPUT)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from gpurepair.ir.nodes import (
     Arrive,
@@ -89,6 +89,31 @@ def targets_of(node: Statement | Terminator) -> tuple[Var, ...]:
         return node.targets
     result = node.token if isinstance(node, Arrive) else node.outcome if isinstance(node, Await) else None
     return () if result is None else (result,)
+
+
+def spans_of(statement: Statement) -> list[tuple[Literal["read", "write", "atomic"], Operand, Operand | int]]:
+    """Each access of a plain statement: its kind, its pointer, and its length in bytes."""
+    match statement:
+        case Load(targets, pointer):
+            return [("read", pointer, sum(each.type.size for each in targets))]
+        case Store(pointer, values):
+            return [("write", pointer, sum(each.type.size for each in values))]
+        case Atomic():
+            return [("atomic", statement.pointer, statement.target.type.size)]
+        case Copy(destination, source, length):
+            return [("read", source, length), ("write", destination, length)]
+        case Fill(destination, _, length):
+            return [("write", destination, length)]
+        case Touch(writes, pointer, length):
+            return [("write" if writes else "read", pointer, length)]
+    return []
+
+
+def alignment_of(statement: Statement) -> int:
+    """What the hardware may demand of its addresses. No instruction demands more than 16."""
+    if isinstance(statement, Atomic):
+        return statement.target.type.size
+    return min(statement.align, 16) if isinstance(statement, Load | Store | Copy | Fill) else 1
 
 
 def map_operands(node: Node, change: Callable[[Operand], Operand]) -> Node:

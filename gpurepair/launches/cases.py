@@ -8,12 +8,12 @@ from itertools import combinations
 
 from gpurepair.deadline import Deadline
 from gpurepair.ir.graphs import reachable
+from gpurepair.ir.launch import Origin
 from gpurepair.ir.nodes import PTR, Parameter
 from gpurepair.launches.host.contents import number
 from gpurepair.launches.host.machine import Site
-from gpurepair.launches.host.values import CONVERSIONS, Unknowns, convert, deciding
+from gpurepair.launches.host.values import CONVERSIONS, Unknown, Unknowns, convert, deciding, spelled_out
 from gpurepair.solvers.smt import Solver
-from gpurepair.symbolic import division
 from gpurepair.symbolic.division import machine_range
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, extreme_of, negate, within
 from gpurepair.symbolic.narrowing import simplified
@@ -46,6 +46,8 @@ class Case:
     extents: tuple[tuple[Term, Term], ...] = ()
     """The base of each allocation that a pointer may be in, with its size."""
     defaults: tuple[tuple[str, int], ...] = ()
+    limited: frozenset[Unknown] = frozenset()
+    """The unknowns that the host code has set an upper limit to."""
 
     def changed(self, change: Callable[[Term], Term]) -> Case:
         return replace(
@@ -115,7 +117,18 @@ class Cases:
         if site.root.symbol == "main":
             # The unknowns that are nearest to zero stand for a command line with no options.
             case = replace(case, defaults=tuple((name, model(spelled_out(value))) for name, value in values.items()))
-        return replace(case, facts=self._relevant(site.guard, case.terms))
+        return self._without_defaults(replace(case, facts=self._relevant(site.guard, case.terms)))
+
+    def _without_defaults(self, case: Case) -> Case:
+        """`argc > 1 ? atoi(argv[1]) : 1024` can be just what `atoi` can."""
+        everything = list(subterms(*case.terms))
+        for choice in (term for term in everything if term.op is Op.ITE):
+            for read, default in (choice.args[1:], choice.args[:0:-1]):
+                if read.op is Op.VAR and default.is_const and self._unknowns.of(read).origin is Origin.INPUT:
+                    is_alone = not any(read in term.args for term in everything if term is not choice)
+                    if is_alone and read not in case.terms and read.lo <= default.value <= read.hi:
+                        return self._without_defaults(case.changed(Substitution({choice: read})))
+        return case
 
     def _relevant(self, guard: Sequence[Term], terms: Sequence[Term]) -> tuple[Term, ...]:
         """The guards that bear on the terms, at first or second hand. Most on a path are about other things."""
@@ -143,7 +156,12 @@ class Cases:
                     for holds in (False, True)
                 ]
             elif count == 1 or not self._overlapping(case) or self._is_possible(case):
+                case = replace(case, limited=self._limited(case))
                 yield case if self._strict else self._without_overflow(case)
+
+    def _limited(self, case: Case) -> frozenset[Unknown]:
+        variables = (term for term in subterms(*case.terms) if term.op is Op.VAR)
+        return frozenset(unknown for each in variables if (unknown := self._unknowns.of(each)).is_limit(each.hi))
 
     def _is_possible(self, case: Case) -> bool:
         return self._solver.thrifty().is_possible(spelled_out(all_of(case.facts))) is not False
@@ -154,6 +172,9 @@ class Cases:
             formula, values = simplified(all_of(case.facts))
             if formula is FALSE:
                 return None
+            for old, new in values.items():
+                if new.op is Op.VAR:
+                    self._unknowns.of(new).stand_for(self._unknowns.of(old))
             before, units = case, [each for each in conjuncts(formula) if each.op is not Op.ANY]
             known = Substitution({**dict.fromkeys(units, TRUE), **dict.fromkeys(map(negate, units), FALSE)})
             case = replace(case, facts=()).changed(Substitution(values)).changed(known).given(formula)
@@ -231,12 +252,3 @@ def _refolding(terms: Iterable[Term]) -> Substitution:
     """Drops the conversions that narrower ranges have made idle."""
     wraps = (term for term in subterms(*terms) if term.op is Op.APPLY)
     return Substitution({wrap: convert(wrap.args[0], *CONVERSIONS[wrap.value]) for wrap in wraps})
-
-
-def spelled_out(term: Term) -> Term:
-    """With each conversion as the arithmetic that it is."""
-    done: dict[Term, Term] = {}
-    if not CONVERSIONS.keys().isdisjoint(term.symbols):
-        for call in sorted((each for each in subterms(term) if each.op is Op.APPLY), key=lambda each: each.depth):
-            done[call] = division.wrap(Substitution(done)(call.args[0]), *CONVERSIONS[call.value])
-    return Substitution(done)(term)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple
 
-from pycparser import c_ast, c_parser
+from pycparser import c_ast, c_generator, c_parser
 
 from gpurepair.errors import UsageError
 from gpurepair.frontend.scalars import float_bits, suggestion
-from gpurepair.ir.launch import Condition, Expression, Formula
-from gpurepair.ir.nodes import Kernel, Type
+from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Expression, Formula, Requirement
+from gpurepair.ir.nodes import PTR, Address, Kernel, Type
 
-__all__ = ["read_condition"]
+__all__ = ["read_condition", "read_expression"]
 
 MAX_LENGTH = 10_000
 _MAX_DEPTH = 100
@@ -28,6 +29,11 @@ _OPENCL_SIZES = {
 }
 _CONSTANTS = {"true": 1, "false": 0, "NULL": 0, "nullptr": 0, "INT_MAX": 2**31 - 1, "INT_MIN": -(2**31)}
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
+_WHOLE_ARRAYS: dict[str, tuple[Literal["ascending", "distinct"], Expression]] = {
+    "ascending": ("ascending", 1),
+    "distinct": ("distinct", 1),
+    "distinct_nonnegative": ("distinct", Formula(">=", (ELEMENT, 0))),
+}
 _FLOATS_ONLY_COMPARE = "a floating-point argument can only be compared with a number, or with another of its type"
 
 
@@ -49,25 +55,39 @@ _Term = Expression | float | _FloatParameter
 
 def read_condition(
     text: str, kernels: Sequence[Kernel], defines: Sequence[str] = (), *, must_apply: bool = True
-) -> list[Condition | None]:
-    """The condition for each kernel, or None for one that lacks a name in it. With `must_apply`, not all may."""
-    conditions: list[Condition | None] = []
+) -> list[tuple[Requirement, ...] | None]:
+    """What it requires of each kernel, or None for one that lacks a name in it. With `must_apply`, not all may."""
+    tidy = " ".join(text.split())
+    if tidy == EarlyExit().text:
+        return [(EarlyExit(),)] * len(kernels)
+    conditions: list[tuple[Requirement, ...] | None] = []
     missing: list[str] = []
-    try:
+    with _refusing(text):
         tree = _parse(text)
         for kernel in kernels:
             try:
-                expression = _Translator(kernel, _numeric_macros(defines)).integer(tree, 0)
-                conditions.append(Condition(expression, " ".join(text.split())))
+                conditions.append(_Translator(kernel, _numeric_macros(defines)).requirements(tree, tidy))
             except _NoSuchName as error:
                 missing.append(str(error))
                 conditions.append(None)
         if must_apply and missing and not any(conditions):
             raise _Refused(_explain_missing(missing, kernels))
+    return conditions
+
+
+def read_expression(text: str, defines: Sequence[str] = ()) -> Expression:
+    """One on integers that are not a kernel's, such as the fields of a host type. Any name is taken for one."""
+    with _refusing(text):
+        return _Translator(None, _numeric_macros(defines)).integer(_parse(text), 0)
+
+
+@contextmanager
+def _refusing(text: str) -> Iterator[None]:
+    try:
+        yield
     except _Refused as error:
         shown = text if len(text) <= 200 else text[:200] + "..."
         raise UsageError(f"--requires={shown!r}: {error}") from None
-    return conditions
 
 
 def _parse(text: str) -> Any:
@@ -100,9 +120,48 @@ def _explain_missing(missing: list[str], kernels: Sequence[Kernel]) -> str:
 
 
 class _Translator:
-    def __init__(self, kernel: Kernel, macros: Mapping[str, int]) -> None:
-        self._types = {parameter.name: parameter.value.type for parameter in kernel.parameters}
-        self._constants = {**_CONSTANTS, "warpSize": kernel.warp_size, **macros}
+    def __init__(self, kernel: Kernel | None, macros: Mapping[str, int]) -> None:
+        self._kernel = kernel
+        self._types = {parameter.name: parameter.value.type for parameter in (kernel.parameters if kernel else ())}
+        self._constants = {**_CONSTANTS, "warpSize": kernel.warp_size if kernel else 32, **macros}
+        self._each: set[str] = set()
+        """The arrays whose elements the part in hand speaks of."""
+
+    def requirements(self, tree: Any, text: str) -> tuple[Requirement, ...]:
+        """A conjunction is taken apart if it speaks of what an array holds."""
+        parts = list(_conjuncts(tree))
+        found = [self._requirement(part, text if len(parts) == 1 else _text_of(part)) for part in parts]
+        return (Condition(self.integer(tree, 0), text),) if all(type(p) is Condition for p in found) else tuple(found)
+
+    def _requirement(self, node: Any, text: str) -> Requirement:
+        if isinstance(node, c_ast.FuncCall) and getattr(node.name, "name", None) in _WHOLE_ARRAYS:
+            kind, test = _WHOLE_ARRAYS[node.name.name]
+            arrays = tuple(self._array(each, kind == "distinct") for each in (node.args.exprs if node.args else ()))
+            if not arrays or (len(arrays) > 1 and node.name.name != "distinct"):
+                raise _Refused(f"{node.name.name} takes the name of an array")
+            return Contents(kind, arrays, text, test)
+        self._each.clear()
+        expression = self.integer(node, 0)
+        if len(self._each) > 1:
+            raise _Refused("a comparison can speak of each element of only one array")
+        return Contents("each", tuple(self._each), text, expression) if self._each else Condition(expression, text)
+
+    def _array(self, node: Any, may_hold_pointers: bool = False) -> str:
+        """Its name in the IL. An array inside an argument that is passed by value keeps its own."""
+        name, kernel = _path(node), self._kernel
+        if kernel is None:
+            raise _Refused("only a kernel's condition can speak of what an array holds")
+        passed = {p.name: p.value.array for p in kernel.parameters if isinstance(p.value, Address)}
+        found = (each for each in kernel.arrays if each.name == passed.get(name) or each.label == name)
+        if (first := f"{name}[0]") in self._types or (first := f"{name}[0][0]") in self._types:
+            element: Type | None = self._types[first]
+        elif array := min(found, key=lambda each: each.name != passed.get(name), default=None):
+            name, element = array.name, array.element
+        else:
+            raise _Refused(f"'{name}' is not an array") if name in self._types else _NoSuchName(name)
+        if element is None or not (element.kind == "i" or (element == PTR and may_hold_pointers)):
+            raise _Refused(f"'{_path(node)}' is not declared to hold integers")
+        return name
 
     def integer(self, node: Any, depth: int) -> Expression:
         return _as_integer(self._term(node, depth))
@@ -122,6 +181,11 @@ class _Translator:
             case c_ast.TernaryOp():
                 parts = (node.cond, node.iftrue, node.iffalse)
                 return Formula("?:", tuple(self.integer(part, depth + 1) for part in parts))
+            case c_ast.FuncCall(name=c_ast.ID(name="each"), args=c_ast.ExprList(exprs=[array])):
+                self._each.add(self._array(array))
+                return ELEMENT
+            case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in _WHOLE_ARRAYS:
+                raise _Refused(f"{name}(...) must be a whole condition, or one side of a '&&'")
             case c_ast.FuncCall(name=c_ast.ID()):
                 args = node.args.exprs if node.args else []
                 return _call(node.name.name, [self.integer(arg, depth + 1) for arg in args])
@@ -138,9 +202,27 @@ class _Translator:
             return name
         if name in self._constants:
             return self._constants[name]
+        if self._kernel is None:
+            return name
         if (pointer := name.partition("[")[0]) in self._types:
-            raise _Refused(f"a condition cannot speak of what '{pointer}' points to")
+            raise _Refused(f"a condition cannot pick one element of '{pointer}'; each({pointer}) stands for all")
         raise _NoSuchName(name)
+
+
+def _conjuncts(node: Any) -> Iterator[Any]:
+    pending = [node]
+    while pending:
+        if isinstance(node := pending.pop(), c_ast.BinaryOp) and node.op == "&&":
+            pending += (node.right, node.left)
+        else:
+            yield node
+
+
+def _text_of(node: Any) -> str:
+    try:
+        return str(c_generator.CGenerator(reduce_parentheses=True).visit(node))
+    except RecursionError:
+        raise _Refused(f"nested more than {_MAX_DEPTH} deep; split it into several conditions") from None
 
 
 def _path(node: Any) -> str:
@@ -239,10 +321,13 @@ def _call(name: str, args: list[Expression]) -> Expression:
         case "is_pow2" | "__is_pow2", [value]:
             one_bit = Formula("==", (Formula("&", (value, Formula("-", (value, 1)))), 0))
             return Formula("&&", (Formula(">", (value, 0)), one_bit))
+        case "aligned", [pointer, int() as size] if size > 0:
+            return Formula("==", (Formula("%", (pointer, size)), 0))
         case _, [int() as axis] if name in _OPENCL_SIZES and 0 <= axis < 3:
             sizes = tuple(f"{size}.{'xyz'[axis]}" for size in _OPENCL_SIZES[name])
             return sizes[0] if len(sizes) == 1 else Formula("*", sizes)
     raise _Refused(
-        f"cannot call '{name}' so; there are min(a, b), max(a, b), abs(a), is_pow2(a), "
-        "get_local_size(0), get_num_groups(0) and get_global_size(0)"
+        f"cannot call '{name}' so; there are min(a, b), max(a, b), abs(a), is_pow2(a), aligned(p, 16), each(p), "
+        "ascending(p), distinct(p), distinct_nonnegative(p), get_local_size(0), "
+        "get_num_groups(0) and get_global_size(0)"
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 from gpurepair.deadline import Deadline
 from gpurepair.errors import CompileError, GpurepairError, TimeLimitError
 from gpurepair.frontend.clang import Compiled, compile_host
-from gpurepair.ir.launch import Condition, Launch, names_in
+from gpurepair.ir.launch import Condition, Launch, Requirement, names_in
 from gpurepair.ir.nodes import Address, Kernel, Program, Space, Unmodelled
 from gpurepair.launches import given as arguments
 from gpurepair.loading import load
@@ -127,43 +127,55 @@ def _aliasing_of(launch: Launch, kernel: Kernel) -> Launch:
 
 def _required(
     kernels: list[Kernel], given: LaunchOptions, defines: tuple[str, ...], must_apply: bool
-) -> list[list[Condition]]:
-    required: list[list[Condition]] = [[] for _ in kernels]
+) -> list[list[Requirement]]:
+    required: list[list[Requirement]] = [[] for _ in kernels]
     if kernels and must_apply:
         arguments.check_names(given, kernels)
-    for text in given.requires:
+    for text in (text for text in given.requires if not arguments.ABOUT_A_TYPE.fullmatch(text)):
         from gpurepair.launches.conditions import read_condition
 
         read = read_condition(text, kernels, defines, must_apply=must_apply)
         for conditions, condition in zip(required, read, strict=True):
-            conditions += [condition] if condition else []
+            conditions += condition or ()
     return required
 
 
 def _with_given(
-    launches: Sequence[Launch], kernel: Kernel, required: list[Condition], given: LaunchOptions
+    launches: Sequence[Launch], kernel: Kernel, requirements: list[Requirement], given: LaunchOptions
 ) -> tuple[Launch, ...]:
     """What the user fixes replaces what the host code says of it. What the user requires is added."""
     values = arguments.given_values(kernel, given)
     replaced = {*values, *(f"gridDim.{axis}" for axis in "xyz" if given.grid)}
-    spoken_of = replaced.union(*(names_in(condition.expression) for condition in required))
+    required = [each for each in requirements if isinstance(each, Condition)]
+    spoken_of = frozenset[str]().union(*(names_in(condition.expression) for condition in required))
     merged: list[Launch] = []
     for launch in launches:
         kept = (condition for condition in launch.conditions if replaced.isdisjoint(_subjects(condition, values)))
-        launch = replace(
+        made = replace(
             launch,
             block=given.block or launch.block,
             grid=given.grid or launch.grid,
             block_from="given" if given.block else launch.block_from,
-            conditions=(*kept, *values.values(), *required),
-            required=(*values.values(), *required),
-            test_values=tuple(test for test in launch.test_values if spoken_of.isdisjoint(names_in(test.expression))),
+            conditions=(*kept, *values.values()),
+            required=tuple(values.values()),
+            test_values=_sparing(launch.test_values, replaced),
             array_bytes=arguments.array_sizes(kernel, given),
             global_offset=given.global_offset,
             rank=given.rank,
         )
+        if replaced:  # the host would allocate otherwise for other sizes
+            made = replace(made, buffers={}, shared_bytes=None, oversizes=())
+        launch = replace(
+            made.given(requirements),
+            test_values=_sparing(made.test_values, spoken_of),
+            as_made=made if requirements and launch.origin else None,
+        )
         merged += [] if any(replace(other, origin=launch.origin) == launch for other in merged) else [launch]
     return tuple(merged)
+
+
+def _sparing(tests: Sequence[Condition], names: Set[str]) -> tuple[Condition, ...]:
+    return tuple(test for test in tests if names.isdisjoint(names_in(test.expression)))
 
 
 def _subjects(condition: Condition, values: Collection[str]) -> frozenset[str]:

@@ -13,7 +13,10 @@ from gpurepair.ir.launch import Condition, Formula
 from gpurepair.ir.nodes import PTR, Address, Kernel, Parameter
 from gpurepair.options import LaunchOptions
 
-__all__ = ["array_sizes", "check_names", "for_kernel", "given_values"]
+__all__ = ["ABOUT_A_TYPE", "array_sizes", "check_names", "for_kernel", "given_values"]
+
+ABOUT_A_TYPE = re.compile(r"(?s)\s*(\w+)\s*:(?!:)(.*)")
+"""A `--requires` that holds of every object of a host type: `Tensor: stride[0] >= size[1]`."""
 
 _T = TypeVar("_T")
 _WORDS = {"true": 1, "false": 0, "null": 0, "nullptr": 0}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from gpurepair.ir.launch import Amount, Buffer, Launch, Size, names_in
+from gpurepair.ir.launch import Buffer, Launch, Size, names_in
 
 _MOST_LAUNCHES = 48
 """More for one kernel are replaced by one for each block size, or one for all."""
@@ -29,6 +29,15 @@ def merged(launches: Iterable[Launch]) -> list[Launch]:
     return [_generalised([launch for launch in kept if launch.block == block]) for block in blocks]
 
 
+def without_sizes(launch: Launch) -> Launch:
+    """For a check that reads no buffer's size, so that launches which differ only there are one."""
+    samples = {
+        name: tuple(dict.fromkeys(Buffer(sample=each.sample) for each in found))
+        for name, found in launch.buffers.items()
+    }
+    return replace(launch, buffers=samples, shared_bytes=None)
+
+
 def _covers(wide: Launch, narrow: Launch) -> bool:
     sizes = zip((*wide.block, *wide.grid), (*narrow.block, *narrow.grid), strict=True)
     return (
@@ -38,27 +47,24 @@ def _covers(wide: Launch, narrow: Launch) -> bool:
         and wide.host_variables.items() <= narrow.host_variables.items()
         and (wide.aliases, wide.overlaps, wide.is_cooperative)
         == (narrow.aliases, narrow.overlaps, narrow.is_cooperative)
+        and (_amounts(wide), wide.shared_bytes) == (_amounts(narrow), narrow.shared_bytes)
+        # Memory is checked with the test values, and under the conditions that its sizes go with.
+        and (not _amounts(wide) or _setting(wide) == _setting(narrow))
     )
+
+
+def _amounts(launch: Launch) -> set[object]:
+    sizes = {(name, each.size, each.offset) for name, found in launch.buffers.items() for each in found if each.size}
+    return {*sizes, *(each for each in [launch.shared_bytes] if each and each.expression)}
+
+
+def _setting(launch: Launch) -> object:
+    return launch.block, launch.grid, {*launch.conditions}, {*launch.test_values}
 
 
 def _including(wide: Launch, narrow: Launch) -> Launch:
-    """An amount of the narrower launch may mention unknowns that the wider one's conditions do not."""
-    own = tuple((name, *limits) for name, limits in narrow.host_variables.items() if name not in wide.host_variables)
-
-    def moved(amount: Amount | None) -> Amount | None:
-        mentioned = (each for each in own if amount and each[0] in names_in(amount.expression))
-        return amount and amount._replace(unknowns=(*amount.unknowns, *mentioned))
-
-    buffers = {
-        name: (*found, *(Buffer(each.position, moved(each.size), moved(each.offset)) for each in narrow.buffers[name]))
-        for name, found in wide.buffers.items()
-    }
-    return replace(
-        wide,
-        defaults=wide.defaults or narrow.defaults,
-        buffers={name: tuple(dict.fromkeys(found)) for name, found in buffers.items()},
-        shared_bytes=tuple(dict.fromkeys((*wide.shared_bytes, *map(moved, narrow.shared_bytes)))),
-    )
+    buffers = {name: tuple(dict.fromkeys((*found, *narrow.buffers[name]))) for name, found in wide.buffers.items()}
+    return replace(wide, defaults=wide.defaults or narrow.defaults, buffers=buffers)
 
 
 def _generalised(launches: Sequence[Launch]) -> Launch:

@@ -11,15 +11,18 @@ from gpurepair.deadline import Deadline
 from gpurepair.errors import CompileError, GpurepairError, TimeLimitError
 from gpurepair.frontend.clang import Compiled, compile_host
 from gpurepair.ir.dataflow import ANYWHERE, Dataflow
-from gpurepair.ir.launch import Launch, Lost
+from gpurepair.ir.launch import Launch, Lost, Oversize
 from gpurepair.ir.nodes import Address, Array, Atomic, Kernel, Parameter, Position, Program, Space, Store, Unmodelled
 from gpurepair.launches.cases import Case, Cases
+from gpurepair.launches.given import ABOUT_A_TYPE
 from gpurepair.launches.host.code import Code, Entity
 from gpurepair.launches.host.machine import Site
 from gpurepair.launches.host.models import is_known
 from gpurepair.launches.host.roots import Survey
+from gpurepair.launches.host.type_facts import TypeFact
 from gpurepair.launches.joining import left_out, other_units, unit_of
-from gpurepair.launches.merging import merged
+from gpurepair.launches.limits import oversizes
+from gpurepair.launches.merging import merged, without_sizes
 from gpurepair.launches.relations import launch_of
 from gpurepair.options import Options, Source
 
@@ -54,6 +57,13 @@ def read_launches(
         return [(_lost(kernel, lost, may_overlap=True),) for kernel in program.kernels]
 
 
+def _type_facts(options: Options) -> Iterator[TypeFact]:
+    for match in filter(None, map(ABOUT_A_TYPE.fullmatch, options.launch.requires)):
+        from gpurepair.launches.conditions import read_expression
+
+        yield TypeFact(match[1], read_expression(match[2], options.compile.defines), " ".join(match[0].split()))
+
+
 def _lost(kernel: Kernel | Unmodelled, lost: Lost, may_overlap: bool) -> Launch:
     parameters = kernel.parameters if isinstance(kernel, Kernel) and may_overlap else ()
     pointers = tuple(each.name for each in parameters if isinstance(each.value, Address))
@@ -78,7 +88,9 @@ class _Reader:
             self._by_symbol[_PRIVATE_SUFFIX.sub("", symbol)] = entity = self._own.entities[name]
             self._by_name[entity.label].append(entity)
         stubs = {stub for kernel in program.kernels for stub in self._stubs_of(kernel)}
-        self._survey = Survey(code, stubs, options.compile.warp_size, options.check.strict_overflow, deadline)
+        self._is_cuda = "__cudaPushCallConfiguration" in self._own.module.text
+        facts = list(_type_facts(options))
+        self._survey = Survey(code, stubs, options.compile.warp_size, options.check.strict_overflow, deadline, facts)
         self._cases = Cases(self._survey.machine.unknowns, options.check.strict_overflow, deadline)
         self._made: dict[object, Launch | None] = {}
 
@@ -102,22 +114,32 @@ class _Reader:
         machine, variables = self._survey.machine, self._variables(kernel)
         addresses = {array.name: [machine.constants.object_of(each).term for each in own] for array, own in variables}
         parameters = kernel.parameters if isinstance(kernel, Kernel) else ()
+        cases = list(self._cases.of(sites, parameters, addresses))
         made = [
             replace(launch, origin=site.position, is_cooperative=site.is_cooperative)
-            for site, case in self._cases.of(sites, parameters, addresses)
-            if (launch := self._launch_of(case, parameters, site.root.symbol == "main"))
+            for site, case in cases
+            if (launch := self._launch_of(case, parameters, site))
         ]
         fixed = [array for array, own in variables if self._is_never_written(array, own)]
-        assumptions = [*self._about_other_files(kernel)] if made else []
+        assumptions = [*self._about_other_files(kernel), *machine.type_facts.used] if made else []
+        if not self._options.check.checks_memory:
+            made = list(map(without_sizes, made))
         launches = [*merged(made), *self._unseen(kernel)] or [Launch()]
+        launches[0] = replace(launches[0], oversizes=tuple(self._oversizes(kernel, cases)))
         unwritten = frozenset(array.name for array in fixed)
         return tuple(replace(each, unwritten=unwritten, assumptions=tuple(assumptions)) for each in launches)
 
-    def _launch_of(self, case: Case, parameters: tuple[Parameter, ...], is_in_main: bool) -> Launch | None:
+    def _launch_of(self, case: Case, parameters: tuple[Parameter, ...], site: Site) -> Launch | None:
         """The instantiations of a template mostly share their cases."""
-        if (key := (id(case), parameters, is_in_main)) not in self._made:
-            self._made[key] = launch_of(case, parameters, self._survey.machine.unknowns, is_in_main)
+        if (key := (id(case), parameters, site.root, *site.samples.items())) not in self._made:
+            self._made[key] = launch_of(case, parameters, self._survey.machine.unknowns, site)
         return self._made[key]
+
+    def _oversizes(self, kernel: Kernel | Unmodelled, cases: list[tuple[Site, Case]]) -> Iterator[Oversize]:
+        if isinstance(kernel, Kernel) and self._options.check.checks_memory and self._is_cuda:
+            static = sum(array.size or 0 for array in kernel.arrays if array.space is Space.SHARED)
+            for site, case in cases:
+                yield from oversizes(site, case, self._code, self._survey.machine.unknowns, static)
 
     def _unseen(self, kernel: Kernel | Unmodelled) -> Iterator[Launch]:
         exposed, stubs = self._survey.machine.exposed, self._stubs_of(kernel)

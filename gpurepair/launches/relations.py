@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import combinations
 from math import prod
 
 from gpurepair.frontend.scalars import range_of
-from gpurepair.ir.launch import Amount, Buffer, Condition, Expression, Formula, Launch, Size
+from gpurepair.ir.graphs import reachable
+from gpurepair.ir.launch import Amount, Buffer, Condition, Expression, Formula, Launch, Origin, Size
 from gpurepair.ir.nodes import PTR, Parameter
-from gpurepair.launches.cases import BLOCK, GRID, LEGAL, Case, spelled_out, variables_of
-from gpurepair.launches.host.values import Unknowns
-from gpurepair.symbolic.logic import FALSE, conjuncts, extreme_of, is_table
+from gpurepair.launches.cases import BLOCK, GRID, LEGAL, Case, variables_of
+from gpurepair.launches.host.machine import Site
+from gpurepair.launches.host.values import Unknown, Unknowns, spelled_out
+from gpurepair.symbolic.logic import FALSE, all_of, conjuncts, extreme_of, is_table
+from gpurepair.symbolic.narrowing import definitions as equations_in
+from gpurepair.symbolic.narrowing import narrower_variables
 from gpurepair.symbolic.printer import Printer
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import ZERO, Op, Term, const, content, parts, size_of, subterms, variable
@@ -29,14 +33,24 @@ _OPERATORS = {
 Groups = tuple[tuple[str, ...], ...]
 
 
-def launch_of(case: Case, parameters: Sequence[Parameter], unknowns: Unknowns, is_in_main: bool) -> Launch | None:
+def launch_of(case: Case, parameters: Sequence[Parameter], unknowns: Unknowns, site: Site) -> Launch | None:
     """None if the case cannot happen, or is one that the runtime refuses."""
     sizes = {name: case.values[name] for name in LEGAL}
     if any(size.hi < LEGAL[name][0] or size.lo > LEGAL[name][1] for name, size in sizes.items()):
         return None
     if prod(max(sizes[name].lo, 1) for name in BLOCK) > _MOST_THREADS:
         return None
-    return _Builder(case, parameters, unknowns).build(is_in_main)
+    return _Builder(case, parameters, unknowns, site.samples).build(site.root.symbol == "main")
+
+
+def origin_of(value: Term, case: Case, unknowns: Unknowns) -> Origin:
+    """What only chooses between two values does not count."""
+
+    def of(unknown: Unknown) -> Origin:
+        return Origin.LIMITED if unknown.origin is Origin.CALLER and unknown in case.limited else unknown.origin
+
+    operands = reachable([value], lambda term: term.args[1:] if term.op is Op.ITE else term.args)
+    return min((of(unknowns.of(term)) for term in operands if term.op is Op.VAR), default=Origin.INPUT)
 
 
 def expression_of(term: Term) -> Expression:
@@ -56,13 +70,16 @@ def expression_of(term: Term) -> Expression:
 
 
 class _Builder:
-    def __init__(self, case: Case, parameters: Sequence[Parameter], unknowns: Unknowns) -> None:
-        self._case, self._unknowns, self._print = case, unknowns, Printer(spaced=True)
+    def __init__(
+        self, case: Case, parameters: Sequence[Parameter], unknowns: Unknowns, samples: Mapping[Unknown, bytes]
+    ) -> None:
+        self._case, self._unknowns, self._samples, self._print = case, unknowns, samples, Printer(spaced=True)
         self._natural = {p.name: _ADDRESSES if p.value.type == PTR else range_of(p) for p in parameters} | LEGAL
         """The names that the verifier knows, with the ranges that go without saying."""
         self._changes: list[Substitution] = []
         self._ranges: dict[str, tuple[int, int]] = {}
         self._labels: dict[Term, Term] = {}
+        self._facts = all_of(())
 
     def build(self, is_in_main: bool) -> Launch | None:
         case = self._case
@@ -73,6 +90,8 @@ class _Builder:
         guards = [part for fact in case.facts for part in conjuncts(self._renamed(fact))]
         if FALSE in guards or any(lo > hi for lo, hi in self._ranges.values()):
             return None
+        self._facts = all_of(guards)
+        too_long = {name for name, value in definitions.items() if size_of(value, _MOST_READABLE) > _MOST_READABLE}
         definitions, guards = self._pruned(definitions, guards, distances)
         equations = [self._equation(name, self._labelled(value)) for name, value in definitions.items()]
         equations += [self._equation(name, self._labelled(value)) for name, value in distances.items()]
@@ -82,6 +101,12 @@ class _Builder:
         values = tuple(self._equation(name, value) for name, value in fixed.items() if name not in LEGAL)
         mentioned = variables_of(*definitions.values(), *guards) | definitions.keys()
         is_free = (self._is_free(name) and name not in mentioned for name in BLOCK if name not in fixed)
+        buffers = {name: self._buffers(name, host_variables) for name in case.pointers if name in self._natural}
+        shared_bytes = self._amount(case.shared_bytes, host_variables)
+        # A name whose definition was left out is freer here than it is in the program.
+        known = {name: value for name, value in case.values.items() if name not in too_long}
+        known |= {label.value.name: term for term, label in self._labels.items()}
+        origins = {name: origin_of(value, case, self._unknowns) for name, value in known.items()}
         return Launch(
             _size(fixed, BLOCK),
             _size(fixed, GRID),
@@ -92,8 +117,9 @@ class _Builder:
             aliases=aliases,
             overlaps=overlaps,
             block_from="unknown" if any(is_free) and not is_in_main else "read",
-            buffers={name: self._buffers(name, host_variables) for name in case.pointers if name in self._natural},
-            shared_bytes=(self._amount(case.shared_bytes, host_variables),),
+            origins={name: origin for name, origin in origins.items() if origin},
+            buffers=buffers,
+            shared_bytes=shared_bytes,
         )
 
     def _is_free(self, size: str) -> bool:
@@ -186,7 +212,10 @@ class _Builder:
                 for sign, bound, natural in zip((">=", "<="), (lo, hi), self._natural[name], strict=True):
                     # What only trims the end of a wide type says nothing worth reading.
                     if bound != natural and (
-                        abs(natural) < 2**31 - 1 or abs(bound) < abs(natural) // 1024 or bound * natural < 0
+                        origin_of(self._case.values[name], self._case, self._unknowns) >= Origin.LIMITED
+                        or abs(natural) < 2**31 - 1
+                        or abs(bound) < abs(natural) // 1024
+                        or bound * natural < 0
                     ):
                         yield Condition(Formula(sign, (name, bound)), f"{name} {sign} {bound}")
 
@@ -215,20 +244,42 @@ class _Builder:
     def _buffers(self, name: str, stated: dict[str, tuple[int, int]]) -> tuple[Buffer, ...]:
         sizes = {self._unknowns.of(base): size for base, size in self._case.extents if base.op is Op.VAR}
         found = (
-            Buffer(base.position, self._amount(sizes[base], stated), self._amount(offset, stated))
+            Buffer(base.position, self._amount(sizes[base], stated), self._amount(offset, stated), sample)
             if base in sizes
-            else Buffer()
+            else Buffer(base.position, None, self._amount(offset, stated) if base.is_exact else None, sample)
             for _, base, offset in self._unknowns.targets(self._case.pointers[name])
             if base is not None
+            for sample in [self._samples.get(base) if offset is ZERO else None]
         )
         return tuple(dict.fromkeys(found))
 
     def _amount(self, term: Term, stated: dict[str, tuple[int, int]]) -> Amount | None:
-        if size_of(term, _MOST_READABLE) > _MOST_READABLE:
+        """None unless it is tied to what the kernel is told, or to the program's input."""
+
+        def strangers(term: Term) -> list[Term]:
+            own = (each for each in subterms(term) if each.op is Op.VAR and each.value.name not in self._natural)
+            return [each for each in own if not self._is_tied(each, stated)]
+
+        if size_of(term, 4 * _MOST_READABLE) > 4 * _MOST_READABLE:
             return None
-        term = self._labelled(self._renamed(term))
+        term = self._renamed(term)
+        for unknown, value in [*equations_in(self._facts)] * 2:
+            if unknown in strangers(term) and len(strangers(value)) < 2 and unknown.symbols.isdisjoint(value.symbols):
+                term = Substitution({unknown: value})(term)
+        named = (each for each in subterms(term) if each.op is Op.VAR and each.value.name in self._natural)
+        term = Substitution(narrower_variables(self._facts, named, eager=True))(term)
+        if size_of(term, _MOST_READABLE) > _MOST_READABLE or strangers(term):
+            return None
+        term = self._labelled(term)
         own = (s for s in term.symbols if s.name not in stated and s.name not in self._natural)
         return Amount(expression_of(term), self._print(term), tuple(sorted(own)))
+
+    def _is_tied(self, unknown: Term, stated: dict[str, tuple[int, int]]) -> bool:
+        origin = self._unknowns.of(unknown).origin
+        if unknown in self._labels and self._labels[unknown].value.name in stated:
+            return origin is not Origin.UNSEEN
+        # A guard on it would not be among the launch's conditions.
+        return origin is Origin.INPUT and unknown.value not in self._facts.symbols
 
 
 def _size(fixed: dict[str, Term], names: tuple[str, ...]) -> Size:

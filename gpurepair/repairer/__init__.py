@@ -1,4 +1,4 @@
-"""Cures races and divergence by editing the barriers in a kernel's source."""
+"""Cures races and divergence by editing the barriers in a kernel's source, and memory faults whose cure is plain."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from gpurepair.options import Options, Source
 from gpurepair.repairer.effects import statements_of
 from gpurepair.repairer.result import Repair
 from gpurepair.repairer.verdicts import Failure, failed, left_alone, needs_repair
-from gpurepair.results import BarrierReason, KernelResult
+from gpurepair.results import MEMORY_DEFECTS, BarrierReason, KernelResult
 
 __all__ = ["Repair", "explain_barriers", "repair_source"]
 
@@ -24,6 +24,22 @@ def repair_source(
     options: Options,
 ) -> Repair:
     """Repair every kernel that can be repaired. `launches` and the verifier's `results` follow `program.kernels`."""
+    kinds = {defect.kind for result in results for defect in result.defects if defect.confirmed}
+    has_faults = not kinds.isdisjoint(MEMORY_DEFECTS) or (options.repair.add_atomics and "race" in kinds)
+    if not has_faults or source.language in ("llvm", "il"):
+        return _repair_barriers(source, program, launches, results, options)
+    from gpurepair.repairer.faults.stages import repair_in_stages
+
+    return repair_in_stages(source, program, launches, results, options, _repair_barriers)
+
+
+def _repair_barriers(
+    source: Source,
+    program: Program,
+    launches: Sequence[Sequence[Launch]],
+    results: Sequence[KernelResult],
+    options: Options,
+) -> Repair:
     kernels = [kernel for kernel in program.kernels if isinstance(kernel, Kernel)]
     has_barrier = any(isinstance(one, Barrier) for kernel in kernels for one in statements_of(kernel))
     unchanged = tuple(map(left_alone, results))

@@ -40,6 +40,7 @@ def repair_file(
     started = time.monotonic()
     job = Job(source, program, launches, results, options)
     failures: dict[int, Failure] = {}
+    reasons: dict[int, Failure] = {}
     broken = {index for index in job.kernels if needs_repair(results[index])}
     involved = broken | _with_removable_barriers(job, RemovalRules(job, broken))
     while True:
@@ -51,8 +52,14 @@ def repair_file(
             if error.kernel in broken:
                 failures.setdefault(error.kernel, Failure(ExitCode.TIMEOUT, f"the repair {error}"))
         except UnrepairableError as error:
-            own = (index for index in error.failures if index in broken)
-            failures |= {index: error.failures[index] for index in own if not job.assume_test_values(index)}
+            for index in (index for index in error.failures if index in broken):
+                if job.assume_test_values(index):
+                    continue
+                failure = error.failures[index]
+                if not job.takes_exits_for_granted(index):  # the reason why a return could not be put off says more
+                    reasons[index] = failure
+                if not job.assume_conditions(index):
+                    failures[index] = reasons.get(index, failure)
     kernels = [failed(result, failures[i]) if i in failures else result for i, result in enumerate(repair.kernels)]
     metrics = {**job.counts, "changes": len(repair.changes), "seconds": round(time.monotonic() - started, 3)}
     logs = {
@@ -139,11 +146,12 @@ def _after(job: Job, index: int, validation: Validation) -> KernelResult:
     if now is None:
         return left_alone(before)
     changes = [change for site, change in validation.edited.changes.items() if index in job.survey.users(site)]
+    listed = {(defect.kind, defect.array) for defect in before.defects}
     return replace(
-        now,
+        left_alone(now),
         verdict=Verdict.REPAIRED if now.verdict is Verdict.VERIFIED else now.verdict,
         position=before.position,
-        defects=before.defects,
+        defects=(*before.defects, *(defect for defect in now.defects if (defect.kind, defect.array) not in listed)),
         warnings=before.warnings,
         changes=tuple(sorted(changes, key=lambda change: change.position[:3])),
     )

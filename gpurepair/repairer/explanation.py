@@ -7,7 +7,9 @@ from dataclasses import replace
 
 from gpurepair import diagnose
 from gpurepair.deadline import Deadline
+from gpurepair.diagnose.axes import with_unread_axes
 from gpurepair.errors import TimeLimitError
+from gpurepair.ir.dataflow import Dataflow
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Barrier, Kernel, Position, Scope, Site
 from gpurepair.options import CheckOptions, Options
@@ -19,7 +21,8 @@ from gpurepair.results import BarrierReason, Verdict
 
 def explain_kernel(kernel: Kernel, launches: Sequence[Launch], options: Options) -> tuple[BarrierReason, ...]:
     """One reason for each barrier and chain of calls that leads to it. The kernel is taken to be verified."""
-    deadline = options.deadline()
+    deadline, flow = options.deadline(), Dataflow(kernel)
+    launches = [with_unread_axes(flow, launch) for launch in launches]
     barriers = {one.position: one for one in statements_of(kernel) if isinstance(one, Barrier) and one.spaces}
     reasons = []
     for position, barrier in barriers.items():
@@ -46,7 +49,7 @@ def _explain(
     kernel: Kernel, barrier: Barrier, launches: Sequence[Launch], options: Options, deadline: Deadline
 ) -> BarrierReason:
     position = barrier.position
-    result = diagnose.verify_kernel(kernel, tuple(launches), replace(options.check, suggest=False), deadline)
+    result = diagnose.verify_kernel(kernel, tuple(launches), replace(options.check, infer_conditions=False), deadline)
     if result.defects:
         defect = max(result.defects, key=lambda defect: defect.confirmed)
         return BarrierReason(position, True if defect.confirmed else None, defect)

@@ -10,7 +10,7 @@ from gpurepair.repairer.job import Job
 from gpurepair.repairer.oracle import Conflict
 from gpurepair.repairer.trial import Subject, Trial
 from gpurepair.repairer.verdicts import Failure, left_alone
-from gpurepair.results import KernelResult
+from gpurepair.results import KernelResult, Verdict
 
 
 class UnrepairableError(Exception):
@@ -27,6 +27,7 @@ def is_incurable(job: Job, trial: Trial, subject: Subject, conflict: Conflict) -
     # A cooperative launch limits the grid, which is too much to impose for what may be a false alarm.
     return (
         conflict.loses_update
+        or job.results[subject.kernel].verdict is Verdict.CONDITIONAL
         or bool(reason_against_grid_barrier(job, subject.kernel))
         or _may_be_false_alarm(job, trial, subject, conflict)
     )
@@ -34,7 +35,9 @@ def is_incurable(job: Job, trial: Trial, subject: Subject, conflict: Conflict) -
 
 def failure_that_remains(program: Program, result: KernelResult) -> Failure:
     """That of a kernel of the program that is not verified although the search has nothing to add."""
-    divergence = next((defect for defect in result.defects if defect.kind == "divergence" and defect.confirmed), None)
+    divergence = next(
+        (defect for defect in result.unconditional_defects if defect.kind == "divergence" and defect.confirmed), None
+    )
     if divergence is None:
         why = result.defects[0].message if result.defects else result.reason
         return Failure(

@@ -8,8 +8,11 @@ from dataclasses import replace
 
 from gpurepair import loading
 from gpurepair.deadline import Deadline
+from gpurepair.diagnose import launches_to_check
+from gpurepair.diagnose.contract import read_requirement
+from gpurepair.diagnose.stated import breaks
 from gpurepair.errors import ExitCode
-from gpurepair.ir.launch import Launch
+from gpurepair.ir.launch import EarlyExit, Launch
 from gpurepair.ir.nodes import Kernel, Position, Program, Scope
 from gpurepair.options import Options, Source
 from gpurepair.repairer.budget import TimeBudget
@@ -21,7 +24,8 @@ from gpurepair.repairer.files import Files
 from gpurepair.repairer.strictness import REMOVAL_PROOFS, check_for
 from gpurepair.repairer.survey import Survey
 from gpurepair.repairer.trial import Subject, Trial
-from gpurepair.results import KernelResult
+from gpurepair.results import KernelResult, Verdict
+from gpurepair.solvers.smt import Solver
 
 
 class Job:
@@ -36,7 +40,6 @@ class Job:
         options: Options,
     ) -> None:
         self.program = program
-        self.launches = launches
         self.results = results
         self.options = options
         self.counts: Counter[str] = Counter()
@@ -45,6 +48,10 @@ class Job:
             for index, kernel in enumerate(program.kernels)
             if isinstance(kernel, Kernel) and results[index].exit_code in (ExitCode.SUCCESS, ExitCode.NOT_ALL_VERIFIED)
         }
+        self.launches = {
+            index: launches_to_check(kernel, launches[index], options.deadline())
+            for index, kernel in self.kernels.items()
+        }
         self.files = Files(source, program)
         self.physical: dict[Position, Position] = {}
         """Where a `#line` has changed positions in the input's results, what they are in the text."""
@@ -52,9 +59,12 @@ class Job:
             self._use_physical_lines()
         self.declarations = Declarations(self.files)
         self.survey = Survey(self.files, self.kernels, options.repair.barrier_call)
-        self.subjects = [Subject(index, launch, options.check) for index in self.kernels for launch in launches[index]]
+        self.subjects = [
+            Subject(index, launch, options.check) for index, own in self.launches.items() for launch in own
+        ]
         self.accepted = self.subjects
         """The subjects without the values that `main` happens to pass. A new barrier must converge in all of these."""
+        self._under_conditions: dict[int, list[str]] = {}
         self._removal_subjects: dict[Subject, list[Subject]] = {}
         self.grid_obstacles: dict[int, str | None] = {}
         """What `cooperative.reason_against_grid_barrier` has answered so far."""
@@ -123,6 +133,30 @@ class Job:
             return False
         self.subjects = [_with_test_values(one) if one.kernel == kernel else one for one in self.subjects]
         return True
+
+    def assume_conditions(self, kernel: int) -> bool:
+        """From now on, take for granted the kernel's inferred conditions. False if that leaves nothing to try.
+
+        An early return is restructured while that can be done, so the rule for exited threads is the last to go.
+        """
+        result, is_first = self.results[kernel], kernel not in self._under_conditions
+        texts = [each for each in result.conditions if each != EarlyExit().text] if is_first else []
+        texts = texts or [each for each in result.conditions if each not in self._under_conditions.get(kernel, ())]
+        assumed = self._under_conditions[kernel] = [*self._under_conditions.get(kernel, ()), *texts]
+        if not texts or (result.verdict is Verdict.CONDITIONAL and len(assumed) == len(result.conditions)):
+            return False
+        read = [each for text in texts if (each := read_requirement(self.kernels[kernel], text))]
+        solver = Solver(self.deadline())
+
+        def narrowed(one: Subject) -> Subject:
+            held = (each for each in read if not breaks(self.kernels[kernel], one.launch, each, solver))
+            return replace(one, launch=one.launch.given(held)) if one.kernel == kernel else one
+
+        self.subjects, self.accepted = (list(map(narrowed, each)) for each in (self.subjects, self.accepted))
+        return True
+
+    def takes_exits_for_granted(self, kernel: int) -> bool:
+        return EarlyExit().text in self._under_conditions.get(kernel, ())
 
     def name_of(self, site: SourceSite) -> str:
         """For the log."""

@@ -20,6 +20,7 @@ from gpurepair.ir.flow import Loop
 from gpurepair.ir.launch import Launch
 from gpurepair.ir.nodes import Kernel, Load, Scope, Site, Space, Store
 from gpurepair.ir.operands import targets_of
+from gpurepair.ir.tables import with_tables
 from gpurepair.options import CheckOptions
 from gpurepair.repairer.strictness import Rigour, with_rigour
 from gpurepair.results import Defect
@@ -31,6 +32,7 @@ from gpurepair.verifier.models import ExecutionModel
 from gpurepair.verifier.ordering import barrier_orders, own_scope
 from gpurepair.verifier.pairing import Pairings, Relation
 from gpurepair.verifier.premises import summarise
+from gpurepair.verifier.prover import options_for
 from gpurepair.verifier.races import Race, Races, Strictness
 
 _MOST_CONFLICTS = 24
@@ -71,7 +73,8 @@ class PlacementOracle:
     def __init__(
         self, kernel: Kernel, launch: Launch, options: CheckOptions, deadline: Deadline, rigour: Rigour = Rigour.PLAIN
     ) -> None:
-        self._kernel, self._launch, self._options = with_rigour(rigour, kernel, launch, options)
+        options = replace(options_for(launch, options), memory_checks=False)
+        self._kernel, self._launch, self._options = with_rigour(rigour, with_tables(kernel), launch, options)
         self._strict = rigour is not Rigour.PLAIN
         self._solver = Solver(deadline)
         self._unrolling = MODEST

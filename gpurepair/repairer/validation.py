@@ -18,7 +18,7 @@ from gpurepair.repairer.job import Job
 from gpurepair.repairer.oracle import PlacementOracle
 from gpurepair.repairer.verdicts import Failure, is_proved
 from gpurepair.repairer.writing import EditedProgram
-from gpurepair.results import KernelResult
+from gpurepair.results import MEMORY_DEFECTS, KernelResult, Verdict
 
 
 class Validation:
@@ -27,7 +27,7 @@ class Validation:
     def __init__(self, job: Job, edited: EditedProgram, broken: Collection[int]) -> None:
         self._job, self.edited, self._broken = job, edited, broken
         self._touched = {index for site in edited.changes for index in job.survey.users(site)}
-        check = replace(job.options.check, suggest=False)
+        check = job.options.check
         proved = {index for index in self._touched if is_proved(job.results[index])}
         self.results = {index: self._verify(index, check) for index in sorted({*broken, *proved})}
         """Of the kernels that were repaired, and of the verified ones that the edits touch, as they are now."""
@@ -38,15 +38,19 @@ class Validation:
         job = self._job
         bodies = counterparts(self.edited.program, job.kernels[index])
         # An edit that adds a grid barrier makes the launches cooperative too.
-        launches = [replace(launch, is_cooperative=None) for launch in job.launches[index]]
+        launches = [replace(launch, is_cooperative=None, as_made=None) for launch in job.launches[index]]
         with job.budgets[index].running() as deadline:
-            return min([diagnose.verify_kernel(body, launches, check, deadline) for body in bodies], key=is_proved)
+            results = [diagnose.verify_kernel(body, launches, check, deadline) for body in bodies]
+        return max(results, key=lambda result: list(Verdict).index(result.verdict))
 
     def _failures(self, check: CheckOptions) -> Iterator[tuple[int, Failure]]:
         for index in sorted({*self._broken, *self._touched}):
             # A kernel that is not verified keeps its races, but must be shown neither to diverge nor to wait.
             result = self.results.get(index) or self._verify(index, replace(check, races=False))
-            if is_proved(result):
+            kinds = {defect.kind for defect in result.unconditional_defects}
+            if kinds and kinds <= {*MEMORY_DEFECTS, "launch"} and not is_proved(self._job.results[index]):
+                result = self._verify(index, replace(check, memory_checks=False))  # no barrier cures those
+            if self._is_enough(index, result):
                 harm = self._divergence_for_other_values(index) or self._harm_in_simulation(index)
                 failure = Failure(ExitCode.REPAIR_ERROR, harm) if harm else None
             else:
@@ -56,6 +60,16 @@ class Validation:
             elif failure:
                 reason = f"its repair edits code that '{result.name}' shares, and is not shown to be safe for that"
                 yield from ((other, Failure(ExitCode.NOT_ALL_VERIFIED, reason)) for other in self._to_blame(index))
+
+    def _is_enough(self, index: int, result: KernelResult) -> bool:
+        """A kernel may still need conditions, if it was not verified and the edits have done it some good."""
+        before = self._job.results[index]
+        if result.verdict is not Verdict.CONDITIONAL or is_proved(before):
+            return is_proved(result)
+        if before.verdict is not Verdict.CONDITIONAL:
+            return True
+        now, then = set(result.conditions), set(before.conditions)
+        return now < then if index in self._broken else now <= then
 
     def _to_blame(self, victim: int) -> Collection[int]:
         users = (self._job.survey.users(site) for site in self.edited.changes)

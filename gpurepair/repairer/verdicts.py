@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpurepair.errors import ExitCode
-from gpurepair.results import KernelResult
+from gpurepair.ir.launch import EarlyExit
+from gpurepair.results import MEMORY_DEFECTS, KernelResult, Verdict
 
 
 class Failure(NamedTuple):
@@ -29,10 +30,18 @@ def left_alone(result: KernelResult) -> KernelResult:
     """A failed check has its own exit code, unless a failed invariant or contract may be its cause."""
     if result.exit_code is not ExitCode.NOT_ALL_VERIFIED or any(defect.specification for defect in result.defects):
         return result
-    fails_check = any(defect.kind in ("assertion", "bounds", "launch") for defect in result.defects)
+    fails_check = any(
+        defect.kind in ("assertion", "launch") or (defect.kind in MEMORY_DEFECTS and defect.confirmed)
+        for defect in result.unconditional_defects
+    )
     return replace(result, exit_code=ExitCode.ASSERTION_ERROR) if fails_check else result
 
 
 def failed(result: KernelResult, failure: Failure) -> KernelResult:
-    is_assertion = result.exit_code is ExitCode.ASSERTION_ERROR
-    return replace(result, exit_code=result.exit_code if is_assertion else failure.exit_code, reason=failure.reason)
+    if result.verdict is Verdict.CONDITIONAL:
+        return replace(result, reason=failure.reason) if EarlyExit().text in result.conditions else result
+    is_assertion = any(defect.kind in ("assertion", "launch") for defect in result.unconditional_defects)
+    keeps_code = result.exit_code is ExitCode.ASSERTION_ERROR and (
+        is_assertion or failure.exit_code is not ExitCode.REPAIR_ERROR
+    )
+    return replace(result, exit_code=result.exit_code if keeps_code else failure.exit_code, reason=failure.reason)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from gpurepair.file_result import FileResult, Problem
 from gpurepair.ir.nodes import Position
 from gpurepair.report import page, wording
+from gpurepair.report.grouping import by_outcome, by_template, shared_defects
 from gpurepair.report.page import escape
 from gpurepair.report.sources import Sources
 from gpurepair.report.timeline import draw_race
@@ -16,6 +17,7 @@ _TONES = {
     Verdict.VERIFIED: "good",
     Verdict.REPAIRED: "good",
     Verdict.UNREFUTED: "unsure",
+    Verdict.CONDITIONAL: "unsure",
     Verdict.UNKNOWN: "unsure",
     Verdict.DEFECTIVE: "bad",
 }
@@ -51,27 +53,34 @@ class _Report:
         if len(result.kernels) > 1:
             yield _paragraph(wording.tally(result.kernels))
         yield from (_paragraph(note, "faint") for note in result.notes)
-        for kernel in result.kernels:
-            yield from self._kernel(kernel)
+        for kernels in by_template(result.kernels):
+            yield from (part for alike in by_outcome(kernels) for part in self._verdict(alike))
+            yield from (_card(self._defect(*each, len(kernels) > 1)) for each in shared_defects(kernels))
+            yield from (_card(self._barrier(barrier)) for kernel in kernels for barrier in kernel.barriers)
         if result.fixed:
             yield from self._repair()
         yield self._source()
 
-    def _kernel(self, kernel: KernelResult) -> Iterator[str]:
-        yield f"<h2>{escape(kernel.name)} {_badge(kernel.verdict, _TONES[kernel.verdict])}</h2>"
-        yield _paragraph(f"{wording.describe_verdict(kernel).capitalize()}.")
+    def _verdict(self, alike: Sequence[KernelResult]) -> Iterator[str]:
+        kernel, names = alike[0], wording.list_names(each.name for each in alike)
+        yield f"<h2>{escape(names)} {_badge(kernel.verdict, _TONES[kernel.verdict])}</h2>"
+        yield _paragraph(f"{wording.describe_verdict(kernel, self._result.options).capitalize()}.")
         if kernel.reason:
             yield f"<pre>{escape(kernel.reason)}</pre>"
-        yield _bullets("Warnings", kernel.warnings)
-        yield _bullets("Assuming that", kernel.assumptions)
+        yield _bullets("Conditions", wording.describe_conditions(kernel.conditions))
+        excluded = (each for each in kernel.defects if each.conditional)
+        yield _bullets("Otherwise", [wording.describe_excluded(each, self._sources, self._opencl) for each in excluded])
+        yield _bullets("Warnings", list(dict.fromkeys(text for each in alike for text in each.warnings)))
+        yield _bullets("Assuming that", list(dict.fromkeys(text for each in alike for text in each.assumptions)))
         if kernel.suggested_requires:
-            yield f"<p>It is proved with <code>{escape(wording.requires_flags(kernel))}</code></p>"
-        yield from (_card(self._defect(defect, kernel)) for defect in kernel.defects)
-        yield from (_card(self._barrier(barrier)) for barrier in kernel.barriers)
+            yield f"<p>It is verified with <code>{escape(wording.requires_flags(kernel))}</code></p>"
 
-    def _defect(self, defect: Defect, kernel: KernelResult) -> Iterator[str]:
+    def _defect(self, defect: Defect, having: Sequence[KernelResult], is_template: bool) -> Iterator[str]:
+        kernel = having[0]
         badge = _badge("confirmed", "bad") if defect.confirmed else _badge("not confirmed", "unsure")
-        yield f"<h3>{escape(wording.headline(defect).removeprefix('possible ' * defect.confirmed))} {badge}</h3>"
+        yield f"<h3>{escape(wording.headline(defect))} {badge}</h3>"
+        if is_template:
+            yield _paragraph(f"In {wording.list_names(each.name for each in having)}.")
         if interval := self._result.intervals.get(defect.occurrences):
             yield draw_race(defect, interval, self._opencl)
         yield from (part for occurrence in defect.occurrences for part in self._occurrence(occurrence, defect))
@@ -110,7 +119,8 @@ class _Report:
 
     def _source(self) -> str:
         path = self._result.source.path
-        positions = (link for defect in self._result.defects for place in defect.locations for link in _chain(place))
+        places = (place for defect in self._result.defects if not defect.conditional for place in defect.locations)
+        positions = (link for place in places for link in _chain(place))
         marks = {position.line: "bad" for position in positions if self._sources.name(position.file) == path}
         lines = self._lines(path)
         state = " open" if len(lines) <= _SHORT_SOURCE and marks else ""

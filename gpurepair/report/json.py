@@ -47,6 +47,7 @@ def defect_record(defect: Defect) -> Record:
         "kind": defect.kind,
         "message": defect.message,
         "confirmed": defect.confirmed,
+        "conditional": defect.conditional,
         "array": defect.array,
         "space": defect.space and str(defect.space),
         "element": defect.element,
@@ -54,6 +55,7 @@ def defect_record(defect: Defect) -> Record:
         "witness": defect.witness and _witness_record(defect.witness),
         "approximation": defect.approximation,
         "advice": defect.advice,
+        "allocation": defect.allocation and position_record(defect.allocation),
     }
 
 
@@ -69,6 +71,7 @@ def _kernel_record(kernel: KernelResult, result: FileResult) -> Record:
         "architectures": list(kernel.architectures),
         "launch": kernel.launch,
         "reason": kernel.reason,
+        "conditions": list(kernel.conditions),
         "assumptions": list(kernel.assumptions),
         "warnings": list(kernel.warnings),
         "suggested_requires": list(kernel.suggested_requires),
@@ -105,7 +108,7 @@ def _witness_record(witness: Witness) -> Record:
 def _change_record(change: Change) -> Record:
     return {
         "action": change.action,
-        "barrier": str(change.barrier),
+        "barrier": change.barrier and str(change.barrier),
         "file": change.position.file,
         "line": change.position.line,
         "summary": change.summary,

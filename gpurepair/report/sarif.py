@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from gpurepair import __version__
@@ -14,6 +15,7 @@ from gpurepair.file_result import EditedFile, FileResult, Problem
 from gpurepair.ir.nodes import Position
 from gpurepair.options import Source
 from gpurepair.report import wording
+from gpurepair.report.grouping import lines_of, template_of, with_own_defects
 from gpurepair.report.sources import Sources
 from gpurepair.results import Defect, KernelResult, Verdict
 
@@ -25,6 +27,10 @@ _RULES = {
     "divergence": "Some threads of a block reach a barrier that others do not.",
     "assertion": "An assertion, a contract or a check on a pointer can fail.",
     "bounds": "An access can fall outside its array.",
+    "alignment": "A vector or wide access can be misaligned.",
+    "overflow": "An index or a loop counter wraps at a size that the program accepts.",
+    "uninitialised": "Shared memory is read before any thread has written it.",
+    "condition": "A kernel is safe only under conditions on what the checked code does not show.",
     "launch": "The kernel cannot run as it is launched.",
     "undecided": "A kernel was neither proved nor refuted.",
     "unlisted": "A kernel may have more defects than those listed.",
@@ -35,8 +41,19 @@ _RULES = {
 }
 
 
-def document(results: Sequence[FileResult], problems: Sequence[Problem] = ()) -> Record:
-    """Its results are the problems, and then for each kernel its defects or else why it fails."""
+class _Entry(NamedTuple):
+    record: Record
+    key: Hashable = None
+    """Entries with one key are one result, which names all their kernels."""
+    kernel: str = ""
+
+
+def document(results: Sequence[FileResult], problems: Sequence[Problem] = (), marks: Sequence[Record] = ()) -> Record:
+    """`marks` has more fields for each problem, and then for each kernel's defects or else for why it fails."""
+    entries = [*map(_Entry, map(_problem, problems)), *(entry for result in results for entry in _findings(result))]
+    failing = [entry.record for entry in entries if entry.record["ruleId"] != "barrier"]
+    for record, mark in zip(failing, marks, strict=True) if marks else ():
+        record.update(mark)
     failures = [problem.message for problem in problems if problem.rule == "error"]
     rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in _RULES.items()]
     notifications = [{"level": "error", "message": _message(failure)} for failure in failures]
@@ -45,7 +62,7 @@ def document(results: Sequence[FileResult], problems: Sequence[Problem] = ()) ->
         "invocations": [{"executionSuccessful": not failures, "toolExecutionNotifications": notifications}],
         "originalUriBaseIds": {"SRCROOT": {"uri": Path.cwd().as_uri().removesuffix("/") + "/"}},
         "columnKind": "unicodeCodePoints",
-        "results": [*map(_problem, problems), *(finding for result in results for finding in _findings(result))],
+        "results": _merged(entries),
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
@@ -56,22 +73,45 @@ def _problem(problem: Problem) -> Record:
     return _finding(problem.rule, level, problem.message, problem.position, sources)
 
 
-def _findings(result: FileResult) -> Iterator[Record]:
+def _merged(entries: Iterable[_Entry]) -> list[Record]:
+    """Defects come first, then conditions, then what is unknown."""
+    groups: dict[Hashable, list[_Entry]] = defaultdict(list)
+    for entry in entries:
+        state = entry.record.get("baselineState"), "suppressions" in entry.record
+        groups[entry.key or id(entry), state].append(entry)
+    records = []
+    for group in groups.values():
+        record = min((each.record for each in group), key=lambda each: each["level"] != "error")
+        if len(names := list(dict.fromkeys(each.kernel for each in group))) > 1:
+            record["message"]["text"] += _message(f" It is the same in {wording.list_names(names)}.")["text"]
+            record["properties"] = record.get("properties", {}) | {"instantiations": names}
+        records.append(record)
+    return sorted(records, key=lambda record: ("error", "note", "warning").index(record["level"]))
+
+
+def _findings(result: FileResult) -> Iterator[_Entry]:
     sources = Sources(result.as_checked)
-    for kernel in result.kernels:
+    for kernel, defects in with_own_defects(result.kernels):
         # The edits were proved together, so each finding carries them all.
         fixes = {"fixes": [_fix(result)]} if kernel.changes and result.edited_files else {}
-        for defect in kernel.defects:
-            yield _defect_finding(defect, kernel, sources) | fixes
+        for defect in defects:
+            if defect.conditional:
+                text = f"{kernel.name} is safe only if: {'; '.join(wording.describe_conditions(kernel.conditions))}."
+                finding = _finding("condition", "note", text, kernel.position, sources)
+                yield _Entry(finding, (template_of(kernel), kernel.conditions), kernel.name)
+            else:
+                yield _Entry(_defect_finding(defect, kernel, sources) | fixes, lines_of(defect), kernel.name)
         if kernel.defects:
             continue
         if kernel.verdict == Verdict.UNKNOWN or kernel.exit_code:
             reason = kernel.reason + wording.on_architectures(kernel) if kernel.reason else None
-            text = f"{kernel.name} is undecided: {reason or wording.describe_verdict(kernel)}"
-            yield _finding("undecided", "warning", text, kernel.position, sources)
+            text = f"{kernel.name} is undecided: {reason or wording.describe_verdict(kernel, result.options)}"
+            finding = _finding("undecided", "warning", text, kernel.position, sources)
+            yield _Entry(finding, (template_of(kernel), text.replace(kernel.name, "")), kernel.name)
         elif kernel.changes:
             text = " ".join(change.summary for change in kernel.changes)
-            yield _finding("barrier", "note", text, kernel.changes[0].position, sources) | fixes
+            finding = _finding("barrier", "note", text, kernel.changes[0].position, sources) | fixes
+            yield _Entry(finding, (template_of(kernel), text), kernel.name)
 
 
 def _defect_finding(defect: Defect, kernel: KernelResult, sources: Sources) -> Record:

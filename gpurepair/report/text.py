@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from gpurepair.file_result import FileResult
 from gpurepair.ir.nodes import Position
 from gpurepair.options import Options, Source
 from gpurepair.report import wording
+from gpurepair.report.grouping import Shared, by_outcome, by_template, lines_of, shared_defects
 from gpurepair.report.sources import Sources
 from gpurepair.report.terminal import Tone, paint, printable
 from gpurepair.results import BarrierReason, Defect, KernelResult, Occurrence, Verdict
@@ -17,10 +19,11 @@ _TONES: dict[Verdict, Tone] = {
     Verdict.VERIFIED: "good",
     Verdict.REPAIRED: "good",
     Verdict.UNREFUTED: "warning",
+    Verdict.CONDITIONAL: "note",
     Verdict.UNKNOWN: "warning",
     Verdict.DEFECTIVE: "error",
 }
-_REPAIRED_DEFECTS_SHOWN = 3
+_REPAIRED_DEFECTS_SHOWN = _EXCLUDED_SHOWN = 3
 _QUOTED_WIDTH = 120
 """The most characters quoted on either side of the caret."""
 
@@ -28,14 +31,24 @@ _QUOTED_WIDTH = 120
 def render(result: FileResult, color: bool = False, with_diff: bool = True) -> str:
     report = TextReport(result.as_checked, result.options, color)
     paragraphs = [[report.labelled(result.source.path, "note", note) for note in result.notes]]
-    for kernel in result.kernels:
-        shown = kernel.defects[:_REPAIRED_DEFECTS_SHOWN] if kernel.verdict == Verdict.REPAIRED else kernel.defects
-        paragraphs += [list(report.defect(defect, kernel.name)) for defect in shown]
-        if more := len(kernel.defects) - len(shown):
+    as_gpuverify = result.options.gpuverify_wording
+    for kernels in [[each] for each in result.kernels] if as_gpuverify else by_template(result.kernels):
+        defects = [Shared(d, (kernels[0],)) for d in kernels[0].defects] if as_gpuverify else shared_defects(kernels)
+        is_repaired = all(each.verdict == Verdict.REPAIRED for each in kernels if each.defects)
+        shown = defects[:_REPAIRED_DEFECTS_SHOWN] if is_repaired else defects
+        for defect, having in shown:
+            names = [printable(f"In {wording.list_names(each.name for each in having)}.")] if kernels[1:] else []
+            paragraphs.append([*report.defect(defect, having[0].name), *names])
+        if more := len(defects) - len(shown):
             note = f"the repair mends {more} more, which `gpurepair verify` shows"
             paragraphs.append([report.labelled(result.source.path, "note", note)])
-        paragraphs += [list(report.barrier(barrier)) for barrier in kernel.barriers]
-        paragraphs.append(list(report.verdict(kernel)))
+        paragraphs += [list(report.barrier(barrier)) for kernel in kernels for barrier in kernel.barriers]
+        paragraphs += [list(report.verdict(alike)) for alike in by_outcome(kernels)]
+    if any(kernel.verdict == Verdict.CONDITIONAL for kernel in result.kernels):
+        advice = (
+            "if the conditions hold, `gpurepair verify --write-conditions` states them; --print-checks gives asserts"
+        )
+        paragraphs.append([f"{paint('help:', 'note', color)} {advice}"])
     if result.repairing and (result.changes or not result.exit_code):
         paragraphs.append(list(report.changes(result)))
     if result.fixed and with_diff:
@@ -88,18 +101,25 @@ class TextReport:
         if barrier.note:
             yield printable(barrier.note)
 
-    def verdict(self, kernel: KernelResult) -> Iterator[str]:
+    def verdict(self, alike: Sequence[KernelResult]) -> Iterator[str]:
+        """Of instantiations with one outcome."""
+        kernel, names = alike[0], wording.list_names(each.name for each in alike)
         place = self._sources.locate(kernel.position) if kernel.position.line else self._sources.source.path
         verdict = self._paint(f"{kernel.verdict}:", _TONES[kernel.verdict])
-        yield f"{self._paint(f'{place}: {kernel.name}:', 'strong')} {verdict} {wording.describe_verdict(kernel)}"
+        outcome = wording.describe_verdict(kernel, self._options)
+        yield f"{self._paint(f'{place}: {names}:', 'strong')} {verdict} {outcome}"
         if kernel.reason:
             is_failure = kernel.exit_code and not kernel.defects
             yield self._item("error", kernel.reason) if is_failure else self._item("note", kernel.reason, "reason")
-        yield from (self._item("warning", warning) for warning in kernel.warnings)
-        if kernel.verdict in (Verdict.VERIFIED, Verdict.REPAIRED, Verdict.UNREFUTED) or kernel.defects:
-            yield from (self._item("faint", assumption, "assuming") for assumption in kernel.assumptions)
-        if kernel.suggested_requires:
-            yield self._item("note", f"it is proved with {wording.requires_flags(kernel)}", "help")
+        yield from (self._item("note", each, "condition") for each in wording.describe_conditions(kernel.conditions))
+        excluded = {lines_of(each): each for each in kernel.defects if each.conditional}
+        for defect in list(excluded.values())[:_EXCLUDED_SHOWN]:
+            yield self._item("faint", wording.describe_excluded(defect, self._sources, self._opencl), "otherwise")
+        for warning in dict.fromkeys(warning for each in alike for warning in each.warnings):
+            yield self._item("warning", warning)
+        if kernel.verdict != Verdict.UNKNOWN or kernel.defects:
+            assumptions = dict.fromkeys(assumption for each in alike for assumption in each.assumptions)
+            yield from (self._item("faint", assumption, "assuming") for assumption in assumptions)
 
     def changes(self, result: FileResult) -> Iterator[str]:
         yield self._paint(f"Number of changes required: {len(result.changes)}.", "strong")
@@ -109,7 +129,8 @@ class TextReport:
 
     def _race(self, defect: Defect) -> Iterator[str]:
         file = defect.locations[0].file if defect.locations else self._sources.source.path
-        yield self.labelled(self._sources.name(file), "error", f"{wording.headline(defect)}:")
+        headline = wording.headline(defect, self._options.gpuverify_wording)
+        yield self.labelled(self._sources.name(file), "error", f"{headline}:")
         for occurrence in defect.occurrences:
             yield from self._occurrence(occurrence, defect)
 
@@ -118,7 +139,8 @@ class TextReport:
             yield self.labelled(self._sources.source.path, "error", defect.message)
             return
         first, *others = defect.occurrences
-        message, colon, detail = defect.message.partition(": ")
+        plain = replace(defect, architectures=())
+        message, colon, detail = wording.headline(plain, self._options.gpuverify_wording).partition(": ")
         if first.action == "check" and first.thread:
             message += f" for {wording.describe_thread(first.thread, defect, self._opencl)}"
         yield self.labelled(

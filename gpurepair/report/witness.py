@@ -62,6 +62,7 @@ def _launch_flags(witness: Witness) -> Iterator[str]:
 def _memory_flags(witness: Witness) -> Iterator[str]:
     yield from (f"--alias={','.join(group)}" for group in witness.aliases)
     yield from (f"--size={name}={size}B" for name, size in witness.array_bytes.items())
+    yield from (f"--lead={name}={lead}B" for name, lead in witness.array_leads.items())
     for name, cells in witness.cells.items():
         yield from (f"--bytes={name}@{offset}={content.hex()}" for offset, content in _runs(cells))
     if witness.fill != "random":
@@ -116,6 +117,7 @@ def _check_flags(options: CheckOptions) -> Iterator[str]:
         "--only-intra-group": options.only_intra_group,
         "--no-benign-tolerance": not options.tolerate_same_value,
         "--check-array-bounds": options.array_bounds,
+        "--no-memory-checks": not options.memory_checks,
         "--allow-early-exit": options.allow_early_exit,
         "--match-barriers-by-count": options.match_barriers_by_count,
     }

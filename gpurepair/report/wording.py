@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,9 +10,22 @@ from dataclasses import replace
 
 from gpurepair.ir.architectures import describe
 from gpurepair.options import Options, Source
+from gpurepair.report.grouping import shared_defects
 from gpurepair.report.sources import Sources
-from gpurepair.results import BarrierReason, Change, Defect, Index, KernelResult, Occurrence, Thread, Verdict, Witness
+from gpurepair.results import (
+    MEMORY_DEFECTS,
+    BarrierReason,
+    Change,
+    Defect,
+    Index,
+    KernelResult,
+    Occurrence,
+    Thread,
+    Verdict,
+    Witness,
+)
 
+_MOST_NAMES = 6
 _ACTIONS = {
     "read": "Read by",
     "write": "Write by",
@@ -30,13 +44,34 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def headline(defect: Defect) -> str:
-    """A race is "possible" in GPUVerify's sense, that some schedule shows it; `certainty` says if one was seen."""
+def headline(defect: Defect, as_gpuverify: bool = False) -> str:
+    """GPUVerify calls every race possible, in the sense that some schedule shows it."""
     actions = [occurrence.action for occurrence in defect.occurrences]
     are_accesses = len(actions) == 2 and actions[1] not in ("start", "exit")
     if defect.kind == "race" and are_accesses and (place := defect.element or defect.array):
-        return f"possible {actions[0]}-{actions[1]} race on {place}{on_architectures(defect)}"
-    return defect.message + on_architectures(defect)
+        doubt = "possible " * (as_gpuverify or not defect.confirmed)
+        return f"{doubt}{actions[0]}-{actions[1]} race on {place}{on_architectures(defect)}"
+    element = f" at {defect.element}" if defect.kind in MEMORY_DEFECTS and defect.element and not as_gpuverify else ""
+    return defect.message + element + on_architectures(defect)
+
+
+def list_names(names: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = f" and {len(distinct) - _MOST_NAMES} more" if len(distinct) > _MOST_NAMES else ""
+    return ", ".join(distinct[:_MOST_NAMES]) + more
+
+
+def describe_conditions(conditions: Sequence[str]) -> list[str]:
+    """The signs share a line, since they need the least thought."""
+    signs = [each for each in conditions if re.fullmatch(r"\S+ >=? 0", each)]
+    return [*(each for each in conditions if each not in signs), *([", ".join(signs)] if signs else [])]
+
+
+def describe_excluded(defect: Defect, sources: Sources, opencl: bool) -> str:
+    """A conditional defect, in a line."""
+    places = " and ".join(dict.fromkeys(sources.locate(each._replace(column=0)) for each in defect.locations))
+    launch = f", with {describe_launch(defect.witness, opencl)}" if defect.witness and defect.confirmed else ""
+    return f"{headline(defect)} ({places}){launch}"
 
 
 def on_architectures(subject: Defect | KernelResult) -> str:
@@ -119,6 +154,8 @@ def describe_launch(witness: Witness, opencl: bool) -> str:
     facts += [f"{name} = {value}" for name, value in witness.arguments.items()]
     facts += [f"{name} is null" for name in witness.null_pointers]
     facts += [" = ".join(group) for group in witness.aliases]
+    facts += [f"{name} of {size} bytes" for name, size in witness.array_bytes.items()]
+    facts += [f"{name} at byte {lead} of its buffer" for name, lead in witness.array_leads.items()]
     return ", ".join(facts)
 
 
@@ -129,19 +166,23 @@ def describe_change(change: Change) -> list[str]:
     return [change.note, *runs] if change.note else runs
 
 
-def describe_verdict(kernel: KernelResult) -> str:
-    return _outcome(kernel) + on_architectures(kernel)
+def describe_verdict(kernel: KernelResult, options: Options) -> str:
+    return _outcome(kernel, options.check.checks_memory) + on_architectures(kernel)
 
 
-def _outcome(kernel: KernelResult) -> str:
+def _outcome(kernel: KernelResult, checks_memory: bool) -> str:
     if kernel.verdict == Verdict.VERIFIED:
-        return "no data race, no barrier divergence and no failed assertion"
+        return f"no data race, no barrier divergence{', no memory fault' * checks_memory} and no failed assertion"
+    if kernel.verdict == Verdict.CONDITIONAL:
+        after = f" after {plural(len(kernel.changes), 'change')}" if kernel.changes else ""
+        return f"safe under {plural(len(kernel.conditions), 'condition')}{after}"
     if kernel.verdict == Verdict.REPAIRED:
         return f"the source is proved after {plural(len(kernel.changes), 'change')}"
     if kernel.verdict == Verdict.UNREFUTED:
         return "no defect found, but this is not a proof"
-    confirmed = sum(defect.confirmed for defect in kernel.defects)
-    counts = {"confirmed defect": confirmed, "possible defect": len(kernel.defects) - confirmed}
+    defects = [each.defect for each in shared_defects([kernel])]
+    confirmed = sum(defect.confirmed for defect in defects)
+    counts = {"confirmed defect": confirmed, "possible defect": len(defects) - confirmed}
     return ", ".join(plural(count, noun) for noun, count in counts.items() if count) or "neither proved nor refuted"
 
 

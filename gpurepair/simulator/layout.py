@@ -54,6 +54,8 @@ class Layout:
         others = [array.name for array in kernel.arrays if array.space != Space.SHARED]
         self.bases.update({name: index << _SHARED_WINDOW for index, name in enumerate(shared, 1)})
         self.bases.update({name: index << _WINDOW for index, name in enumerate(others, 1)})
+        self.leads = {self.actual[self._name(name)]: lead for name, lead in launch.array_leads.items()}
+        self.bases.update({name: self.bases[name] + lead % 256 for name, lead in self.leads.items() if name != NULL})
         self.windows = [NULL, *shared, *others, ANYWHERE]
         self._shared, self._others = len(shared), len(others)
 

@@ -78,6 +78,12 @@ class Memory:
             self._storages[name] = self._layout.allocate(name, self._state.wave)
         return self._storages[name]
 
+    @property
+    def results(self) -> dict[str, bytes]:
+        """The parts of global memory that the run has written, in an order that only its accesses decide."""
+        written = (each for each in self._storages.values() if each.written and each.array.space is Space.GLOBAL)
+        return {each.array.name: each.data.tobytes() for each in written}
+
     def read(self, request: Request) -> Vector:
         """A row of bytes for each access; zeros where the pointer is bad."""
         rows = None

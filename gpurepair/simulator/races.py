@@ -13,6 +13,7 @@ from gpurepair.results import Defect, Occurrence
 from gpurepair.simulator.clocks import WITHIN_BLOCK, Clocks
 from gpurepair.simulator.findings import Finding, Findings, element_name
 from gpurepair.simulator.history import Batch, History, Role
+from gpurepair.simulator.own_writes import OwnWrites
 from gpurepair.simulator.storage import Storage
 from gpurepair.simulator.values import Vector
 from gpurepair.simulator.wave import Wave
@@ -47,6 +48,7 @@ class RaceCheck:
         self._options = options
         self._findings = findings
         self._shadows: dict[Storage, _Shadow] = {}
+        self._own = OwnWrites()
         self._time = 0
         self._last_fence = self._last_atomic = WITHIN_BLOCK
 
@@ -65,6 +67,7 @@ class RaceCheck:
     def barrier(self, scope: Scope, spaces: Iterable[Space], lanes: Vector, groups: Vector | None = None) -> None:
         """`groups` says which lanes meet at a warp barrier; by default those of each warp."""
         time = self._tick()
+        self._own.clear()
         for space in self._clocks.keys() & spaces:
             clocks = self._clocks[space]
             if groups is not None:
@@ -90,6 +93,7 @@ class RaceCheck:
             self._last_atomic = time
         batch = self._fit(storage, batch)
         self._check_within(storage, batch)
+        self._own.add(storage, batch)
         parts = by_effect(batch, before)
         for part in parts:
             self._check(storage, part)
@@ -194,6 +198,8 @@ class RaceCheck:
             racing &= self._exposed(history.role, holders, batch.role, threads)
             if values is not None and batch.values is not None:
                 racing &= values != batch.values[suspects]
+            elif values is not None and batch.role.action == "read" and racing.any():
+                racing &= ~self._own.has_written(storage, batch, suspects, values)
             if racing.any():
                 index = int(np.where(racing, times, WITHIN_BLOCK - 1).argmax())
                 time, thread = int(times[index]), self._wave.geometry.thread(holders[index])

@@ -10,16 +10,19 @@ import numpy as np
 
 from gpurepair.deadline import Deadline
 from gpurepair.errors import TimeLimitError, UsageError
-from gpurepair.ir.nodes import BF16, Kernel, Space
+from gpurepair.ir.nodes import BF16, Array, Kernel, Space
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect, Witness
 from gpurepair.simulator.approximation import judge
 from gpurepair.simulator.dataflow import NULL
+from gpurepair.simulator.fills import Pattern
 from gpurepair.simulator.findings import Interruption
 from gpurepair.simulator.layout import Contents, Layout, array_names
 from gpurepair.simulator.memory import Memory
 from gpurepair.simulator.observer import Observer
+from gpurepair.simulator.overflow import OverflowCheck
 from gpurepair.simulator.plan import Plan
+from gpurepair.simulator.safety import AccessCheck
 from gpurepair.simulator.scheduler import Scheduler, StoppedError
 from gpurepair.simulator.state import MOST_CAUSAL_LANES, Limits, State
 from gpurepair.simulator.storage import OutOfRoomError, Storage
@@ -29,6 +32,7 @@ from gpurepair.simulator.wave import WAVE_LANES, Geometry
 REPLAY_LIMITS = Limits(iterations=20_000, steps=200_000, array_bytes=1 << 23)
 """About a second or two."""
 
+_GARBAGE = (Pattern(130, 250), Pattern(math.nan, math.nan))
 _MOST_LANES = 1 << 22
 _MOST_LANES_REPLAYED = 1 << 16
 _PIPELINE_LANES = 1 << 11
@@ -123,6 +127,9 @@ class _Simulation:
         self._steps_after_defect = 0
         self.layout = Layout(plan, launch, arrays, limits.array_bytes)
         self.memory = Memory(self.state, self.layout)
+        self._arrays, self._accesses = arrays, AccessCheck(self.state, self.layout)
+        if options.checks_memory:
+            self.state.observers = (*observers, self._accesses, OverflowCheck(self.state))
         self.steps = 0
         self.stopped = False
         self._deadline = deadline
@@ -153,7 +160,27 @@ class _Simulation:
 
     def defects(self, witness: Witness) -> tuple[Defect, ...]:
         state = self.state
+        for array, reads in self._accesses.unwritten.items():
+            if self._depends_on_start_of(array):
+                state.findings.seen.update({(key, "uninitialised"): each for key, each in reads.items()})
         return judge(state.findings, state.plan, self.layout, witness)[: state.options.error_limit or None]
+
+    def _depends_on_start_of(self, array: Array) -> bool:
+        """Whether the run comes out otherwise when a shared array starts with other garbage."""
+        state, launch = self.state, self.state.launch
+        launch = replace(launch, cells={name: cells for name, cells in launch.cells.items() if name != array.name})
+        limits = replace(state.limits, steps=self.steps - 1 if self.stopped else None, steps_after_defect=None)
+        options = replace(state.options, races=False)
+        for garbage in _GARBAGE[: 1 + self.layout.element(array.name).is_float]:
+            arrays = {**self._arrays, array.name: garbage}
+            other = _Simulation(state.plan, launch, arrays, options, limits, (), self._deadline)
+            try:
+                other.run()
+            except (TimeLimitError, UsageError, OverflowError):
+                return False
+            if other.memory.results != self.memory.results:
+                return True
+        return False
 
     def _spend(self, steps: int) -> None:
         state = self.state

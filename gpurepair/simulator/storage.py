@@ -46,7 +46,7 @@ class Storage:
         """The end of the furthest access."""
         self.written = False
         self._pattern, self._keys, self._room = pattern, keys, room
-        self._presets = presets
+        self._presets, self._preset_pages = presets, {offset // PAGE for offset in presets}
         small = size is not None and size * self.instances <= _LARGEST_DENSE
         wanted = len(contents) if contents is not None else (size or 0) if small else 0
         self.dense = -(-wanted // 8) * 8
@@ -124,7 +124,7 @@ class Storage:
             self.data = np.concatenate([self.data, np.zeros(spare, np.uint8)])
         page, instance = np.divmod(keys, self.instances)
         rows = self._fresh(instance, page * PAGE, PAGE)
-        for offset, byte in self._presets.items():
+        for offset, byte in self._presets.items() if not self._preset_pages.isdisjoint(page.tolist()) else ():
             rows[page == offset // PAGE, offset % PAGE] = byte
         self.data[self._used : end] = rows.ravel()
         pages = np.concatenate([self._pages, keys])

@@ -65,6 +65,15 @@ def definitions(condition: Term) -> Iterator[tuple[Term, Term]]:
                     yield monomial, value
 
 
+def multiples_in(condition: Term) -> Iterator[tuple[Term, Term]]:
+    """The variables that must be a multiple of a constant, each as that constant times a new variable."""
+    for rest in (test.args[0] for test in conjuncts(condition) if test.op is Op.EQ):
+        if rest.op in (Op.MOD, Op.REM) and (unknown := rest.args[0]).op is Op.VAR:
+            unit = rest.value if rest.op is Op.MOD else rest.args[1].value if rest.args[1].is_const else 0
+            if unit > 1 and (lo := -(-unknown.lo // unit)) <= unknown.hi // unit:
+                yield unknown, variable(f"({unknown.value.name} / {unit})", lo, unknown.hi // unit) * unit
+
+
 def simplified(formula: Term) -> tuple[Term, dict[Term, Term]]:
     """A formula that is satisfiable just when this one is, and each variable's value in terms of the new one's."""
     variables = [term for term in subterms(formula) if term.op is Op.VAR]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from operator import mul
 
 from gpurepair.symbolic.bits import BITWISE, low_bits
 from gpurepair.symbolic.division import div, mod, quot, rem, truncated
 from gpurepair.symbolic.logic import all_of, any_of, eq, ite, le, negate
-from gpurepair.symbolic.terms import Op, Symbol, Term, apply, deep_parts_first, total
+from gpurepair.symbolic.terms import Op, Symbol, Term, apply, deep_parts_first, subterms, total
 
 _REBUILD: dict[Op, Callable[[Term, Sequence[Term]], Term]] = {
     Op.VAR: lambda term, args: term,
@@ -73,6 +73,16 @@ _COMPUTE: dict[Op, Callable[[Term, Sequence[int]], int]] = {
     Op.ALL: lambda term, args: all(args),
     Op.ANY: lambda term, args: any(args),
 }
+
+
+def values_at(term: Term, variables: Sequence[Term], points: Sequence[Sequence[int]]) -> list[int]:
+    """Its value at each point, which has a value for each of its variables. It has no unknown function."""
+    columns = {each: [point[place] for point in points] for place, each in enumerate(variables)}
+    for part in sorted(subterms(term), key=lambda each: each.depth):
+        if part not in columns:
+            rows = zip(*(columns[arg] for arg in part.args), strict=True) if part.args else [()] * len(points)
+            columns[part] = list(map(partial(_COMPUTE[part.op], part), rows))
+    return columns[term]
 
 
 Point = tuple[Symbol, tuple[int, ...]]

@@ -21,6 +21,8 @@ from gpurepair.verifier.ordering import barrier_orders, own_scope
 from gpurepair.verifier.pairing import Pairings
 from gpurepair.verifier.progress import Waits
 from gpurepair.verifier.races import Races, Strictness
+from gpurepair.verifier.safety import MemorySafety
+from gpurepair.verifier.sizes import NeededSizes
 
 DefectKey = tuple[DefectKind, frozenset[Position]]
 
@@ -32,11 +34,13 @@ class Proof:
     assumptions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     bounds: ArgumentBounds = field(default_factory=ArgumentBounds)
+    sizes: NeededSizes = field(default_factory=NeededSizes)
 
     def include(self, other: Proof) -> None:
         self.assumptions += other.assumptions
         self.warnings += other.warnings
         self.bounds.include(other.bounds)
+        self.sizes.include(other.sizes)
 
 
 class Attempt:
@@ -45,7 +49,7 @@ class Attempt:
     def __init__(
         self, summary: Summary, options: CheckOptions, solver: Solver, waits: Waits, excused: Set[DefectKey]
     ) -> None:
-        self.summary, self._options, self._solver, self._waits, self._excused = summary, options, solver, waits, excused
+        self.summary, self.options, self._solver, self._waits, self._excused = summary, options, solver, waits, excused
         pairings = Pairings(summary)
         self._barriers = ExecutionModel.of(options).barriers
         self._convergence = self._barriers.convergence(pairings, solver)
@@ -65,8 +69,14 @@ class Attempt:
         divergences, orders = self._barriers.check(self._convergence, self._orders)
         yield from divergences
         yield from self._convergence.stuck_collectives()
-        if self._options.races:
+        if self.options.races:
             yield from (race.finding for race in self.races.search(orders))
+        if self.options.checks_memory:
+            yield from self._safety.findings()
+
+    @cached_property
+    def _safety(self) -> MemorySafety:
+        return MemorySafety(self.summary, self._solver, self._claims)
 
     @cached_property
     def waiting_loop(self) -> Position | None:
@@ -86,4 +96,8 @@ class Attempt:
             f"{position}: threads write the same value to '{label}' with nothing to order them; this is tolerated"
             for label, position in self.races.tolerated.items()
         ]
-        return Proof(assumptions, warnings, self.summary.overflow.bounds)
+        proof = Proof(assumptions, warnings, self.summary.overflow.bounds)
+        if self.options.checks_memory:
+            proof.assumptions += self._safety.assumptions
+            proof.sizes = self._safety.bounds.needed_sizes()
+        return proof

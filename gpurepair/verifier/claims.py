@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpurepair.engine.events import Check, relevant_facts
+from gpurepair.engine.events import Check, Event, relevant_facts
 from gpurepair.engine.specification import twin
 from gpurepair.ir.nodes import Address
 from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, ge, ne, negate
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Term
+from gpurepair.verifier import tickets
 from gpurepair.verifier.findings import Finding, Party
 from gpurepair.verifier.ordering import Orders
 from gpurepair.verifier.pairing import Pairings, Relation, Timing, cases_of
-from gpurepair.verifier.tickets import Tickets
 
 NOT_NULL = "pointer arguments that are asserted on are not null"
 _AS_IS = Substitution({})
@@ -23,20 +23,20 @@ _AS_IS = Substitution({})
 class Claims:
     def __init__(self, pairings: Pairings, solver: Solver, orders: Orders, only_arrays: tuple[str, ...] | None) -> None:
         self._pairings, self._summary, self._solver, self._orders = pairings, pairings.summary, solver, orders
-        self._tickets, self._only_arrays = Tickets(self._summary), only_arrays
+        self._tickets, self._only_arrays = tickets.Tickets(self._summary), only_arrays
         self.assumptions: dict[str, None] = {}
 
     def findings(self) -> Iterator[Finding]:
         for check in self._summary.timeline:
-            if isinstance(check, Check) and (finding := self._failure(check)):
+            if isinstance(check, Check) and check.kind != "overflow" and (finding := self.failure(check)):
                 yield finding
 
-    def _failure(self, check: Check) -> Finding | None:
+    def failure(self, check: Check, premise: Term = TRUE) -> Finding | None:
         claim = check.claim
         everywhere = claim is not None and claim.everywhere and not check.loops
-        broken = all_of((negate(check.condition), TRUE if everywhere else check.context))
+        broken = all_of((negate(check.condition), TRUE if everywhere else check.context, premise))
         for state, view in self._logged_states(check, broken):
-            formula = self._in_setting(state, check, view)
+            formula = self.in_setting(state, check, view)
             if formula is not FALSE and not (answer := self._solver.solve(formula)).impossible:
                 message = check.message
                 if claim and claim.kind == "invariant" and not claim.message and check.loops:
@@ -75,7 +75,7 @@ class Claims:
                         state = all_of((pairing.second(broken), *logged, negate(order.separated(case, pairing))))
                         yield pairing.with_facts(state, access, check), pairing.second
 
-    def _in_setting(self, formula: Term, check: Check, view: Substitution) -> Term:
+    def in_setting(self, formula: Term, check: Event, view: Substitution = _AS_IS) -> Term:
         inputs, specification = self._summary.inputs, self._summary.specification
         formula = all_of((formula, inputs.conditions, inputs.in_range, view(relevant_facts(check, formula.symbols))))
         if not specification.second.isdisjoint(formula.symbols):
@@ -84,7 +84,9 @@ class Claims:
             formula = all_of((formula, distinct, specification.swap(all_of((inputs.in_range, theirs)))))
         passed = [inputs.addresses[p.value.array] for p in inputs.kernel.parameters if isinstance(p.value, Address)]
         tested = [address for address in passed if address.lo == 0 and not address.symbols.isdisjoint(formula.symbols)]
-        if tested and check.claim is not None:
+        if tested and isinstance(check, Check) and check.claim is not None:
             self.assumptions[NOT_NULL] = None
             formula = all_of((formula, *(ge(address, 1 << 40) for address in tested)))
-        return all_of((formula, self._tickets.facts(formula)))
+        if (drawn := self._tickets.facts(formula, check)) is not TRUE:
+            self.assumptions[tickets.ASSUMPTION] = None
+        return all_of((formula := all_of((formula, drawn)), self._summary.contents.facts(formula)))

@@ -11,6 +11,7 @@ from gpurepair.results import AccessKind, DefectKind
 from gpurepair.solvers.smt import Answer
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Term
+from gpurepair.verifier.buffers import Room
 
 
 class Party(NamedTuple):
@@ -30,6 +31,8 @@ class Finding:
     array: Array | None = None
     offset: Term | None = None
     specification: bool = False
+    room: Room | None = None
+    """The buffer that an access leaves, or is misaligned in."""
 
     @property
     def positions(self) -> frozenset[Position]:

@@ -106,6 +106,7 @@ class Pairing:
         """If `lean`, without the launch's conditions that speak of anything else, which may only distract."""
         mine, theirs = (relevant_facts(event, formula.symbols) for event in (first, second))
         whole = all_of((self.first(formula), self.first(mine), self.second(theirs), self._distinct))
+        whole = all_of((whole, self.summary.contents.facts(whole)))
         return all_of((whole, *(term for term in self._setting if not lean or term.symbols <= whole.symbols)))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from gpurepair.engine.inputs import Inputs, translate
+from gpurepair.engine.inputs import Inputs
 from gpurepair.engine.policy import MemoryModel, Policy, Tracked, Unrolling, Watches, watches_nothing
 from gpurepair.engine.summary import Summary
 from gpurepair.ir.dataflow import Dataflow
@@ -33,6 +33,7 @@ def summarise(
         assumes_bounds=not options.strict_overflow,
         memory=model.restrict(MemoryModel(Tracked.NONE if options.abstraction == "adversarial" else Tracked.ALL)),
         checks_bounds=options.array_bounds,
+        checks_memory=options.checks_memory,
         watches=watches,
     )
     while True:
@@ -48,7 +49,6 @@ def summarise(
 
 def _as_tested(summary: Summary, solver: Solver) -> Term:
     """The requirements, with the values that the program's `main` passes if those are among this case's."""
-    inputs = summary.inputs
-    tests = [translate(test.expression, inputs.names) for test in inputs.launch.test_values]
-    tested = all_of((summary.requirements, *tests))
-    return tested if tests and solver.is_possible(tested) is not False else summary.requirements
+    tested = all_of((summary.requirements, summary.inputs.tested))
+    is_possible = summary.inputs.launch.test_values and solver.is_possible(tested) is not False
+    return tested if is_possible else summary.requirements

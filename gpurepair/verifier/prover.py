@@ -10,9 +10,10 @@ from gpurepair.engine.policy import MODEST, THOROUGH, Unrolling
 from gpurepair.errors import UnsupportedError, UsageError
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import Dataflow
-from gpurepair.ir.launch import Launch
+from gpurepair.ir.launch import EarlyExit, Launch
 from gpurepair.ir.operands import is_pipeline_step
 from gpurepair.ir.operations import AXES
+from gpurepair.ir.tables import with_tables
 from gpurepair.options import CheckOptions
 from gpurepair.solvers.smt import Solver
 from gpurepair.verifier.attempt import Attempt, DefectKey, Proof
@@ -31,7 +32,8 @@ class Prover:
         """A proof shows that there is no defect but those `excused`, and says so."""
         claims_only = replace(options, races=False, array_bounds=False, only_arrays=None)
         self.options = claims_only if kernel.contract_only else options
-        self.kernel, self.flow, self.solver = kernel, Dataflow(kernel), solver
+        self.kernel, self.solver = with_tables(kernel), solver
+        self.flow = Dataflow(self.kernel)
         self._waits, self._excused = Waits(self.flow), excused
         self._cases: list[tuple[Launch, list[Inputs]]] = []
 
@@ -74,8 +76,14 @@ class Prover:
         solver = solver or self.solver
         if step := next(filter(is_pipeline_step, self.flow.statements), None):
             raise UnsupportedError(f"{step.position}: cannot prove a kernel with split barriers or bulk copies")
-        summary = summarise(self.flow, inputs, self.options, unrolling, solver, self._waits.watches)
-        return Attempt(summary, self.options, solver, self._waits, self._excused)
+        options = options_for(inputs.launch, self.options)
+        summary = summarise(self.flow, inputs, options, unrolling, solver, self._waits.watches)
+        return Attempt(summary, options, solver, self._waits, self._excused)
+
+
+def options_for(launch: Launch, options: CheckOptions) -> CheckOptions:
+    """A launch's conditions may choose the rule for threads that have exited."""
+    return replace(options, allow_early_exit=True) if launch.excuses_exit else options
 
 
 def launch_assumptions(kernel: il.Kernel, launch: Launch) -> Iterable[str]:
@@ -84,6 +92,8 @@ def launch_assumptions(kernel: il.Kernel, launch: Launch) -> Iterable[str]:
         shared = "; ".join(" and ".join(group) for group in launch.aliases + launch.overlaps)
         yield "pointer arguments do not overlap" + (f", but for {shared}" if shared else "")
     yield from launch.assumptions
+    yield from (each.text for each in launch.contents)
+    yield from [EarlyExit().text] if launch.excuses_exit else ()
     for array in (array for array in kernel.arrays if array.name in launch.unwritten):
         yield f"'{array.label}' keeps its initialiser: no other file writes it"
     sizes = [
@@ -92,8 +102,7 @@ def launch_assumptions(kernel: il.Kernel, launch: Launch) -> Iterable[str]:
         for axis, size in zip(AXES, sizes, strict=True)
         if size is not None and (size != 1 or axis == "x")
     ]
-    stated = [*sizes, *(condition.text for condition in launch.conditions)]
+    stated = [*sizes, *(condition.text for condition in launch.conditions if condition not in launch.required)]
     if launch.origin is not None:
         yield f"as launched at {launch.origin.file}:{launch.origin.line}" + (": " + ", ".join(stated) if stated else "")
-    else:
-        yield from (condition.text for condition in launch.conditions)
+    yield from (condition.text for condition in (launch.required if launch.origin else launch.conditions))

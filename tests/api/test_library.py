@@ -52,7 +52,7 @@ def test_text_is_checked_with_defines_headers_and_conditions(tmp_path):
     (tmp_path / "index.h").write_text("#define INDEX (threadIdx.x * stride * SCALE)\n")
     text = '#include "index.h"\ntemplate <class T> __global__ void fill(T* A, int stride) { A[INDEX] = threadIdx.x; }'
     keywords = {"source": text, "kernel": "fill<float>", "defines": {"SCALE": 2}, "include_dirs": [tmp_path], **LAUNCH}
-    assert gpurepair.verify(**keywords).verdict == "defective"
+    assert gpurepair.verify(**keywords).verdict == "conditional"
     assert gpurepair.verify(**keywords, requires=["stride > 0 && stride < 100"]).verdict == "verified"
 
 

@@ -198,7 +198,7 @@ def test_grid_barrier_makes_the_launch_cooperative():
         ("int x = a[0];\na[0] = x + 1;", ExitCode.REPAIR_ERROR, "atomicAdd"),
         ("a[0] = t;", ExitCode.REPAIR_ERROR, "give each its own"),
         (f"while (a[t]--) {{ s[t] = t; {SYNC} b[t] = s[0]; }}", ExitCode.REPAIR_ERROR, "cannot be lifted"),
-        ("if (t) b[t] = __syncthreads_or(a[t]);", ExitCode.REPAIR_ERROR, "part of a macro or expression"),
+        ("if (t) b[t] = __syncthreads_or(a[t]);\na[t] = 0;", ExitCode.REPAIR_ERROR, "part of a macro or expression"),
         ("a[t] = a[t + 1];\nassert(t != 3);", ExitCode.ASSERTION_ERROR, "still not verified"),
     ],
 )
@@ -247,7 +247,7 @@ def test_needless_barrier_goes_and_a_misplaced_one_moves():
 def test_barriers_do_not_move_into_a_header(tmp_path):
     helper = "__device__ void put(int* p, int t) {\n  int x = p[t];\n  p[t] = x + 1;\n}\n"
     (tmp_path / "put.cuh").write_text(helper)
-    source = kernel(f"put(s, t);\n{SYNC}\nput(s, 63 - t);\n{SYNC}\nput(s, t);")
+    source = kernel(f"s[t] = n;\nput(s, t);\n{SYNC}\nput(s, 63 - t);\n{SYNC}\nput(s, t);")
     (tmp_path / "main.cu").write_text('#include "put.cuh"\n' + source)
     assert repair(helper + source).fixed_source.count(SYNC) == 1
     assert not gpurepair.repair(tmp_path / "main.cu", block_dim=64, grid_dim=1).changes

@@ -11,7 +11,7 @@ from gpurepair.results import Defect, Occurrence, Thread, Witness
 
 def test_a_race_shows_both_accesses_and_their_threads():
     assert render(defective(race())).startswith(
-        "kernel.cu: error: possible read-write race on A[1]:\n"
+        "kernel.cu: error: read-write race on A[1]:\n"
         "Read by thread 0 in thread block 0, at kernel.cu:5:14:\n"
         "    int next = A[i + 1];\n"
         "               ^\n"
@@ -72,11 +72,13 @@ def test_a_very_long_line_is_cut_around_the_caret():
 
 def test_a_proof_lists_its_assumptions_and_a_failure_its_way_out():
     proved = kernel(assumptions=("pointer arguments do not overlap",), warnings=("the body is empty",))
-    stuck = kernel(Verdict.UNKNOWN, ExitCode.NOT_ALL_VERIFIED, reason="too hard", suggested_requires=("n >= 32",))
-    text = render(result_of(proved, stuck))
+    stuck = kernel(Verdict.UNKNOWN, ExitCode.NOT_ALL_VERIFIED, reason="too hard")
+    safe = kernel(Verdict.CONDITIONAL, ExitCode.NOT_ALL_VERIFIED, conditions=("m > 0", "n >= 32", "k >= 0"))
+    text = render(result_of(proved, stuck, safe))
     assert "  warning: the body is empty\n  assuming: pointer arguments do not overlap\n" in text
-    assert "too hard\n  help: it is proved with --requires='n >= 32'" in text
-    assert text.endswith("2 kernels: 1 verified, 1 unknown")
+    assert "safe under 3 conditions\n  condition: n >= 32\n  condition: m > 0, k >= 0\n" in text
+    assert text.index("conditional:") < text.index("too hard") < text.index("verified:")
+    assert text.endswith("3 kernels: 1 verified, 1 conditional, 1 unknown")
 
 
 def test_a_repair_shows_its_count_summary_and_diff():

@@ -38,7 +38,7 @@ def options_of(case):
     legacy_flags.add_legacy_arguments(parser)
     flags, _ = parser.parse_known_args(case.flags)
     options = legacy_flags.apply_legacy_arguments(flags, arguments.options_from(flags))
-    return replace(options, check=replace(options.check, suggest=False, error_limit=1))
+    return replace(options, check=replace(options.check, infer_conditions=False, memory_checks=False, error_limit=1))
 
 
 def without(kernel, barrier):

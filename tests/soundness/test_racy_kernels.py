@@ -17,7 +17,9 @@ FILES = sorted(Path(__file__).with_name("racy").iterdir())
 def test_no_kernel_is_verified(path):
     launch = re.match(r"// block (\S+), grid (\d+)", path.read_text())
     sizes = {"block_dim": tuple(map(int, launch[1].split("x"))), "grid_dim": int(launch[2])} if launch else {}
-    options = Options(check=replace(Options().check, suggest=False, error_limit=1), debug=True)
+    options = Options(
+        check=replace(Options().check, infer_conditions=False, memory_checks=False, error_limit=1), debug=True
+    )
     kernels = gpurepair.verify(path, options=options, **sizes).kernels
     assert [kernel.name for kernel in kernels if kernel.verdict is Verdict.VERIFIED] == []
     assert sum(kernel.verdict is Verdict.DEFECTIVE for kernel in kernels) >= 0.7 * len(kernels) > 0

@@ -60,17 +60,18 @@ def test_contradictory_conditions_prove_nothing(conditions):
     assert (kernel.verdict, kernel.exit_code) == ("unknown", 1)
 
 
-def test_a_suggested_condition_gives_a_proof_and_leaves_the_verdict():
+def test_an_inferred_condition_gives_a_proof_once_it_is_stated():
     kernel = only_kernel(STRIDED, block_dim=64, grid_dim=4)
-    assert kernel.verdict == "defective"
-    assert "width >= blockDim.x" in kernel.suggested_requires
+    assert (kernel.verdict, kernel.conditions) == ("conditional", ("width >= 64",))
     assert only_kernel(STRIDED, block_dim=64, grid_dim=4, requires=kernel.suggested_requires).verdict == "verified"
 
 
-def test_a_kernel_with_no_launch_is_checked_for_all_and_told_which_are_safe():
+def test_a_kernel_with_no_launch_has_no_axis_that_it_never_reads():
     kernel = only_kernel("__global__ void one(int* a) { a[blockIdx.x * blockDim.x + threadIdx.x] += 1; }")
-    assert kernel.verdict == "defective"
-    assert set(kernel.suggested_requires) == {f"{size}Dim.{axis} == 1" for size in ("block", "grid") for axis in "yz"}
+    assert kernel.verdict == "verified"
+    assert (
+        "an axis that the kernel never reads is 1: blockDim.y, blockDim.z, gridDim.y, gridDim.z" in kernel.assumptions
+    )
 
 
 def test_the_values_of_a_main_are_assumed_only_where_needed():
@@ -95,7 +96,7 @@ def test_barriers_matched_by_count():
         only_kernel(swap % body, **launch, match_barriers_by_count=True).verdict
         for body in (barrier + read, read + barrier, barrier + barrier + read)
     ]
-    assert verdicts == ["verified", "defective", "defective"]
+    assert verdicts == ["verified", "defective", "conditional"]
 
 
 def test_a_thread_that_has_exited_stays_concurrent():
@@ -107,7 +108,7 @@ def test_a_thread_that_has_exited_stays_concurrent():
       out[threadIdx.x] = s[63 - threadIdx.x];
     }"""
     write, leave = "s[threadIdx.x] = threadIdx.x + 1;", "if (threadIdx.x >= 48) return;"
-    options = {"block_dim": 64, "grid_dim": 1, "allow_early_exit": True}
+    options = {"block_dim": 64, "grid_dim": 1, "allow_early_exit": True, "memory_checks": False}
     assert only_kernel(early % (leave + write), **options).verdict == "verified"
     assert only_kernel(early % (write + leave), **options).verdict == "defective"
 

@@ -31,4 +31,4 @@ def test_a_pointer_that_the_host_may_set_is_neither_trusted_nor_blamed(verdicts,
 
 
 def test_a_choice_among_constants_is_decided(verdicts):
-    assert (verdicts["maybe_null"], verdicts["never_null"]) == ("defective", "verified")
+    assert (verdicts["maybe_null"], verdicts["never_null"]) == ("conditional", "verified")

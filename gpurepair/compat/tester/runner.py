@@ -46,7 +46,7 @@ def run_case(case: Case, settings: Settings) -> Outcome:
             exit_code, output = done.returncode, done.stdout
         else:
             exit_code, output = _call(
-                settings.main, [case.command or settings.command, f"--output-dir={scratch}", *words]
+                settings.main, [case.command or settings.command, f"--output-dir={scratch}", "--as-gpuverify", *words]
             )
     return judge(case, exit_code, output.decode(errors="replace"), time.monotonic() - started, settings.use_expressions)
 

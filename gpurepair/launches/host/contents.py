@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
+from gpurepair.ir.launch import Origin
 from gpurepair.launches.host.regions import POINTER_BYTES, Place, Region, Regions
 from gpurepair.launches.host.values import Unknowns, convert
 from gpurepair.symbolic.division import div
@@ -53,12 +54,14 @@ class Arbitrary:
     def __init__(self, unknowns: Unknowns, facts: Regions, regions: frozenset[Region], loose: bool) -> None:
         self._unknowns, self._facts, self._regions, self._loose = unknowns, facts, regions, loose
         self.growth = facts.growth
+        self.origin = Origin.UNSEEN
         self._read: dict[tuple[Term | int, int], Term] = {}
 
     def read(self, offset: Term | int, size: int) -> Term:
         if (offset, size) not in self._read:
             pointees = self._facts.pointees(self._regions, place_of(offset), size, self._loose)
-            self._read[offset, size] = self._unknowns.number(8 * size, regions=pointees)
+            self._read[offset, size] = value = self._unknowns.number(8 * size, regions=pointees)
+            self._unknowns.of(value).origin = self.origin
         return self._read[offset, size]
 
     def pointees(self, offset: int) -> set[Region]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
+from gpurepair.ir.launch import Origin
 from gpurepair.launches.host.code import Entity
-from gpurepair.launches.host.contents import Value
+from gpurepair.launches.host.contents import Arbitrary, Slice, Value
 from gpurepair.launches.host.machine import Call
 from gpurepair.launches.host.names import Effect, qualified, takes_only_an_address
 from gpurepair.launches.host.regions import ANYWHERE, POINTER_BYTES, Kind, Region, Sharing
@@ -59,6 +60,19 @@ def library_call(call: Call, effect: Effect) -> Value | None:
         return call.any_result()
     machine.regions.loosen(passed, 1)
     return call.any_result({region for region in passed if region.kind is not Kind.FUNCTION})
+
+
+def input_call(call: Call, effect: Effect) -> Value | None:
+    """Of a function that reads a number from text. The program's user chooses what it gives and what it writes."""
+    result, memory = library_call(call, effect), call.machine.memory
+    sources = [p.value.source for p in result if isinstance(p.value, Slice)] if isinstance(result, tuple) else []
+    for index in (index for index, type_ in enumerate(call.types) if type_.kind == "ptr" and effect is Effect.ANY):
+        targets = memory.live_targets(call.state, call[index])
+        sources += (call.state.objects[base].source for _, base, _ in targets if base in call.state.objects)
+    for source in sources:
+        if isinstance(source, Arbitrary):
+            source.origin = Origin.INPUT
+    return result
 
 
 def _room(call: Call, pointer: Term) -> int:

@@ -152,6 +152,8 @@ class Evaluator:
     def _offset(self, frame: Frame, state: State, instruction: Instruction) -> Value:
         base, *indices = (self.term(frame, operand) for operand in instruction.operands)
         self._unknowns.mark_pointer(base)
+        if len(indices) > 1:
+            self._machine.type_facts.assume(state, frame.body.entity.unit, instruction.type, base, indices[0])
         return base + offset_in(instruction.type, indices)
 
     def _binary(self, frame: Frame, state: State, instruction: Instruction) -> Value:

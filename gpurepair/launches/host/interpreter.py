@@ -305,8 +305,8 @@ class Interpreter:
             return state, effects.foreign_call(call)
         if qualified(callee.symbol) == CUT:
             return self._cut(frame, call, instruction, pending)
-        if callee.symbol in ("__cudaPushCallConfiguration", "__cudaPopCallConfiguration"):
-            owner = frame.caller if "Pop" in callee.symbol and frame.caller else frame
+        if callee.symbol == "__cudaPushCallConfiguration" or frame.body.entity.is_stub:
+            owner = frame.caller if frame.body.entity.is_stub and frame.caller else frame
             call.configuration = self._evaluator.slot(owner, "<<<>>>", None)
         if model := self._models(callee):
             return state, model(call)

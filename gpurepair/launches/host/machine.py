@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -16,6 +16,7 @@ from gpurepair.launches.host.constants import Constants
 from gpurepair.launches.host.contents import Contents, Value, number, span
 from gpurepair.launches.host.memory import Memory, State
 from gpurepair.launches.host.regions import Kind, Region
+from gpurepair.launches.host.type_facts import TypeFacts
 from gpurepair.launches.host.values import Unknown
 from gpurepair.symbolic.terms import Term
 
@@ -36,6 +37,9 @@ class Site(NamedTuple):
     """The bytes of each."""
     position: Position
     root: Entity
+    returns_error: bool
+    """Whether the launch is a call whose result says if it failed, and not a `<<<>>>`."""
+    samples: Mapping[Unknown, bytes]
 
 
 @dataclass
@@ -69,6 +73,7 @@ class Machine:
         self.regions, self.unknowns = self.memory.regions, self.memory.unknowns
         self.arithmetic = Arithmetic(self.unknowns)
         self.constants = Constants(code, self.memory, is_program)
+        self.type_facts = TypeFacts(self.memory, ())
         self.sites: list[Site] = []
         self.exposed: dict[Entity, Exposure] = {}
         self.uses_persistent_pointers = False

@@ -22,6 +22,7 @@ from gpurepair.launches.host.contents import (
     span,
 )
 from gpurepair.launches.host.regions import ANYWHERE, POINTER_BYTES, Kind, Place, Region, Regions, Sharing, overlap
+from gpurepair.launches.host.samples import sample_of_loop
 from gpurepair.launches.host.values import Target, Unknown, Unknowns
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, either, eq, ite, negate, within
 from gpurepair.symbolic.terms import Term
@@ -164,6 +165,7 @@ class Memory:
                 spot = Place(stride, start + within_value)
                 self.regions.store(base.regions, spot, regions, not base.is_start)
             self._disturb_aliases(state, base, {region for _, regions in held for region in regions})
+            base.sample = None if offset.is_const else sample_of_loop(offset, value)
             contents, sure = self.contents(state, base), TRUE if len(targets) == 1 else condition
             if places := [offset.value] if offset.is_const else self._places(base, offset, size):
                 for place in places:
@@ -211,6 +213,7 @@ class Memory:
             if base is not None and base not in self.initial:
                 self.regions.store(base.regions, ANYWHERE, stored)
                 self._disturb_aliases(state, base, set(stored))
+                base.sample = None
                 cells = self.contents(state, base).cells
                 before = {at: cell for at, cell in cells.items() if at + cell.size <= offset.lo}
                 state.objects[base] = Contents(before, self.arbitrary(base))
@@ -218,7 +221,7 @@ class Memory:
     def forget(self, state: State, regions: set[Region]) -> None:
         changed = frozenset(regions)
         for base in [base for base in state.objects if overlap(base.regions, changed)]:
-            state.objects[base] = self.blank(base)
+            state.objects[base], base.sample = self.blank(base), None
 
     def unsettle(self, state: State, base: Unknown) -> None:
         """Unseen code may have written the object. A pointer there stays, or is replaced by one from outside."""

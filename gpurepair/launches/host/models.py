@@ -7,9 +7,9 @@ from functools import lru_cache, partial
 
 from gpurepair.launches.host import runtime, tensors
 from gpurepair.launches.host.code import CUT, Entity
-from gpurepair.launches.host.effects import library_call
+from gpurepair.launches.host.effects import input_call, library_call
 from gpurepair.launches.host.machine import Model
-from gpurepair.launches.host.names import effect_of, qualified
+from gpurepair.launches.host.names import READS_INPUT, effect_of, qualified
 
 _MODELS = [(re.compile(pattern), model) for pattern, model in (runtime.MODELS | tensors.MODELS).items()]
 _CLASS_TEMPLATES = ("thrust::mr::allocator", "c10::intrusive_ptr", "c10::ArrayRef")
@@ -19,7 +19,8 @@ _CLASS_TEMPLATES = ("thrust::mr::allocator", "c10::intrusive_ptr", "c10::ArrayRe
 @lru_cache(maxsize=1 << 14)
 def _by_name(name: str) -> Model | None:
     found = next((model for pattern, model in _MODELS if pattern.fullmatch(name)), None)
-    return found or ((effect := effect_of(name)) and partial(library_call, effect=effect)) or None
+    call = input_call if READS_INPUT.fullmatch(name) else library_call
+    return found or ((effect := effect_of(name)) and partial(call, effect=effect)) or None
 
 
 def model_of(entity: Entity) -> Model | None:

@@ -82,6 +82,9 @@ _EFFECTS = {
 _PATTERNS = {effect: re.compile(pattern, re.VERBOSE) for effect, pattern in _EFFECTS.items()}
 
 
+READS_INPUT = re.compile(r"ato(i|l|ll)|(__isoc\d+_)?([fs]?scanf|strtou?ll?)|std::(sto[iul]+|basic_istream)")
+
+
 def effect_of(name: str) -> Effect | None:
     return next((effect for effect, pattern in _PATTERNS.items() if pattern.fullmatch(name)), None)
 

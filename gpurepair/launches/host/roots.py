@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from gpurepair.deadline import Deadline
 from gpurepair.frontend.llvm import syntax
 from gpurepair.ir.graphs import reachable
+from gpurepair.ir.launch import Origin
 from gpurepair.launches.host import effects
 from gpurepair.launches.host.body import NotFollowed
 from gpurepair.launches.host.code import Code, Entity, position_of
@@ -17,6 +18,7 @@ from gpurepair.launches.host.interpreter import Interpreter
 from gpurepair.launches.host.machine import Call, Exposure, Machine, Site
 from gpurepair.launches.host.memory import State
 from gpurepair.launches.host.regions import ANYWHERE, Kind, Region, Sharing
+from gpurepair.launches.host.type_facts import TypeFact, TypeFacts
 from gpurepair.launches.host.values import convert
 from gpurepair.symbolic.division import machine_range
 from gpurepair.symbolic.logic import eq
@@ -35,11 +37,18 @@ class _Run(NamedTuple):
 
 class Survey:
     def __init__(
-        self, code: Code, kernels: Collection[Entity], warp_size: int, huge_tensors: bool, deadline: Deadline
+        self,
+        code: Code,
+        kernels: Collection[Entity],
+        warp_size: int,
+        huge_tensors: bool,
+        deadline: Deadline,
+        type_facts: Sequence[TypeFact] = (),
     ) -> None:
         self._code, self._own = code, code.units[0]
         self.main = main if (main := self._own.entities.get("@main")) and main.is_defined else None
         self.machine = Machine(code, kernels, self.main is not None, warp_size, huge_tensors)
+        self.machine.type_facts = TypeFacts(self.machine.memory, type_facts)
         self._interpreter = Interpreter(self.machine, deadline)
         self.called_elsewhere: dict[Entity, list[str]] = {}
         """The exported functions that are run only as the project's other files call them, with those files."""
@@ -223,4 +232,7 @@ class Survey:
             variable = self._interpreter.body(function).variables.get(f"%{name}.addr", {})
             signed = debug.is_signed(debug.node(variable.get("type")))
         regions = [machine.regions.at((function, name), Kind.OUTSIDE), *pointees] if type_.size == 8 else []
-        return convert(machine.unknowns.new(*machine_range(type_.bits, signed), name, regions).term, type_.bits)
+        unknown = machine.unknowns.new(*machine_range(type_.bits, signed), name, regions)
+        if function not in machine.exposed:  # otherwise its caller is code that was not followed
+            unknown.origin = Origin.INPUT if function is self.main else Origin.CALLER
+        return convert(unknown.term, type_.bits)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
+from gpurepair.ir.launch import Origin
 from gpurepair.launches.host import effects
 from gpurepair.launches.host.body import NotFollowed
 from gpurepair.launches.host.code import Entity
@@ -13,7 +14,8 @@ from gpurepair.launches.host.contents import ZEROS, Contents, Piece, Slice, Span
 from gpurepair.launches.host.machine import Call, Model, Site
 from gpurepair.launches.host.names import Effect
 from gpurepair.launches.host.regions import ANYWHERE, POINTER_BYTES, Kind, Region
-from gpurepair.launches.host.values import convert
+from gpurepair.launches.host.samples import SAMPLED_BYTES, sample_of_cells
+from gpurepair.launches.host.values import Unknown, convert
 from gpurepair.symbolic.logic import (
     FALSE,
     TRUE,
@@ -80,16 +82,33 @@ def _launch(
             values = [memory.load(state, call.load(arguments + POINTER_BYTES * at), size) for at, size in sizes]
             pointees = [region for value in values for region in memory.regions_in(value)]
             machine.regions.lend_to_device(pointees)
+            samples = _take_samples(call, values)
             if stub in machine.kernels:
                 machine.note_use(pointees)
                 (own := state.copy()).assume(condition)
                 guard = (*own.guard, *sorted(map(negate, own.not_null), key=by_order))
                 site = Site(
                     stub, guard, _axes(grid), _axes(block), _size(shared), cooperative,
-                    tuple(map(as_contents, values)), call.where(), call.root,
+                    tuple(map(as_contents, values)), call.where(), call.root, call.configuration is None, samples,
                 )  # fmt: skip
                 machine.sites.append(site)
     return call.any_result()
+
+
+def _take_samples(call: Call, arguments: Iterable[Span]) -> dict[Unknown, bytes]:
+    """What the buffers hold. It is forgotten, since the kernel may write them."""
+    stored = (piece.value for argument in arguments for piece in argument if isinstance(piece.value, Term))
+    bases = [base for value in stored for base in call.machine.unknowns.carried(value)]
+    samples = {base: base.sample for base in bases if base.sample}
+    for base in samples:
+        base.sample = None
+    return samples
+
+
+def _object_at(call: Call, address: Term) -> Unknown | None:
+    """The one that starts there."""
+    targets = [target for target in call.machine.unknowns.targets(address) if target.base]
+    return targets[0].base if len(targets) == 1 and targets[0].offset is ZERO else None
 
 
 def _argument_sizes(stub: Entity) -> list[int]:
@@ -164,6 +183,7 @@ def _read_node(call: Call) -> Value | None:
 
 def _foreign_stub(call: Call) -> Value | None:
     """Of a kernel that is not being checked."""
+    _take_samples(call, (span(value, POINTER_BYTES) for value in call.arguments))
     call.machine.regions.lend_to_device(r for value in call.arguments for r in call.machine.memory.regions_in(value))
     return None
 
@@ -226,7 +246,17 @@ def _device_copy(call: Call, source: int = 1, exact: bool = True) -> Value | Non
         machine.memory.overwrite(call.state, call[0], machine.regions.pointees(sources, ANYWHERE, size=1))
     else:
         _copy(call, call[0], call[source], call[2])
+    if exact and (to := _object_at(call, call[0])) and (base := _object_at(call, call[source])):
+        sample = base.sample or sample_of_cells(machine.memory.contents(call.state, base))
+        to.sample = sample[: max(call[2].hi, 0)] if sample else None
     return call.any_result()
+
+
+def _device_fill(call: Call) -> Value | None:
+    result = effects.library_call(call, Effect.FIRST)
+    if call[1].is_const and (base := _object_at(call, call[0])):
+        base.sample = bytes([call[1].value % 256]) * max(min(call[2].hi, SAMPLED_BYTES), 0)
+    return result
 
 
 def _fill(call: Call) -> Value | None:
@@ -260,7 +290,9 @@ def _thrust_algorithm(call: Call) -> Value | None:
 
 def _property(call: Call, name: str) -> Term | None:
     if name == "multiProcessorCount":
-        return call.machine.unknowns.new(1, 4096, name).term
+        count = call.machine.unknowns.new(1, 4096, name)
+        count.origin = Origin.INPUT
+        return count.term
     return {"warpSize": const(call.machine.warp_size), "maxThreadsPerBlock": const(1024)}.get(name)
 
 
@@ -365,6 +397,7 @@ MODELS: dict[str, Model] = {
     r"cudaHostGetDevicePointer|cudaGetSymbolAddress": _same_address,
     r"cudaMemcpy(Async|ToSymbol(Async)?|FromSymbol(Async)?)?(_pt[sd][sz])?": _device_copy,
     r"cudaMemcpy(2D|Peer)(Async)?(_pt[sd][sz])?": partial(_device_copy, source=2, exact=False),
+    r"cudaMemset(Async)?(_pt[sd][sz])?": _device_fill,
     r"cudaGetDeviceProperties(_v2)?": _device_properties,
     r"at::cuda::get(Current)?DeviceProperties": _current_properties,
     "cudaDeviceGetAttribute": _device_attribute,

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import prod
 
+from gpurepair.ir.launch import Origin
 from gpurepair.launches.host import effects
 from gpurepair.launches.host.contents import Contents, Piece, Value
 from gpurepair.launches.host.machine import Call, Machine, Model
@@ -52,7 +53,7 @@ class Layout:
         if label not in self._known:
             most = hi or (2**63 if self._machine.huge_tensors else 2**31) - 1
             unknown = self._machine.unknowns.new(lo, most, f"{self._name}.{label}")
-            unknown.is_size, unknown.lemmas = True, self._lemmas
+            unknown.is_size, unknown.lemmas, unknown.origin = True, self._lemmas, Origin.CALLER
             self._known[label] = unknown.term
         return self._known[label]
 
@@ -218,7 +219,8 @@ class _Operation:
         return base.term
 
     def buffer(self, layout: Layout, part: int = 0) -> Term:
-        size = layout.numel * layout.element_size if layout.is_contiguous is TRUE else None
+        """A new tensor has no gaps, whatever the order of its axes, unless its strides are given."""
+        size = None if "strided" in self.name else layout.numel * layout.element_size
         return self.call.allocate(Kind.DEVICE, size, (part, "data")).term
 
     def returning(self, handles: Sequence[Term]) -> Value | None:

@@ -11,12 +11,13 @@ from functools import lru_cache, reduce
 from operator import mul
 from typing import NamedTuple
 
+from gpurepair.ir.launch import Origin
 from gpurepair.ir.nodes import Position
 from gpurepair.launches.host.regions import Kind, Region, Regions, overlap
 from gpurepair.symbolic.division import machine_range, wrap
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, eq, is_table, negate
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, content, factors, parts, total, variable
+from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, content, factors, parts, subterms, total, variable
 
 _ADDRESSES = (1 << 12, 1 << 47)
 _DEEPEST_TERM = 40
@@ -51,6 +52,15 @@ def _converted(term: Term, bits: int, signed: bool) -> Term:
     return apply(symbol, (term,))
 
 
+def spelled_out(term: Term) -> Term:
+    """With each conversion as the arithmetic that it is."""
+    done: dict[Term, Term] = {}
+    if not CONVERSIONS.keys().isdisjoint(term.symbols):
+        for call in sorted((each for each in subterms(term) if each.op is Op.APPLY), key=lambda each: each.depth):
+            done[call] = wrap(Substitution(done)(call.args[0]), *CONVERSIONS[call.value])
+    return Substitution(done)(term)
+
+
 @dataclass(eq=False, slots=True)
 class Unknown:
     """A variable of the terms. If it is used as an address, it also names the object there."""
@@ -69,13 +79,26 @@ class Unknown:
     is_pointer: bool = False
     is_size: bool = False
     """Whether it counts a tensor's elements."""
+    origin: Origin = Origin.UNSEEN
     size: Term | None = None
     """Of the allocation, in bytes."""
+    sample: bytes | None = None
+    """The first bytes that the object was last filled with, where that was seen."""
     position: Position | None = None
     apart: set[Unknown] = field(default_factory=set)
     """Those that it is known to share no allocation with."""
     lemmas: Callable[[Sequence[Term]], Iterable[Term]] | None = None
     """Gives the facts about it that follow from a guard."""
+    widest: int = 1 << 62
+    """The end of the narrowest type that it has been found equal to."""
+
+    def stand_for(self, other: Unknown) -> None:
+        """A guard shows them equal, as it does a loop's counter and its bound, and this one takes the other's place."""
+        self.origin, self.widest = max(self.origin, other.origin), min(self.widest, other.widest, other.term.hi)
+
+    def is_limit(self, most: int) -> bool:
+        """One near the end of the type only keeps a conversion from wrapping."""
+        return most < min(self.term.hi, self.widest) // 2
 
 
 class Target(NamedTuple):

@@ -20,7 +20,7 @@ PRELUDES = {
     "cuda": "#include <cooperative_groups.h>\n#include <cuda_pipeline.h>\n__shared__ int S[2048], T[2048];\n",
     "opencl": opencl.PRELUDE,
 }
-USUAL = CheckOptions(suggest=False, error_limit=1)
+USUAL = CheckOptions(infer_conditions=False, memory_checks=False, error_limit=1)
 _REQUIREMENTS = (
     "n > 0 && m > 0", "n % 4 == 0 && n >= 0", "n > 0 && (n & (n - 1)) == 0", "n == 2 * m + 1",
     "n == 2 || n == 7 || n == 33",

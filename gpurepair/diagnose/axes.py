@@ -1,0 +1,45 @@
+"""An axis that a kernel never reads is 1, where nothing says otherwise."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from gpurepair.ir import nodes as il
+from gpurepair.ir.dataflow import Dataflow
+from gpurepair.ir.launch import ANY_SIZE, Launch, Origin, Size, names_in
+from gpurepair.ir.operations import AXES
+
+_SIZE_OF = {"thread": "blockDim", "block_dim": "blockDim", "block": "gridDim", "grid_dim": "gridDim"}
+
+
+def read_axes(flow: Dataflow) -> set[str]:
+    """By the names of their sizes. A kernel whose threads work together reads `blockDim.x`."""
+    operations = {each.op.partition(".")[::2] for each in flow.statements if isinstance(each, il.Assign)}
+    read = {f"{_SIZE_OF[name]}.{axis}" for name, axis in operations if name in _SIZE_OF}
+    scopes = {each.scope for each in flow.statements if isinstance(each, il.Barrier | il.Collective)}
+    if scopes or ("lane", "") in operations:
+        read.add("blockDim.x")
+    return read | ({"gridDim.x"} if il.Scope.GRID in scopes else set())
+
+
+def with_unread_axes(flow: Dataflow, launch: Launch) -> Launch:
+    """A size that host code works out says otherwise, and so may a launch that could not be read."""
+    if launch.lost or None not in launch.block + launch.grid:
+        return launch
+    taken = read_axes(flow).union(*(names_in(each.expression) for each in launch.conditions))
+    assumed: list[str] = []
+
+    def narrowed(kind: str, size: Size) -> Size:
+        names = [f"{kind}.{axis}" for axis in AXES]
+        is_unknown = size == ANY_SIZE and all(launch.origin_of([name]) is Origin.UNSEEN for name in names)
+        if (launch.origin and not is_unknown) or (kind == "blockDim" and flow.kernel.required_block):
+            return size
+        assumed.extend(name for name, known in zip(names, size, strict=True) if known is None and name not in taken)
+        x, y, z = (1 if name in assumed else known for name, known in zip(names, size, strict=True))
+        return x, y, z
+
+    block, grid = narrowed("blockDim", launch.block), narrowed("gridDim", launch.grid)
+    if not assumed:
+        return launch
+    text = f"an axis that the kernel never reads is 1: {', '.join(assumed)}"
+    return replace(launch, block=block, grid=grid, assumptions=(*launch.assumptions, text))

@@ -1,0 +1,283 @@
+"""Infers a kernel's contract: for a finding, ordinary conditions that rule it out, if there are any."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+from gpurepair.diagnose.candidates import Candidate, Candidates, Kind
+from gpurepair.diagnose.reliance import Reliance
+from gpurepair.diagnose.stated import breaks
+from gpurepair.engine.contents import elements_in, relation
+from gpurepair.engine.events import Check, Sync
+from gpurepair.engine.inputs import holds
+from gpurepair.engine.summary import Summary
+from gpurepair.errors import UsageError
+from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch, Requirement
+from gpurepair.ir.nodes import PTR, Barrier, Kernel, Scope
+from gpurepair.solvers.smt import IMPOSSIBLE, Answer
+from gpurepair.symbolic.division import div
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, ge, negate, within
+from gpurepair.symbolic.narrowing import multiples_in
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import Term, apply
+from gpurepair.verifier.divergence import Convergence
+from gpurepair.verifier.findings import Finding
+from gpurepair.verifier.pairing import Pairings
+from gpurepair.verifier.prover import Prover
+
+_MOST_REFUSALS = 4
+_MOST_GUARDS = 6
+_MODEST_ELEMENT = 1 << 16
+_SMALLEST_SIZE = 3
+
+
+class Judgement(NamedTuple):
+    finding: Finding
+    """Where there is no cure, narrowed to what an ordinary caller would meet."""
+    cure: tuple[Requirement, ...] = ()
+    is_needed: bool = True
+    """Whether each condition of the cure was seen to be."""
+    doubt: str | None = None
+    """Why the finding may be no defect of the program, even if it can be replayed."""
+
+
+class _Option(NamedTuple):
+    candidate: Candidate
+    requirement: Requirement
+    term: Term
+    """What it says of a finding's unknowns. False if only a new summary can tell whether it helps."""
+
+
+def read_requirement(kernel: Kernel, text: str) -> Requirement | None:
+    """A condition is proved as it is printed. None if it names something that the user could not."""
+    from gpurepair.launches.conditions import read_condition  # its parser is slow to load
+
+    try:
+        (read,) = read_condition(text, [kernel])
+    except UsageError:
+        return None
+    return read[0] if read and len(read) == 1 else None
+
+
+class Contract:
+    """For one launch."""
+
+    def __init__(self, prover: Prover, launch: Launch) -> None:
+        self._prover, self._launch, self._solver = prover, launch, prover.solver
+        self._candidates = Candidates(prover, launch)
+        self.reliance = Reliance(prover.flow, self._candidates)
+        self.is_in_use = False
+        """Whether the kernel has needed a condition."""
+        self._read: dict[str, Requirement | None] = {}
+
+    def judge(self, summary: Summary, finding: Finding) -> Judgement:
+        if finding.specification:
+            return Judgement(finding)
+        options = list(self._options(summary, finding)) if self.reliance.has_unseen(summary) else []
+        for _ in range(_MOST_REFUSALS):
+            taken, answer = self._meant(finding, options)
+            cure = taken if answer.impossible else self._with_guess(finding, options, taken, answer)
+            is_closed = cure is not None
+            if cure is None and not answer.found:
+                cure = taken  # with these built into its terms, the finding may be easier to rule out
+            elif cure is not None:
+                cure = self._least(summary, finding, cure)
+            if not cure or (culprit := self._too_strong(finding, summary, cure)) is None:
+                break
+            options.remove(next(each for each in options if each.candidate == culprit.candidate))
+        else:
+            cure = None
+        if cure:
+            return Judgement(
+                finding,
+                tuple(each.requirement for each in cure),
+                is_closed and all(each.term is not FALSE for each in cure),
+            )
+        if self._is_early_exit(summary, finding):
+            return Judgement(finding, (EarlyExit(),))
+        return self._narrowed(summary, finding, options)
+
+    def _options(self, summary: Summary, finding: Finding) -> Iterator[_Option]:
+        launch = summary.inputs.launch
+        for candidate in self._candidates.of(summary, finding):
+            option = self._option(summary, finding, candidate, candidate.text)
+            if option and option.term is not TRUE and option.requirement not in launch.conditions + launch.contents:
+                yield option
+
+    def _option(self, summary: Summary, finding: Finding, candidate: Candidate, text: str) -> _Option | None:
+        if text not in self._read:
+            read = read_requirement(self._prover.kernel, text)
+            self._read[text] = (
+                None if not read or breaks(self._prover.kernel, self._launch, read, self._solver) else read
+            )
+        requirement = self._read[text]
+        if isinstance(requirement, Contents):
+            term = FALSE if candidate.kind is Kind.COUNTER else _of_contents(requirement, summary, finding.formula)
+            return _Option(candidate, requirement, term)
+        if isinstance(requirement, Condition):
+            return _Option(candidate, requirement, holds(requirement.expression, summary.inputs.names))
+        return None
+
+    def _solve(self, finding: Finding, options: Iterable[_Option]) -> Answer:
+        formula = all_of((finding.formula, *(each.term for each in options)))
+        # A solver sees more in `4 * k` than in `n % 4 == 0`.
+        multiples = dict(multiples_in(formula))
+        if multiples and self._solver.solve_quickly(Substitution(multiples)(formula)).impossible:
+            return IMPOSSIBLE
+        return self._solver.solve_modestly(formula)
+
+    def _meant(self, finding: Finding, options: Sequence[_Option]) -> tuple[list[_Option], Answer]:
+        """Takes those that go without saying, for as long as the finding's example breaks one."""
+        taken: list[_Option] = []
+        answer = finding.answer
+        while not answer.impossible:
+            rest = (each for each in options if each.candidate.kind is not Kind.GUESS and each not in taken)
+            broken = [each for each in rest if not (answer.found and answer.model and answer.model(each.term))]
+            if not broken:
+                break
+            # Two strides may each ask to be the larger.
+            options = [each for each in options if each not in broken]
+            for each in broken:
+                taken += [each] if self._is_possible([*taken, each]) else []
+            answer = self._solve(finding, taken)
+        return taken, answer
+
+    def _with_guess(
+        self, finding: Finding, options: Sequence[_Option], taken: list[_Option], answer: Answer
+    ) -> list[_Option] | None:
+        model = answer.model if answer.found else None
+        guesses = [each for each in options if each.candidate.kind is Kind.GUESS]
+        together = [each for each in guesses if each.candidate.weaker or isinstance(each.requirement, Contents)]
+        for more in (*([each] for each in guesses), together):
+            is_broken = any(not (model and model(each.term)) for each in more)
+            if is_broken and self._is_possible([*taken, *more]):
+                formula = all_of((finding.formula, *(each.term for each in (*taken, *more))))
+                narrower = replace(finding, formula=formula, answer=self._solve(finding, [*taken, *more]))
+                extra, after = self._meant(narrower, [each for each in options if each not in taken])
+                if after.impossible:
+                    return [*taken, *extra, *more]
+        return None
+
+    def _least(self, summary: Summary, finding: Finding, cure: list[_Option]) -> list[_Option]:
+        for option in reversed(cure):
+            if self._solve(finding, rest := [each for each in cure if each is not option]).impossible:
+                cure = rest
+                continue
+            for text in option.candidate.weaker:
+                weaker = self._option(summary, finding, option.candidate, text)
+                if weaker and self._solve(finding, [*rest, weaker]).impossible:
+                    cure = [weaker if each is option else each for each in cure]
+                    break
+        return cure
+
+    def _said(self, requirements: Iterable[Requirement]) -> Term:
+        """In the plain summary's terms."""
+        names = self._candidates.plain.inputs.names
+        return all_of(holds(each.expression, names) for each in requirements if isinstance(each, Condition))
+
+    @cached_property
+    def _setting(self) -> Term:
+        plain = self._candidates.plain
+        return all_of((plain.requirements, plain.inputs.in_range))
+
+    def _is_possible(self, options: Iterable[_Option]) -> bool:
+        said = self._said(each.requirement for each in options)
+        return not self._solver.solve_quickly(all_of((self._setting, said))).impossible
+
+    def _too_strong(self, finding: Finding, summary: Summary, cure: list[_Option]) -> _Option | None:
+        """One that leaves out launches which the kernel was plainly written for."""
+        before = all_of((self._setting, self._said(summary.inputs.launch.required)))
+        suspects = [each for each in cure if isinstance(each.requirement, Condition)]
+        if all(each.candidate.kind is Kind.SIGN for each in suspects):
+            wanted = self._reached(finding)
+        else:
+            wanted = [*self._reached(finding), *self._room(finding, suspects)]
+        for test in wanted if suspects else ():
+
+            def is_ruled_out(options: Iterable[_Option], test: Term = test) -> bool:
+                said = self._said(each.requirement for each in options)
+                return self._solver.solve_quickly(all_of((before, test, said))).impossible
+
+            if is_ruled_out(suspects) and not is_ruled_out(()):
+                return next(each for at, each in enumerate(suspects) if is_ruled_out(suspects[: at + 1]))
+        return None
+
+    def _reached(self, finding: Finding) -> list[Term]:
+        """The code in question still runs. A failed assertion need not."""
+        events = (event for party in finding.parties for event in self._candidates.counterparts(party.event)[:1])
+        return [each.context for each in events if not (isinstance(each, Check) and each.condition is FALSE)]
+
+    def _room(self, finding: Finding, options: list[_Option]) -> Iterator[Term]:
+        """Its guards still go both ways, its loops still repeat, and the launch and the sizes need not be tiny."""
+        inputs = self._candidates.plain.inputs
+        uniform = frozenset(term.value for term in inputs.unknowns)
+        for event in (event for party in finding.parties for event in self._candidates.counterparts(party.event)[:1]):
+            guards = sorted((each for each in event.known if not each.symbols <= uniform), key=lambda each: each.order)
+            yield from map(negate, guards[:_MOST_GUARDS])
+            yield from (all_of((event.context, ge(loop.counter, 1))) for loop in event.loops)
+        is_tile = all(each.candidate.kind is not Kind.GUESS for each in options) or finding.kind != "race"
+        yield ge(inputs.threads_per_block, inputs.kernel.warp_size + (not is_tile))
+        constrained = self._said(each.requirement for each in options if each.candidate.kind is not Kind.SIGN).symbols
+        yield from (ge(size, 2) for size in inputs.grid_dim if size.symbols & constrained)
+        scalars = (term for term in inputs.unknowns if term not in inputs.block_dim + inputs.grid_dim)
+        yield all_of(
+            ge(term, _SMALLEST_SIZE) for term in scalars if term.value in constrained and finding.kind != "assertion"
+        )
+
+    def _is_early_exit(self, summary: Summary, finding: Finding) -> bool:
+        """Whether the threads that miss a barrier have all returned."""
+        event = finding.parties[0].event
+        if finding.kind != "divergence" or not (isinstance(event, Sync) and isinstance(event.statement, Barrier)):
+            return False
+        if self._prover.kernel.language != "cuda" or summary.inputs.launch.excuses_exit:
+            return False
+        scope = event.statement.scope
+        convergence = Convergence(Pairings(summary), self._solver, excuses_exit=True)
+        return scope is Scope.BLOCK and convergence.divergence(event, scope, may_exit=True) is None
+
+    def _narrowed(self, summary: Summary, finding: Finding, options: list[_Option]) -> Judgement:
+        taken: list[_Option] = []
+        for option in (each for each in options if each.candidate.kind is not Kind.GUESS):
+            is_fine = option.term is not FALSE and self._is_possible([*taken, option])
+            taken += [option] if is_fine and self._too_strong(finding, summary, [*taken, option]) is None else []
+        regardless = self.reliance.regardless(summary, finding)
+        formula = all_of((finding.formula, regardless, *(each.term for each in taken)))
+        if formula is finding.formula:
+            return Judgement(finding)
+        answer = finding.answer
+        if not (answer.found and answer.model and answer.model(formula)):
+            answer = self._solver.solve_modestly(formula)
+        if answer.impossible or (not answer.found and regardless is not TRUE):
+            doubt = "it needs arguments or contents that the callers may never give, and no ordinary condition says so"
+            return Judgement(finding, doubt=doubt if finding.answer.found else None)
+        return Judgement(replace(finding, formula=formula, answer=answer))
+
+
+def _of_contents(condition: Contents, summary: Summary, formula: Term) -> Term:
+    """Enough to tell whether it would help. The proof under it is made afresh."""
+    arrays = [summary.inputs.arrays.get(name) for name in condition.arrays]
+    if arrays[0] and arrays[0].element == PTR:
+        return FALSE
+    symbols = {
+        cell.array: symbol for symbol, cell in summary.cells.items() if cell.initial and symbol in formula.symbols
+    }
+    if not (known := [array for array in arrays if array and array in symbols]) or len(known) < len(arrays):
+        return TRUE
+    elements = [elements_in(formula, symbols[array]) for array in known]
+    # An index made from an input that has a condition is taken not to wrap.
+    modest = all_of(within(each, -_MODEST_ELEMENT, _MODEST_ELEMENT) for own in elements for each in own)
+    tests = {each: holds(condition.test, summary.inputs.names | {ELEMENT: each}) for each in elements[0]}
+    if condition.kind == "each":
+        return all_of((modest, *tests.values()))
+
+    def beside(element: Term) -> list[Term]:
+        index = div(element.args[-1], known[0].element_size)
+        return [element, *(apply(symbols[array], (index * array.element_size,)) for array in known[1:])]
+
+    pairs = combinations(elements[0], 2)
+    facts = (relation(condition, list(zip(beside(a), beside(b), strict=True)), tests[a]) for a, b in pairs)
+    return all_of((modest, *facts))

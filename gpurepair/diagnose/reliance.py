@@ -1,0 +1,159 @@
+"""Whether a finding rests on values that the checked code does not show.
+
+The list of ordinary conditions is not complete. So a finding that none rules out is a defect only if it does not need
+the caller's strides to be at odds with each other, or two elements of an input to happen to be equal.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from gpurepair.diagnose.candidates import Candidates
+from gpurepair.engine.events import Access, Check, Event, Unshared
+from gpurepair.engine.extents import with_remainders
+from gpurepair.engine.summary import Summary
+from gpurepair.ir import nodes as il
+from gpurepair.ir.dataflow import ANYWHERE, Dataflow
+from gpurepair.ir.launch import Origin
+from gpurepair.ir.operands import spans_of
+from gpurepair.results import Defect
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, truth
+from gpurepair.symbolic.terms import ONE, ZERO, Op, Symbol, Term, factor_out, factors, monomial_of, parts, subterms
+from gpurepair.verifier.findings import Finding
+
+_FEW_VALUES = 1 << 16
+
+
+def unseen_scalars(summary: Summary) -> frozenset[Symbol]:
+    inputs = summary.inputs
+    sizes = (size.symbols for size in inputs.block_dim + inputs.grid_dim)
+    return frozenset(term.value for term in inputs.unknowns).difference(inputs.symbols_from(Origin.INPUT), *sizes)
+
+
+class Reliance:
+    def __init__(self, flow: Dataflow, candidates: Candidates) -> None:
+        self._flow, self._candidates = flow, candidates
+        outside = (il.Space.GLOBAL, il.Space.CONSTANT)
+        self._inputs = {ANYWHERE, *(a.name for a in flow.kernel.arrays if a.space in outside and not a.immutable)}
+
+    def has_unseen(self, summary: Summary) -> bool:
+        """Whether there is anything for a condition to be about."""
+        inputs = summary.inputs
+        is_free = None in inputs.launch.block + inputs.launch.grid or bool(inputs.unknowns)
+        is_read = any(cell.array.name in self._inputs and cell.array.element for cell in summary.cells.values())
+        return is_free or is_read or summary.policy.checks_memory
+
+    def regardless(self, summary: Summary, finding: Finding) -> Term:
+        """What makes the finding one for any caller. False if nothing does."""
+        unseen, events = unseen_scalars(summary), [party.event for party in finding.parties]
+        if finding.kind == "race" and isinstance(events[0], Access) and isinstance(events[1], Access):
+            one, other = events[0].offset, finding.parties[1].view(events[1].offset)
+            by_data = self._needs_contents(summary, events[0]) and self._needs_contents(summary, events[1])
+            same_data = all_of(_same_elements(summary, one, other)) if by_data else TRUE
+            if self._is_at_odds_with_itself(events[0]) or self._is_at_odds_with_itself(events[1]):
+                return same_data
+            return all_of((same_data, *_digit_by_digit(with_remainders(one) - with_remainders(other), unseen)))
+        event = events[0]
+        access = event.access if isinstance(event, Check) else event if isinstance(event, Access) else None
+        if finding.kind == "assertion" and isinstance(event, Check) and event.claim:
+            inputs = (symbol for symbol, cell in summary.cells.items() if self._is_unseen(summary, cell.array.name))
+            return truth(event.condition.symbols.isdisjoint((*unseen, *inputs)))
+        if access is None or finding.kind == "alignment":
+            return TRUE
+        if finding.kind == "uninitialised" and not _is_written_before(summary, access):
+            return TRUE
+        is_tied = finding.room is not None and finding.room.size is not None and not finding.room.size.is_const
+        launch = summary.inputs.launch
+        has_any_block = finding.kind == "uninitialised" and launch.block_from == "unknown" and None in launch.block
+        by_scalars = not (is_tied or unseen.isdisjoint(access.offset.symbols))
+        return truth(not (by_scalars or has_any_block or self._needs_contents(summary, access)))
+
+    def _is_at_odds_with_itself(self, access: Access) -> bool:
+        """Whether a digit of its address outruns the next one's step with any arguments, as an off-by-one does."""
+        counterparts = (each for each in self._candidates.counterparts(access) if isinstance(each, Access))
+        return any(FALSE in self._candidates.layouts.strides(each, with_constant_steps=False) for each in counterparts)
+
+    def is_plain(self, summary: Summary, defect: Defect) -> bool:
+        """Whether a defect that a replay shows by the way would be one with any arguments and contents."""
+        inputs = summary.inputs
+        free = frozenset(term.value for term in inputs.unknowns) - inputs.symbols_from(Origin.INPUT)
+        if defect.kind in ("overflow", "alignment") or (
+            inputs.launch.block_from == "unknown" and None in inputs.launch.block
+        ):
+            return False
+        for event in (each for each in summary.timeline if each.position in defect.locations):
+            event = event.access if isinstance(event, Unshared) else event
+            if isinstance(event, Access) and (free & event.offset.symbols or self._needs_contents(summary, event)):
+                return False
+            if defect.kind != "race" and not free.isdisjoint(_symbols_of(event)):
+                return False
+        return defect.kind != "divergence" or inputs.kernel.language != "cuda"
+
+    def _needs_contents(self, summary: Summary, access: Access) -> bool:
+        """Whether the address is made from an input's integers, and not cut down to a few values."""
+        pointers = (pointer for kind, pointer, _ in spans_of(access.statement) if kind == access.kind)
+        loads = (self._flow.definitions.get(each) for each in self._flow.sources(pointers) if not each.type.is_float)
+        arrays = (
+            self._flow.targets(each.pointer)
+            for each in loads
+            if isinstance(each, il.Load) or (isinstance(each, il.Atomic) and self._is_one_of_many(each))
+        )
+        data = frozenset((*summary.cells, *summary.unknowns.origins))
+        if data.isdisjoint(access.offset.symbols):
+            return False
+        is_steered = any(
+            self._is_unseen(summary, summary.cells[s].array.name) for s in access.context.symbols & summary.cells.keys()
+        )
+        if not (is_steered or any(self._is_unseen(summary, name) for names in arrays for name in names)):
+            return False
+        plain = self._candidates.plain
+        data = frozenset((*plain.cells, *plain.unknowns.origins))
+        offsets = (each.offset for each in self._candidates.counterparts(access) if isinstance(each, Access))
+        atoms = [
+            a for offset in offsets for m in parts(offset)[0] for a in factors(m) if not data.isdisjoint(a.symbols)
+        ]
+        return not atoms or not all(atom.op is Op.REM or atom.hi - atom.lo < _FEW_VALUES for atom in atoms)
+
+    def _is_one_of_many(self, atomic: il.Atomic) -> bool:
+        """The counters of a table start where the input says. A single one hands out its numbers wherever it starts."""
+        steps = map(self._flow.definitions.get, self._flow.sources([atomic.pointer]))
+        return not all(isinstance(each, il.Assign) and each.op == "offset" for each in steps)
+
+    def _is_unseen(self, summary: Summary, array: str) -> bool:
+        passed = (each.name for each in self._flow.kernel.parameters if each.value == il.Address(array))
+        buffers = summary.inputs.launch.buffers.get(next(passed, ""), ())
+        return array in self._inputs and not any(each.sample for each in buffers)
+
+
+def _symbols_of(event: Event) -> frozenset[Symbol]:
+    return event.context.symbols | (event.condition.symbols if isinstance(event, Check) else frozenset())
+
+
+def _is_written_before(summary: Summary, read: Access) -> bool:
+    writes = (each for each in summary.accesses if each.array is read.array and each.kind == "write")
+    return any(each.index < read.index or (each.loops and each.loops[0] in read.loops) for each in writes)
+
+
+def _digit_by_digit(gap: Term, unseen: frozenset[Symbol]) -> Iterator[Term]:
+    """That two addresses meet whatever the strides are, and where all the sizes that they are divided by are equal."""
+    digits: dict[Term, Term] = defaultdict(lambda: ZERO)
+    for monomial, scale in parts(gap)[0].items():
+        if (stride := monomial_of(atom for atom in factors(monomial) if atom.symbols <= unseen)) is not ONE:
+            digits[stride] += factor_out(monomial, stride)[0] * scale
+    yield from (eq(digit, 0) for digit in digits.values() if not digit.is_const)
+    divisors = (term.args[1] for term in subterms(gap) if term.op in (Op.QUOT, Op.REM))
+    sizes = [term for term in subterms(*divisors) if term.op is Op.VAR and term.value in unseen]
+    yield from (eq(one, other) for one, other in pairwise(sizes))
+
+
+def _same_elements(summary: Summary, one: Term, other: Term) -> Iterator[Term]:
+    """That two addresses are made from the very same data."""
+    data = frozenset((*summary.cells, *summary.unknowns.origins))
+    ones, others = ([t for t in subterms(side) if t.op is Op.APPLY and t.value in data] for side in (one, other))
+    if sorted(each.value for each in ones) != sorted(each.value for each in others):
+        yield FALSE
+    for mine in ones:
+        alike = (each for each in others if each.value == mine.value)
+        yield any_of(all_of(map(eq, mine.args, each.args)) for each in alike)

@@ -1,0 +1,67 @@
+"""The sizes of a launch that may be past CUDA's limits. The runtime then runs nothing, and only returns an error."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import prod
+
+from gpurepair.ir.launch import LARGEST_ALLOCATION, Amount, Formula, Origin, Oversize
+from gpurepair.launches.cases import BLOCK, LEGAL, Case
+from gpurepair.launches.host.code import Code
+from gpurepair.launches.host.machine import Site
+from gpurepair.launches.host.values import Unknowns, spelled_out
+from gpurepair.launches.relations import expression_of, origin_of
+from gpurepair.symbolic.logic import le
+from gpurepair.symbolic.printer import Printer
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import ONE, Op, Term, subterms, variable
+
+_MOST_THREADS = 1024
+_USUAL_SHARED, _MOST_SHARED = 48 << 10, 227 << 10
+_ASKS_FOR_ERROR = ("cudaGetLastError", "cudaPeekAtLastError")
+
+
+def oversizes(site: Site, case: Case, code: Code, unknowns: Unknowns, static_shared: int) -> Iterator[Oversize]:
+    if site.returns_error or any(each.symbol in _ASKS_FOR_ERROR for each in code.reach(site.root).entities):
+        return
+    values = case.values
+    axes = [name for name in BLOCK if values[name] is not ONE] or [BLOCK[0]]
+    sizes: list[tuple[str | None, Term, int]] = [
+        (" * ".join(axes), prod((values[name] for name in axes), start=ONE), _MOST_THREADS)
+    ]
+    sizes += [(name, values[name], LEGAL[name][1]) for name in ("blockDim.z", "gridDim.y", "gridDim.z")]
+    may_opt_in = any(each.symbol == "cudaFuncSetAttribute" for each in code.entities)
+    sizes.append((None, case.shared_bytes, (_MOST_SHARED if may_opt_in else _USUAL_SHARED) - static_shared))
+    for name, size, limit in sizes:
+        origin = origin_of(size, case, unknowns)
+        if size.hi > limit and origin is not Origin.UNSEEN and not _is_callers_choice(size, name, case, origin):
+            yield _oversize(site, case, name, size, limit, origin)
+
+
+def _is_callers_choice(size: Term, name: str | None, case: Case, origin: Origin) -> bool:
+    """Whether the function just passes on a launch size, or a number of bytes, that it is given."""
+    inner = size.args[0] if size.op is Op.APPLY else size
+    is_argument = any(inner.symbols & value.symbols for each, value in case.values.items() if each not in LEGAL)
+    return origin is Origin.CALLER and not is_argument and (name is None or (name in BLOCK and inner.op is Op.VAR))
+
+
+def _oversize(site: Site, case: Case, name: str | None, size: Term, limit: int, origin: Origin) -> Oversize:
+    values = {each: spelled_out(value) for each, value in case.values.items()}
+    facts, size = [spelled_out(fact) for fact in case.facts], spelled_out(size)
+    facts += [le(_unconverted(each), LARGEST_ALLOCATION) for _, each in case.extents]
+    ranges = {term.value for term in subterms(size, *facts, *values.values()) if term.op is Op.VAR}
+    ranges |= {(each, value.lo, value.hi) for each, value in values.items()}
+    equations = [Formula("==", (each, expression_of(value))) for each, value in values.items()]
+    launched = [Formula(">", (each, 0)) for each in LEGAL]
+    named = {
+        value: variable(each, value.lo, value.hi) for each, value in reversed(values.items()) if not value.is_const
+    }
+    amount = Amount(expression_of(size), name or Printer(spaced=True)(Substitution(named)(size)), tuple(sorted(ranges)))
+    return Oversize(site.position, amount, limit, origin, (*equations, *launched, *map(expression_of, facts)))
+
+
+def _unconverted(size: Term) -> Term:
+    """The number that the host code means, where its own arithmetic may wrap."""
+    while calls := {term: term.args[0] for term in subterms(size) if term.op is Op.APPLY}:
+        size = Substitution(calls)(size)
+    return size

@@ -1,0 +1,129 @@
+"""The checks that each access lies in its buffer, and is aligned."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpurepair.engine.events import Access, Check, Unshared
+from gpurepair.engine.extents import Extents
+from gpurepair.engine.summary import Summary
+from gpurepair.ir.nodes import Array, Load, Store
+from gpurepair.ir.operands import alignment_of
+from gpurepair.results import DefectKind
+from gpurepair.symbolic.division import mod
+from gpurepair.symbolic.logic import TRUE, eq, implies, le
+from gpurepair.symbolic.rewrite import Model
+from gpurepair.symbolic.terms import ZERO, Term, constant_of
+from gpurepair.verifier.buffers import Buffers, Room
+from gpurepair.verifier.sizes import NeededSizes
+
+_WIDEST, _USUAL_SIZE = 16, 64
+
+
+class Obligation(NamedTuple):
+    check: Check
+    premise: Term = TRUE
+    """What is known besides the launch's conditions."""
+    array: Array | None = None
+    offset: Term | None = None
+    room: Room | None = None
+
+
+class _Place(NamedTuple):
+    access: Access
+    offset: Term
+
+
+class Bounds:
+    def __init__(self, summary: Summary) -> None:
+        self._summary, self._inputs, self.buffers = summary, summary.inputs, Buffers(summary)
+        self.assumptions: dict[str, None] = {}
+        self._groups: dict[Array, list[list[_Place]]] = defaultdict(list)
+        """The accesses that differ only in a constant offset, in its order."""
+        groups: dict[tuple[Array, object], list[_Place]] = defaultdict(list)
+        for event in summary.timeline:
+            access = event.access if isinstance(event, Unshared) else event
+            if not isinstance(access, Access):
+                continue
+            if (found := self.buffers.locate(access)) is None:
+                self.assumptions[
+                    "buffers that are reached through pointers in memory are large enough, and aligned"
+                ] = None
+            else:
+                shape = found[1] - constant_of(found[1]), access.size, access.guard, access.loops
+                groups[found[0], shape].append(_Place(access, found[1]))
+        for (array, _), places in groups.items():
+            self._groups[array].append(sorted(places, key=lambda place: constant_of(place.offset)))
+
+    def obligations(self) -> Iterator[Obligation]:
+        for array, groups in self._groups.items():
+            for room in self.buffers.rooms(array):
+                for places in groups:
+                    if room.size is not None and room.lead is not None:
+                        yield from self._inside(array, room, places[-1], room.size - room.lead, is_upper=True)
+                        yield from self._inside(array, room, places[0], -room.lead, is_upper=False)
+                    yield from self._aligned(array, room, places)
+
+    def needed_sizes(self) -> NeededSizes:
+        """Of the buffers whose size is not known."""
+        needed = NeededSizes()
+        # The first thread, in its first iteration, is the one that may reach back.
+        usual = Model({each: min(max(_USUAL_SIZE, each.lo), each.hi) for each in self._inputs.unknowns})
+        for array, groups in self._groups.items():
+            if any(room.size is None or room.lead is None for room in self.buffers.rooms(array)):
+                for (first, start), (last, end) in ((places[0], places[-1]) for places in groups):
+                    lowest = usual(start) if usual(start) == constant_of(start) and usual(first.context) else 0
+                    needed.add(array, Extents(self._inputs, [last.context]).upper(end + last.size), -lowest)
+        return needed
+
+    def _inside(self, array: Array, room: Room, place: _Place, limit: Term, is_upper: bool) -> Iterator[Obligation]:
+        access, offset = place
+        excess = offset + access.size - limit if is_upper else limit - offset
+        if (inside := le(excess, 0)) is not TRUE:
+            # A solver is slow to see that a sum of products stays below another product.
+            extents = Extents(self._inputs, [access.context])
+            bound = extents.upper(excess)
+            lemma = TRUE if bound is None else implies(extents.premises, le(excess, bound))
+            check = _check(access, inside, "bounds", f"out-of-bounds {access.kind} of '{array.label}'", array)
+            yield Obligation(check, lemma, array, offset, room)
+
+    def _aligned(self, array: Array, room: Room, places: list[_Place]) -> Iterator[Obligation]:
+        address, seen = self._inputs.addresses[array.name], set()
+        for access, offset in places:
+            align = alignment_of(access.statement)
+            if (key := (align, constant_of(offset) % align)) in seen:
+                continue
+            seen.add(key)
+            if room.is_allocation and room.lead is not None:
+                start, known = room.lead, eq(mod(address - room.lead, align), 0)
+            elif (natural := self._natural_alignment(array, access, align)) >= align:
+                start, known = ZERO, eq(mod(address, align), 0)
+            else:
+                start, known = address, eq(mod(address, natural), 0)
+            if (aligned := eq(mod(start + offset, align), 0)) is not TRUE:
+                message = f"misaligned {align}-byte {access.kind} of '{array.label}'"
+                yield Obligation(_check(access, aligned, "alignment", message, array), known, array, offset, room)
+
+    def _natural_alignment(self, array: Array, access: Access, align: int) -> int:
+        """What the type of a pointer from outside promises. A pointer to bytes is taken to suit the scalars there."""
+        statement = access.statement
+        values = (
+            statement.targets
+            if isinstance(statement, Load)
+            else statement.values
+            if isinstance(statement, Store)
+            else ()
+        )
+        if array.element_size == 1 and len(values) <= 1 and 1 < align <= access.size.hi <= 8:
+            self.assumptions[f"'{array.label}' is aligned for the scalars that it holds"] = None
+            return align
+        return min(array.element_size & -array.element_size, _WIDEST)
+
+
+def _check(access: Access, holds: Term, kind: DefectKind, message: str, array: Array) -> Check:
+    return Check(
+        index=access.index, guard=access.guard, loops=access.loops, facts=access.facts, position=access.position,
+        condition=holds, kind=kind, message=message, array=array, access=access,
+    )  # fmt: skip
