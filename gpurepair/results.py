@@ -69,6 +69,8 @@ class Witness:
     aliases: tuple[tuple[str, ...], ...] = ()
     fill: Literal["random", "zero"] = "random"
     """What all other memory holds."""
+    zeroed: tuple[str, ...] = field(default=(), kw_only=True)
+    """The arrays that start at zero, whatever `fill` is."""
     seed: int = 0
     global_offset: Index = (0, 0, 0)
     rank: int | None = None

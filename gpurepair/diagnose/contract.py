@@ -75,7 +75,7 @@ class Contract:
         self._read: dict[str, Requirement | None] = {}
 
     def judge(self, summary: Summary, finding: Finding) -> Judgement:
-        if finding.specification:
+        if finding.specification or finding.is_with_block:
             return Judgement(finding)
         options = list(self._options(summary, finding)) if self.reliance.has_unseen(summary) else []
         for _ in range(_MOST_REFUSALS):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from gpurepair.engine.summary import Summary
-from gpurepair.ir.nodes import Array, Atomic, Fence, Space
+from gpurepair.ir.nodes import Array, Atomic, Fence, Ordering, Space
 from gpurepair.results import Defect, Index, Occurrence, Thread
 from gpurepair.solvers.smt import Satisfiability
 from gpurepair.symbolic.rewrite import Model, Substitution
@@ -13,19 +13,23 @@ from gpurepair.symbolic.terms import Term
 from gpurepair.verifier.findings import Finding, Party
 
 
-def may_be_fenced(finding: Finding, summary: Summary) -> bool:
-    """Whether it is a race between blocks, in a kernel that has what a lock-free protocol is made of."""
-    if finding.kind != "race" or all(finding.parties[1].view(index) is index for index in summary.inputs.block):
-        return False
-    return {Fence, Atomic} <= {type(statement) for statement in summary.flow.statements}
+def has_global_signals(summary: Summary) -> bool:
+    """Whether the kernel has what a protocol between blocks is made of."""
+    is_fenced = any(isinstance(statement, Fence) for statement in summary.flow.statements)
+    outside = (each.statement for each in summary.accesses if not each.array or each.array.space is Space.GLOBAL)
+    return any(isinstance(each, Atomic) and (is_fenced or each.ordering is not Ordering.RELAXED) for each in outside)
 
 
-def possible_defect(finding: Finding, summary: Summary) -> Defect:
+def is_between_blocks(finding: Finding, summary: Summary) -> bool:
+    return finding.kind == "race" and any(finding.parties[-1].view(each) is not each for each in summary.inputs.block)
+
+
+def possible_defect(finding: Finding, summary: Summary, may_be_fenced: bool = False) -> Defect:
     model = finding.answer.model if finding.answer.found else None
     if finding.answer.outcome is Satisfiability.UNDECIDED:
         approximation = "the solver could not decide it within its limits"
-    elif may_be_fenced(finding, summary):
-        approximation = "the kernel may order the two with fences and atomics, and such protocols are not modelled"
+    elif may_be_fenced:
+        approximation = "fences and atomics may order the two, in a way that is no plain flag, counter or lock"
     elif origin := summary.unknowns.approximation_in(finding.formula):
         approximation = f"it depends on {origin}"
     else:
@@ -44,8 +48,9 @@ def possible_defect(finding: Finding, summary: Summary) -> Defect:
 
 
 def is_same(seen: Defect, finding: Finding) -> bool:
-    """An index that wraps may be seen to at an earlier use than the one that was asked about."""
-    return seen.kind == finding.kind and (seen.kind == "overflow" or frozenset(seen.locations) == finding.positions)
+    """An index may be seen to wrap at an earlier use than the one that was asked about, and a deadlock spreads."""
+    places = {each.position for each in seen.occurrences if each.action not in ("start", "exit")}
+    return seen.kind == finding.kind and (seen.kind in ("overflow", "deadlock") or places == finding.positions)
 
 
 def with_allocation(defect: Defect, finding: Finding) -> Defect:

@@ -14,7 +14,6 @@ from gpurepair.diagnose.stated import breaks
 from gpurepair.engine.inputs import Inputs
 from gpurepair.errors import TimeLimitError
 from gpurepair.ir.launch import Condition, Formula, Launch, Origin, Requirement
-from gpurepair.ir.nodes import Position
 from gpurepair.ir.operations import AXES
 from gpurepair.options import CheckOptions
 from gpurepair.results import MEMORY_DEFECTS, Defect
@@ -30,7 +29,7 @@ _MOST_RETRIES = 8
 class Failure(NamedTuple):
     defects: list[Defect]
     """The confirmed ones come first."""
-    waiting_loop: Position | None = None
+    obstacle: str | None = None
     cures: Sequence[Judgement] = ()
     excluded: Sequence[Defect] = ()
     """The defects that those cure."""
@@ -54,6 +53,8 @@ class LaunchCheck:
         held = [each for each in self.conditions if not breaks(prover.kernel, launch, each, prover.solver)]
         held = held if prover.cases(narrower := launch.given(held)) else []
         narrower, inherited, doubtful = narrower if held else launch, len(held), list[Requirement]()
+        if contract and (doubtful := self._premises(narrower)):
+            narrower = launch.given(held := held + doubtful)
         for _ in range(_MOST_ROUNDS):
             if contract:
                 contract.is_in_use = bool(held)
@@ -73,11 +74,19 @@ class LaunchCheck:
             if any(defect.confirmed for defect in outcome.defects):
                 break
         self.conditions += [each for each in held[inherited:] if each not in self.conditions]
-        if isinstance(outcome, Failure) and not (outcome.defects or outcome.waiting_loop):
+        if isinstance(outcome, Failure) and not (outcome.defects or outcome.obstacle):
             doubt = "no short list of ordinary conditions was found that rules out all of its kind"
             unproved = (replace(d, confirmed=False, conditional=False, approximation=doubt) for d in outcome.excluded)
             return Failure(list(unproved))
         return outcome
+
+    def _premises(self, launch: Launch) -> list[Requirement]:
+        """Without these, a kernel's signals order nothing, and its findings would not point to them."""
+        prover = self._prover
+        tested = replace(launch, conditions=launch.conditions + launch.test_values)
+        read = (read_requirement(prover.kernel, text) for text in prover.premises(tested))
+        premises = [each for each in read if each and not breaks(prover.kernel, launch, each, prover.solver)]
+        return premises if premises and prover.cases(launch.given(premises)) else []
 
     def refusals(self, launch: Launch) -> Iterator[Defect]:
         """The sizes past CUDA's limits that no condition on a caller's arguments rules out."""
@@ -157,7 +166,7 @@ class LaunchCheck:
             return proof
         defects = examination.defects()
         real, excluded = ([each for each in defects if each.conditional is side] for side in (False, True))
-        return Failure(real, examination.waiting_loop, examination.cures, excluded)
+        return Failure(real, examination.obstacle, examination.cures, excluded)
 
     def _first_defect(self, inputs: Inputs, solver: Solver) -> Defect | None:
         """A confirmed defect, if the first finding gives one in time."""

@@ -24,6 +24,8 @@ from gpurepair.symbolic.terms import ONE, ZERO, Op, Symbol, Term, factor_out, fa
 from gpurepair.verifier.findings import Finding
 
 _FEW_VALUES = 1 << 16
+_ROUND = 64
+"""No ordinary condition rules out a size that is a multiple of this."""
 
 
 def unseen_scalars(summary: Summary) -> frozenset[Symbol]:
@@ -83,6 +85,9 @@ class Reliance:
             inputs.launch.block_from == "unknown" and None in inputs.launch.block
         ):
             return False
+        if defect.kind == "deadlock" and defect.witness:
+            chosen = (value for name, value in defect.witness.arguments.items() if inputs.names[name].symbols & free)
+            return all(value % _ROUND == 0 for value in chosen if isinstance(value, int))
         for event in (each for each in summary.timeline if each.position in defect.locations):
             event = event.access if isinstance(event, Unshared) else event
             if isinstance(event, Access) and (free & event.offset.symbols or self._needs_contents(summary, event)):

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 from gpurepair.diagnose.contract import Contract, Judgement
-from gpurepair.diagnose.defects import is_same, may_be_fenced, possible_defect, with_allocation
+from gpurepair.diagnose.defects import has_global_signals, is_between_blocks, is_same, possible_defect, with_allocation
 from gpurepair.diagnose.witnesses import Witnesses
 from gpurepair.engine.policy import MODEST
 from gpurepair.engine.summary import Summary
@@ -31,13 +32,16 @@ class Examination:
         self._defects: _Defects = {}
         self.cures: list[Judgement] = []
         """Those of the conditional defects."""
-        self.waiting_loop: Position | None = None
+        self.obstacle: str | None = None
+        self._has_unknown_protocol = False
+        """Whether global atomics may order accesses if they start from the right values, which no replay knows."""
 
     def examine(self, attempt: Attempt) -> bool:
         """Returns whether there are findings, none of which is confirmed or cured yet."""
         if is_first := attempt.summary.policy.unrolling is MODEST:
             self._first = attempt
         self._defects, self.cures = {}, []
+        self._has_unknown_protocol = has_global_signals(attempt.summary) and not attempt.races.sees_patterns
         try:
             self._go_through(attempt, may_refine=is_first and attempt.summary.could_unroll)
         except TimeLimitError:
@@ -45,7 +49,7 @@ class Examination:
                 raise
         if self.is_confirmed or self.cures:
             return False
-        self.waiting_loop = attempt.waiting_loop
+        self.obstacle = attempt.obstacle
         return bool(self._defects)
 
     @property
@@ -55,11 +59,12 @@ class Examination:
     def defects(self) -> list[Defect]:
         """The confirmed ones come first. If there is none, a few ordinary launches are tried as well."""
         found = sorted(self._defects.values(), key=lambda defect: (defect.conditional, not defect.confirmed))
-        if self._first is None or self.is_confirmed or self.cures or all(defect.specification for defect in found):
+        is_stated = not self.obstacle and all(defect.specification for defect in found)
+        if self._first is None or self.is_confirmed or self.cures or is_stated:
             return found[: self._limit]
         summary = self._first.summary
-        seen = Witnesses(summary, self._first.options, self._solver).search()
-        return ([each for each in seen if self._is_plain(summary, each)] or found)[: self._limit]
+        seen = Witnesses(summary, self._first.options, self._solver).search(partial(self._is_plain, summary))
+        return (list(seen) or found)[: self._limit]
 
     def _go_through(self, attempt: Attempt, may_refine: bool) -> None:
         """The search ends at the first cure, or once a few findings have not replayed."""
@@ -97,12 +102,13 @@ class Examination:
 
     def _replay(self, finding: Finding, witnesses: Witnesses, summary: Summary, is_brief: bool = False) -> Defect:
         """The finding as a defect. Whatever else its replay shows is added to the others."""
-        observed, witness = ((), None) if may_be_fenced(finding, summary) else witnesses.confirm(finding, is_brief)
-        defect = replace(possible_defect(finding, summary), witness=witness)
+        is_doubtful = self._has_unknown_protocol and is_between_blocks(finding, summary)
+        observed, witness = ((), None) if is_doubtful else witnesses.confirm(finding, is_brief)
+        defect = replace(possible_defect(finding, summary, is_doubtful), witness=witness)
         for seen in observed:
             key = seen.kind, frozenset(seen.locations)
             if is_same(seen, finding):
-                message = seen.message if seen.kind in ("race", "overflow") else finding.message
+                message = seen.message if seen.kind in ("race", "overflow", "deadlock") else finding.message
                 defect = replace(
                     defect if defect.confirmed else seen, specification=finding.specification, message=message
                 )
@@ -115,4 +121,10 @@ class Examination:
         return with_allocation(defect, finding)
 
     def _is_plain(self, summary: Summary, defect: Defect) -> bool:
+        if (
+            self._has_unknown_protocol
+            and defect.kind == "race"
+            and len({each.thread.block for each in defect.occurrences if each.thread}) > 1
+        ):
+            return False
         return self._contract is None or self._contract.reliance.is_plain(summary, defect)

@@ -113,10 +113,8 @@ def _failed(result: KernelResult, launch: Launch, failure: Failure) -> KernelRes
         defects = tuple(replace(each, confirmed=False, approximation=doubt) for each in defects)
     elif any(defect.confirmed for defect in defects):
         verdict, reason = Verdict.DEFECTIVE, ""
-    elif failure.waiting_loop:
-        reason = (
-            f"{failure.waiting_loop}: this loop may wait for another thread's write, and such waits are not modelled"
-        )
+    elif failure.obstacle:
+        reason = failure.obstacle
     else:
         reason = _reason(defects[0])
     return replace(result, verdict=verdict, exit_code=ExitCode.NOT_ALL_VERIFIED, defects=defects, reason=reason or None)

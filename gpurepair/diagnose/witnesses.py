@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
 from math import prod
 
 from gpurepair.deadline import Deadline
 from gpurepair.diagnose.defects import index_in, is_same
+from gpurepair.diagnose.schedules import other_schedules, shorter_runs, with_zeros
 from gpurepair.engine.events import Access
 from gpurepair.engine.specification import twin
 from gpurepair.engine.summary import Summary
@@ -57,7 +58,7 @@ class Witnesses:
                 break
         return seen, first if finding.answer.found else None
 
-    def search(self) -> tuple[Defect, ...]:
+    def search(self, is_wanted: Callable[[Defect], bool]) -> tuple[Defect, ...]:
         """Run a few ordinary launches, for a defect that the solver could not pin down."""
         inputs, formula = self._inputs, self._summary.requirements
         sizes = [
@@ -69,8 +70,9 @@ class Witnesses:
             ]
             if (model := self._preferred_model(formula, preferences)) is not None:
                 witness = self._witness(model, all_of((formula, *(choices[0] for choices in preferences))), None)
-                if confirmed := tuple(d for d in self._replay(replace(witness, seed=seed), _STEPS // 5) if d.confirmed):
-                    return confirmed
+                for each in (replace(witness, seed=seed), *other_schedules(witness, self._summary.flow)):
+                    if confirmed := tuple(d for d in self._replay(each, _STEPS // 5) if d.confirmed and is_wanted(d)):
+                        return confirmed
         return ()
 
     def _replay(self, witness: Witness, steps: int) -> tuple[Defect, ...]:
@@ -85,9 +87,12 @@ class Witnesses:
         preferences = [choices for term in unknowns if (choices := self._small(term))]
         modest = self._preferred_model(formula, preferences, finding.answer.model) if finding.answer.found else None
         witness = self._witness(model := modest or finding.answer.model, formula, finding)
+        if finding.is_with_block:  # the run must get to its end
+            yield from shorter_runs(witness, self._inputs)
         if samples := self._samples():
             yield replace(witness, cells={**witness.cells, **samples})
         yield witness
+        yield from other_schedules(witness, self._summary.flow)
         # Branches on floating-point data mostly test for zero; what is written must still differ from it.
         yield replace(witness, fill="zero", cells=self._with_ones_written(witness, model, finding))
         # Small sizes can make values coincide, and a loop before the defect may need to run.
@@ -192,7 +197,7 @@ class Witnesses:
             sizes |= {name: max(model(room.size) - lead, 0)} if room.size and finding.array.size is None else {}
             lead += 0 if room.is_allocation and room.lead else (model(inputs.addresses[name]) - lead) % 16
             leads = {name: lead} if lead else {}
-        return Witness(
+        witness = Witness(
             block,
             grid,
             {p.name: self._argument(p, p.value, model) for p in parameters if isinstance(p.value, Var)},
@@ -205,6 +210,7 @@ class Witnesses:
             array_leads=leads,
             rank=launch.rank,
         )
+        return with_zeros(witness, inputs)
 
     def _argument(self, parameter: Parameter, var: Var, model: Model) -> int | float:
         term = self._inputs.names[parameter.name]

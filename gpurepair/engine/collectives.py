@@ -9,7 +9,8 @@ from gpurepair.engine.values import lane_in, typed
 from gpurepair.ir.nodes import BOOL, Collective, Scope
 from gpurepair.symbolic.division import div, mod
 from gpurepair.symbolic.logic import TRUE, all_of, as_number, eq, implies, negate
-from gpurepair.symbolic.terms import Op, Term, parts
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import ZERO, Op, Term, subterms
 
 
 def gives_one_result(statement: Collective) -> bool:
@@ -65,7 +66,7 @@ def own_vote(ballot: Term, vote: Term, mask: Term | None, inputs: Inputs) -> Ter
 
 
 def _is_warp_uniform(value: Term, inputs: Inputs) -> bool:
-    """Whether it is the warp's number, up to terms that the whole block agrees on."""
-    warp = inputs.warp()
-    rest = value - warp if warp.op is Op.DIV and warp in parts(value)[0] else value
+    """Whether it depends on the thread only through the number of its warp, or of a group of warps."""
+    quotients = (each for each in subterms(value) if each.op is Op.DIV and each.args[0] is inputs.linear_thread)
+    rest = Substitution({each: ZERO for each in quotients if each.value % inputs.kernel.warp_size == 0})(value)
     return rest.symbols.isdisjoint(index.value for index in inputs.thread)

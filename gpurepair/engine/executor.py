@@ -177,7 +177,7 @@ class Executor:
         recurrences = self._dry_run(loop, arrival)
         cost, self._steps = self._steps - before, before
         limits = self._policy.unrolling
-        most = limits.certain if recurrences.irregular else limits.regular
+        most = self._policy.most_trips(loop) or (limits.certain if recurrences.irregular else limits.regular)
         trips = recurrences.trips(most, min(most, limits.possible))
         if trips is not None and (trips <= 2 or self._steps + trips * cost <= limits.statements):
             return recurrences, trips

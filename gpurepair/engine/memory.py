@@ -159,7 +159,7 @@ class Memory:
     def _is_arbitrary(self, array: Array) -> bool:
         if array.space in (Space.PRIVATE, Space.CONSTANT):
             return False
-        tracked = self._model.tracked
+        tracked = Tracked.NONE if array.name in self._model.untracked else self._model.tracked
         return tracked is Tracked.NONE or (tracked is Tracked.READ_ONLY and array.name in self._written)
 
     def _unknown_value(self, array: Array, version: Version, offset: Term, type: Type) -> Term:
@@ -219,7 +219,7 @@ class Memory:
         named = {term.value for term in (*self._inputs.identity, *(loop.counter for loop in store.loops))}
         if not (store.guard.symbols | store.offset.symbols | store.value.symbols) & self._unknowns.varying <= named:
             return None  # a loop's placeholder stands for this thread's variable, and cannot be made the neighbour's
-        writer = _guess_writer(self._inputs.thread, store, offset)
+        writer = guess_writer(self._inputs.thread, store.guard, store.offset, offset)
         theirs = Substitution(writer)
         legal = (
             within(theirs(index), 0, size - 1)
@@ -273,12 +273,12 @@ def _entry(table: bytes, offset: Term, type: Type, matters: bool) -> Term | None
     return tabulate(div(offset, size), entry, offset.lo // size, offset.hi // size)
 
 
-def _guess_writer(thread: tuple[Term, ...], store: Stored, offset: Term) -> dict[Term, Term]:
-    """Thread indices for which the store's guard and address come out right, as far as is easily seen."""
+def guess_writer(thread: tuple[Term, ...], guard: Term, written: Term, offset: Term) -> dict[Term, Term]:
+    """Thread indices for which a store's guard and address come out right, as far as is easily seen."""
     indices = {index.value for index in thread if not index.is_const}
     writer: dict[Term, Term] = {}
-    equations = [test.args[0] for test in conjuncts(store.guard) if test.op is Op.EQ]
-    for mine, wanted in [(store.offset, offset), *((equation, ZERO) for equation in equations)]:
+    equations = [test.args[0] for test in conjuncts(guard) if test.op is Op.EQ]
+    for mine, wanted in [(written, offset), *((equation, ZERO) for equation in equations)]:
         digits = [(m, c) for m, c in parts(mine)[0].items() if not indices.isdisjoint(m.symbols)]
         rest = wanted - mine + sum((m * c for m, c in digits), ZERO)
         for monomial, scale in sorted(digits, key=lambda digit: -abs(digit[1])):

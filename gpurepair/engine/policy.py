@@ -8,6 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from gpurepair.engine.unknowns import Unknowns
+from gpurepair.ir.flow import Loop
 from gpurepair.ir.nodes import Statement, Terminator, Var
 from gpurepair.symbolic.terms import Term
 
@@ -46,6 +47,8 @@ class MemoryModel:
     """What a load may take for granted about the other threads."""
 
     tracked: Tracked = Tracked.ALL
+    untracked: frozenset[str] = frozenset()
+    """The arrays that are not followed even so."""
     only_barriers_order: bool = True
     """Whether two threads' accesses with no barrier between them would race. Not so for lanes in lock-step."""
     barriers_wait_for_all: bool = True
@@ -80,5 +83,7 @@ class Policy:
     """Whether to record the `Unshared` accesses, and a `Check` for each index that the program's sizes could wrap."""
     nonuniform: frozenset[Var] = frozenset()
     """The results of shuffles and votes on which no two threads may be taken to agree."""
+    most_trips: Callable[[Loop], int | None] = lambda loop: None
+    """For some loops, what takes the place of `unrolling.certain` and `unrolling.regular`."""
     watches: Watches = watches_nothing
     """The nodes that each give a `Visit`. Other code is run only if an access, a branch or a claim depends on it."""

@@ -14,6 +14,7 @@ from gpurepair.diagnose.stated import breaks
 from gpurepair.errors import ExitCode
 from gpurepair.ir.launch import EarlyExit, Launch
 from gpurepair.ir.nodes import Kernel, Position, Program, Scope
+from gpurepair.ir.operands import is_pipeline_step
 from gpurepair.options import Options, Source
 from gpurepair.repairer.budget import TimeBudget
 from gpurepair.repairer.counterparts import counterparts
@@ -47,6 +48,7 @@ class Job:
             index: kernel
             for index, kernel in enumerate(program.kernels)
             if isinstance(kernel, Kernel) and results[index].exit_code in (ExitCode.SUCCESS, ExitCode.NOT_ALL_VERIFIED)
+            if not any(map(is_pipeline_step, statements_of(kernel)))
         }
         self.launches = {
             index: launches_to_check(kernel, launches[index], options.deadline())

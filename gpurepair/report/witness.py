@@ -65,6 +65,7 @@ def _memory_flags(witness: Witness) -> Iterator[str]:
     yield from (f"--lead={name}={lead}B" for name, lead in witness.array_leads.items())
     for name, cells in witness.cells.items():
         yield from (f"--bytes={name}@{offset}={content.hex()}" for offset, content in _runs(cells))
+    yield from (f"--array={name}=zero" for name in witness.zeroed)
     if witness.fill != "random":
         yield f"--fill={witness.fill}"
     if witness.seed:

@@ -21,6 +21,7 @@ from gpurepair.simulator.values import UNSIGNED, Vector
 from gpurepair.simulator.wave import Wave
 
 _PROXY = "the two are ordered, but in different proxies: `fence.proxy.async` must come between them"
+_UNFENCED = "all that it lacks is a fence after the signal is read, which matters only if a cache is stale"
 _STAY = (
     "a block must stay until the accesses to its shared memory are over: wait for them, or end with a cluster barrier"
 )
@@ -160,6 +161,9 @@ class CausalRaces(RaceCheck):
             doubt = PROTOCOL if self._plan.has_flags else None
         elif (unordered := racing & ~causality.ordered(agents, old.time, lanes)).any() or not _needs_fence(old, now):
             racing = unordered
+            if racing.any() and self._plan.has_flags:
+                sure = racing & ~causality.ordered(agents, old.time, lanes, if_fenced=True)
+                racing, doubt = (sure, None) if sure.any() else (racing, _UNFENCED)
         else:
             racing, advice = racing & ~causality.ordered(causality.agent(Part.FENCED, agents), old.time, lanes), _PROXY
         if racing.any():

@@ -62,11 +62,12 @@ class Causality:
     def barrier_agent(self, number: int) -> int:
         return self._first_barrier + number
 
-    def ordered(self, agents: Vector, times: Vector | int, lanes: Vector) -> Vector:
-        """Whether what the agents began at `times` is over for the lanes."""
+    def ordered(self, agents: Vector, times: Vector | int, lanes: Vector, if_fenced: bool = False) -> Vector:
+        """Whether what the agents began at `times` is over for the lanes, or would be if they had just fenced."""
         known = np.zeros(len(lanes), np.int32)
-        for clock, which in self._by_clock(self._known, lanes):
-            known[which] = clock[agents[which]]
+        for row in (self._known, *(self._unfenced if if_fenced else ())):
+            for clock, which in self._by_clock(row, lanes):
+                known[which] = np.maximum(known[which], clock[agents[which]])
         own = (agents % self._size == lanes) & (agents < self._first_barrier)
         known[own] = np.maximum(known[own], self._own.ravel()[agents[own]])
         return np.asarray(known > times)
@@ -94,9 +95,15 @@ class Causality:
         self._add(self._known, lanes, clock)
 
     def meet(self, lanes: Vector, groups: Vector) -> None:
+        """As on the hardware, the fence of a signal that a block sends or gets may be on either side of its barrier."""
         order = groups.argsort(kind="stable")
         for members in np.split(lanes[order], np.flatnonzero(np.diff(groups[order])) + 1):
             self._known[members] = self._keep(self.release(members))
+            for level in range(2):
+                if self._unfenced[level, members].any():
+                    self._unfenced[level, members] = self._keep(self._joined(self._unfenced[level], members))
+                if self._fence_times[level, members].any():
+                    self._at_fence[level, members] = self._keep(self._as_fenced(level, members))
 
     def finish(self, part: Part, lanes: Vector, times: Vector) -> None:
         """The lanes' own operations from before `times` have ended."""
@@ -127,7 +134,7 @@ class Causality:
         self, home: object, cells: Vector, lanes: Vector, scope: Scope, ordering: Ordering, writes: bool
     ) -> None:
         """The lanes take turns. Each write continues the release sequence of those before it."""
-        releasing = (ordering.releases | (self._fence_times[0, lanes] > 0)) & writes
+        releasing = (ordering.releases | (self._fence_times[0, lanes] + self._at_fence[0, lanes] > 0)) & writes
         if not self._cells and not releasing.any():
             return
         for index, (cell, block) in enumerate(zip(cells.tolist(), (lanes // self._wave.stride).tolist(), strict=True)):

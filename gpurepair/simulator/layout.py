@@ -112,7 +112,8 @@ class Layout:
     def allocate(self, name: str, wave: Wave) -> Storage:
         array, launch = self.arrays[name], self._launch
         given = self._contents.get(name)
-        pattern = given if isinstance(given, Pattern) else RANDOM if launch.fill == "random" else ZERO
+        is_zeroed = launch.fill == "zero" or any(self.actual[self._name(each)] == name for each in launch.zeroed)
+        pattern = given if isinstance(given, Pattern) else ZERO if is_zeroed else RANDOM
         size = self._sizes.get(name, array.size)
         contents = None
         if isinstance(given, np.ndarray):

@@ -16,11 +16,11 @@ from gpurepair.solvers.smt import Solver
 from gpurepair.verifier.claims import Claims
 from gpurepair.verifier.collectives import trusted_agreement
 from gpurepair.verifier.findings import Finding
+from gpurepair.verifier.methods import Barriers
 from gpurepair.verifier.models import ExecutionModel
 from gpurepair.verifier.ordering import barrier_orders, own_scope
 from gpurepair.verifier.pairing import Pairings
-from gpurepair.verifier.progress import Waits
-from gpurepair.verifier.races import Races, Strictness
+from gpurepair.verifier.races import Strictness
 from gpurepair.verifier.safety import MemorySafety
 from gpurepair.verifier.sizes import NeededSizes
 
@@ -47,15 +47,21 @@ class Attempt:
     """Runs as far as its first finding when it is made."""
 
     def __init__(
-        self, summary: Summary, options: CheckOptions, solver: Solver, waits: Waits, excused: Set[DefectKey]
+        self, summary: Summary, options: CheckOptions, solver: Solver, method: Barriers, excused: Set[DefectKey]
     ) -> None:
-        self.summary, self.options, self._solver, self._waits, self._excused = summary, options, solver, waits, excused
+        self.summary, self.options, self._solver, self._method, self._excused = (
+            summary,
+            options,
+            solver,
+            method,
+            excused,
+        )
         pairings = Pairings(summary)
         self._barriers = ExecutionModel.of(options).barriers
         self._convergence = self._barriers.convergence(pairings, solver)
         self._orders = barrier_orders(summary, self._convergence, own_scope)
         self._claims = Claims(pairings, solver, self._orders, options.only_arrays)
-        self.races = Races(pairings, solver, options, Strictness(lambda access: options.tolerate_same_value))
+        self.races = method.races(pairings, solver, options, Strictness(lambda access: options.tolerate_same_value))
         self.races.settled.update(positions for kind, positions in excused if kind == "race")
         rest = (finding for finding in self._search() if (finding.kind, finding.positions) not in excused)
         self.first = next(rest, None)
@@ -69,6 +75,8 @@ class Attempt:
         divergences, orders = self._barriers.check(self._convergence, self._orders)
         yield from divergences
         yield from self._convergence.stuck_collectives()
+        yield from self.races.strays() if self.options.races else ()
+        yield from self.races.hangs()
         if self.options.races:
             yield from (race.finding for race in self.races.search(orders))
         if self.options.checks_memory:
@@ -76,16 +84,19 @@ class Attempt:
 
     @cached_property
     def _safety(self) -> MemorySafety:
-        return MemorySafety(self.summary, self._solver, self._claims)
+        return MemorySafety(self.summary, self._solver, self._claims, self._method.keeps_order_of_text)
 
     @cached_property
-    def waiting_loop(self) -> Position | None:
-        """A loop that may wait for another thread. The rest of the proof takes every loop to end."""
-        return None if self.summary.inputs.kernel.contract_only else self._waits.first(self.summary, self._solver)
+    def obstacle(self) -> str | None:
+        """What is outside the model, such as a loop that may wait: the rest of the proof takes every loop to end."""
+        if self.summary.inputs.kernel.contract_only or self.races.obstacle:
+            return self.races.obstacle
+        loop = self._method.waits.first(self.summary, self._solver, self.races.ending_loops())
+        return loop and f"{loop}: this loop may wait for another thread's write, and is not shown to end"
 
     @cached_property
     def proof(self) -> Proof | None:
-        if self.first or self.waiting_loop:
+        if self.first or self.obstacle:
             return None
         assumptions = [*self._claims.assumptions, *self.races.assumptions, *trusted_agreement(self.summary)]
         if place := self.summary.reads_high_bits:

@@ -16,7 +16,7 @@ from gpurepair.verifier.buffers import Room
 
 class Party(NamedTuple):
     event: Event
-    action: AccessKind | Literal["barrier", "absent", "check"]
+    action: AccessKind | Literal["barrier", "absent", "check", "wait"]
     view: Substitution
     """Turns the summary's terms into this thread's."""
 
@@ -33,6 +33,11 @@ class Finding:
     specification: bool = False
     room: Room | None = None
     """The buffer that an access leaves, or is misaligned in."""
+
+    @property
+    def is_with_block(self) -> bool:
+        """Whether it is the race of one access with the start or the exit of a block."""
+        return self.kind == "race" and len(self.parties) == 1
 
     @property
     def positions(self) -> frozenset[Position]:

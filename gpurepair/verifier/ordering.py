@@ -14,7 +14,7 @@ from gpurepair.symbolic.terms import ZERO, Term
 from gpurepair.verifier.pairing import Case, Pairing, Relation
 from gpurepair.verifier.timeline import Passage, Timeline
 
-_PIPELINE_STAGES = 5
+_PIPELINE_STAGES, _MOST_PENDING = 5, 16
 
 ScopeOf = Callable[[Sync, Space], Scope | None]
 """The widest barrier at an event that orders a space."""
@@ -55,6 +55,8 @@ class BarrierOrder:
             if isinstance(event, Sync) and (scope := scope_of(event, space)) in useful
         }
         self.timeline = Timeline(summary.events, lambda event: event in self._scopes or isinstance(event, Signal))
+        waits = (each for each in summary.flow.statements if isinstance(each, Wait))
+        self._stages = max([_PIPELINE_STAGES, *(min(wait.pending, _MOST_PENDING) + 3 for wait in waits)])
 
     def stops(self, mark: Event) -> bool:
         return isinstance(mark, Sync) and self._scopes[mark] is not Scope.WARP
@@ -87,7 +89,7 @@ class BarrierOrder:
         alone = pairing.relation is Relation.SAME_THREAD
         scope = Scope.GRID if pairing.relation is Relation.OTHER_BLOCK else Scope.BLOCK
         commits, done, separated = ZERO, FALSE, FALSE
-        for passage in self.timeline.between(case, _PIPELINE_STAGES, once_each=True):
+        for passage in self.timeline.between(case, self._stages, once_each=True):
             event = passage.event
             if not isinstance(event, Signal):
                 if done is FALSE:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from gpurepair.engine.inputs import Inputs
-from gpurepair.engine.policy import MemoryModel, Policy, Tracked, Unrolling, Watches, watches_nothing
+from gpurepair.engine.policy import MemoryModel, Policy, Tracked, Unrolling
 from gpurepair.engine.summary import Summary
 from gpurepair.ir.dataflow import Dataflow
 from gpurepair.options import CheckOptions
@@ -22,7 +23,7 @@ def summarise(
     options: CheckOptions,
     unrolling: Unrolling,
     solver: Solver,
-    watches: Watches = watches_nothing,
+    adapt: Callable[[Policy], Policy] = lambda policy: policy,
 ) -> Summary:
     """The premises are that the launch meets the assumed bounds, and that lanes agree on shuffles and votes."""
     model = ExecutionModel.of(options)
@@ -34,8 +35,8 @@ def summarise(
         memory=model.restrict(MemoryModel(Tracked.NONE if options.abstraction == "adversarial" else Tracked.ALL)),
         checks_bounds=options.array_bounds,
         checks_memory=options.checks_memory,
-        watches=watches,
     )
+    policy = adapt(policy)
     while True:
         summary = Summary(flow, inputs, policy, solver.deadline)
         assumed = summary.overflow.assumed

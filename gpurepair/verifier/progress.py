@@ -9,7 +9,7 @@ another thread has succeeded.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 
 from gpurepair.engine.events import Repeat, Visit, relevant_facts, walk
 from gpurepair.engine.summary import Summary
@@ -172,9 +172,11 @@ class Waits:
     def watches(self, node: il.Statement | il.Terminator) -> bool:
         return id(node) in self._watched
 
-    def first(self, summary: Summary, solver: Solver) -> il.Position | None:
+    def first(self, summary: Summary, solver: Solver, ending: Set[Repeat]) -> il.Position | None:
         loops = (event for event in summary.timeline if isinstance(event, Repeat) and not event.bounded)
-        return next((loop.position for loop in loops if self._may_wait(loop, summary, solver)), None)
+        return next(
+            (loop.position for loop in loops if loop not in ending and self._may_wait(loop, summary, solver)), None
+        )
 
     def _may_wait(self, loop: Repeat, summary: Summary, solver: Solver) -> bool:
         """Whether an iteration that polls, and the one after it, can both go on with no progress."""

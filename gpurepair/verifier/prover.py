@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gpurepair.engine.inputs import Inputs
 from gpurepair.engine.policy import MODEST, THOROUGH, Unrolling
-from gpurepair.errors import UnsupportedError, UsageError
+from gpurepair.errors import UsageError
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import Dataflow
 from gpurepair.ir.launch import EarlyExit, Launch
@@ -18,8 +18,10 @@ from gpurepair.options import CheckOptions
 from gpurepair.solvers.smt import Solver
 from gpurepair.verifier.attempt import Attempt, DefectKey, Proof
 from gpurepair.verifier.cases import split_launch
+from gpurepair.verifier.handoffs.patterns import needed_zeros
+from gpurepair.verifier.methods import Barriers, Handoffs, Pipelines
+from gpurepair.verifier.pipelines.boxes import needed_boxes
 from gpurepair.verifier.premises import summarise
-from gpurepair.verifier.progress import Waits
 
 OnFailure = Callable[[Attempt], bool]
 """Is shown each attempt that fails, and says whether one with more unrolling is worth making."""
@@ -34,7 +36,9 @@ class Prover:
         self.options = claims_only if kernel.contract_only else options
         self.kernel, self.solver = with_tables(kernel), solver
         self.flow = Dataflow(self.kernel)
-        self._waits, self._excused = Waits(self.flow), excused
+        self._barriers, self._excused = Barriers(self.flow), excused
+        self._is_pipeline = any(map(is_pipeline_step, self.flow.statements))
+        self._handoffs = Handoffs(self.flow) if not self._is_pipeline and self._barriers.sees_signals else None
         self._cases: list[tuple[Launch, list[Inputs]]] = []
 
     def cases(self, launch: Launch) -> list[Inputs]:
@@ -72,13 +76,27 @@ class Prover:
             whole.include(proof)
         return whole if self.cases(launch) else None
 
+    def premises(self, launch: Launch) -> list[str]:
+        """The conditions that the kernel's signals seem to need: the sizes of boxes, and flags that start at zero."""
+        has_boxes = any(isinstance(each, il.BulkCopy) and each.coordinates for each in self.flow.statements)
+        if not (has_boxes or self._handoffs) or not (cases := self.cases(launch)):
+            return []
+        method = self._handoffs or Pipelines(self.flow, cases[0])
+        summary = summarise(method.flow, cases[0], self.options, MODEST, self.solver, method.adapt)
+        return needed_boxes(summary) if has_boxes else needed_zeros(summary, self.solver)
+
     def attempt(self, inputs: Inputs, unrolling: Unrolling = MODEST, solver: Solver | None = None) -> Attempt:
         solver = solver or self.solver
-        if step := next(filter(is_pipeline_step, self.flow.statements), None):
-            raise UnsupportedError(f"{step.position}: cannot prove a kernel with split barriers or bulk copies")
         options = options_for(inputs.launch, self.options)
-        summary = summarise(self.flow, inputs, options, unrolling, solver, self._waits.watches)
-        return Attempt(summary, options, solver, self._waits, self._excused)
+
+        def by(method: Barriers) -> Attempt:
+            summary = summarise(method.flow, inputs, options, unrolling, solver, method.adapt)
+            return Attempt(summary, options, solver, method, self._excused)
+
+        attempt = by(Pipelines(self.flow, inputs) if self._is_pipeline else self._barriers)
+        if self._handoffs and (attempt.first.kind == "race" if attempt.first else attempt.obstacle):
+            return second if (second := by(self._handoffs)).races.sees_patterns else attempt
+        return attempt
 
 
 def options_for(launch: Launch, options: CheckOptions) -> CheckOptions:

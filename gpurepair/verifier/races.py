@@ -35,7 +35,7 @@ class Strictness(NamedTuple):
     atomics_conflict: bool = False
 
 
-class _Setting(NamedTuple):
+class Setting(NamedTuple):
     space: Space
     relation: Relation
     order: Order
@@ -53,6 +53,28 @@ class Races:
         """Pairs of positions that the caller has heard enough about."""
         self.tolerated: dict[str, Position] = {}
         self.assumptions: dict[str, None] = {}
+        self.obstacle: str | None = None
+        """What the searches so far have found to be outside the model. There is then no proof."""
+
+    def hangs(self) -> Iterator[Finding]:
+        """The waits that may not end, of those that order accesses here and are no aligned barrier."""
+        return iter(())
+
+    def strays(self) -> Iterator[Finding]:
+        """The accesses to shared memory that may race with the start or the exit of its block."""
+        return iter(())
+
+    def ending_loops(self) -> set[Repeat]:
+        """The loops that wait for another thread's write, and are shown to get it."""
+        return set()
+
+    @property
+    def sees_patterns(self) -> bool:
+        """Whether a flag, a counter or a lock is recognised."""
+        return False
+
+    def search_singly(self) -> bool:
+        return self._copies or not self._model.orders_by_barrier_alone
 
     def search(self, orders: Orders, finest: Orders | None = None) -> Iterator[Race]:
         """`finest` has every barrier that a caller may ask about, so that cases are told apart for those too."""
@@ -64,11 +86,10 @@ class Races:
             for relation in relations:
                 order = orders(space, relation)
                 detailed = (finest or orders)(space, relation)
-                setting = _Setting(
+                setting = Setting(
                     space, relation, order, (lambda loop: True) if self._copies else detailed.timeline.has_marks
                 )
-                singly = self._copies or not self._model.orders_by_barrier_alone
-                for one, other in neighbours(group(accesses, order, singly), order):
+                for one, other in neighbours(group(accesses, order, self.search_singly()), order):
                     yield from self._between(one, other, setting)
 
     def collides_with_itself(self, write: Access) -> bool:
@@ -94,7 +115,7 @@ class Races:
         if anywhere:
             yield from ((space, anywhere) for space in (Space.GLOBAL, Space.SHARED))
 
-    def _between(self, one: Family, other: Family, setting: _Setting) -> Iterator[Race]:
+    def _between(self, one: Family, other: Family, setting: Setting) -> Iterator[Race]:
         self._solver.deadline.check()
         if not self._can_conflict(one.proxy, other.proxy, setting.relation):
             return
@@ -126,7 +147,7 @@ class Races:
             return one.scope in too_narrow or other.scope in too_narrow
         return True
 
-    def _is_clear(self, case: Case, setting: _Setting, one: Family, other: Family) -> bool:
+    def _is_clear(self, case: Case, setting: Setting, one: Family, other: Family) -> bool:
         pairing = self._pairings.of(setting.relation, case, (other if case.second is other.proxy else one).own)
         collision, unordered = self._question(case, pairing, setting)
         if collision is FALSE:
@@ -134,7 +155,7 @@ class Races:
         question = all_of((self._without_data(collision, case), unordered))
         return self._solver.solve_quickly(self._complete(question, case, pairing, lean=True)).impossible
 
-    def _question(self, case: Case, pairing: Pairing, setting: _Setting) -> tuple[Term, Term]:
+    def _question(self, case: Case, pairing: Pairing, setting: Setting) -> tuple[Term, Term]:
         """That both accesses happen and overlap, and that nothing orders them. The first is false if either is."""
         first, second = _accesses(case)
         if setting.relation is Relation.SAME_THREAD and first.mode == "now":
@@ -171,7 +192,7 @@ class Races:
                 gap += self._summary.inputs.addresses[access.array.name] * sign
         return gap
 
-    def _ordered(self, case: Case, pairing: Pairing, setting: _Setting) -> Term:
+    def _ordered(self, case: Case, pairing: Pairing, setting: Setting) -> Term:
         first, second = _accesses(case)
         separated = setting.order.separated(case, pairing)
         if first.kind == second.kind == "atomic" and not self._strictness.atomics_conflict:
@@ -184,7 +205,7 @@ class Races:
             self.assumptions[tickets.ASSUMPTION] = None
         return all_of((formula, unique))
 
-    def _decide(self, case: Case, setting: _Setting) -> Iterator[Race]:
+    def _decide(self, case: Case, setting: Setting) -> Iterator[Race]:
         pairing = self._pairings.of(setting.relation, case)
         collision, unordered = self._question(case, pairing, setting)
         if collision is FALSE:

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from gpurepair.engine.events import Check, Event
 from gpurepair.engine.summary import Summary
+from gpurepair.ir.nodes import Space
 from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic.logic import TRUE, all_of
 from gpurepair.symbolic.terms import Term
@@ -19,7 +20,8 @@ from gpurepair.verifier.initialisation import Initialisation
 class MemorySafety:
     """A buffer's size goes with the arguments that `main` passes, so these questions take those for granted."""
 
-    def __init__(self, summary: Summary, solver: Solver, claims: Claims) -> None:
+    def __init__(self, summary: Summary, solver: Solver, claims: Claims, in_lock_step: bool) -> None:
+        self._in_lock_step = in_lock_step
         self._summary, self._solver, self._claims, self.bounds = summary, solver, claims, Bounds(summary)
         inputs = summary.inputs
         # If this case of the launch lacks those values, the user's conditions or another case have taken their place.
@@ -41,11 +43,16 @@ class MemorySafety:
             self._uses_tested = True
             return self._claims.in_setting(all_of((formula, self._tested)), event)
 
-        yield from Initialisation(self._summary, self._solver, in_setting).findings()
+        if self._in_lock_step:
+            yield from Initialisation(self._summary, self._solver, in_setting).findings()
 
     @property
     def assumptions(self) -> Iterator[str]:
         yield from self.bounds.assumptions
+        if not self._in_lock_step and any(
+            each.array and each.array.space is Space.SHARED for each in self._summary.accesses
+        ):
+            yield "shared memory is written before it is read, which is not checked where signals order the threads"
         if self._uses_tested and self._tested is not TRUE:
             values = ", ".join(each.text for each in self._summary.inputs.launch.test_values)
             yield f"memory is checked for the values that the file passes: {values}"

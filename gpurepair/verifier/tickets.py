@@ -27,7 +27,8 @@ class Tickets:
         self._inputs, self._contents = summary.inputs, summary.contents
         self._by_symbol: dict[Symbol, Ticket] = {}
         changes = [a for a in summary.accesses if isinstance(a.statement, Atomic) and a.statement.op != "load"]
-        if summary.policy.memory.tracked is not Tracked.ALL:  # a reset may then fall between any two tickets
+        memory = summary.policy.memory
+        if memory.tracked is not Tracked.ALL or memory.untracked:  # a reset may then fall between any two tickets
             changes += [access for access in summary.accesses if access.kind == "write"]
         by_array = defaultdict(list)
         for ticket in summary.tickets:

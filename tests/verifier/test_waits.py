@@ -8,8 +8,6 @@ LOOPS = {
     "polls_a_flag": "while (atomicAdd(cell, 0) == 0) {}",
     "polls_by_or": "while (!(atomicOr(cell, 0) & 4)) {}",
     "polls_the_host": "while (*(volatile int*)cell < n) {}",
-    "swaps_a_lock": "while (atomicExch(cell, 1)) {} atomicExch(cell, 0);",
-    "takes_a_lock": "while (atomicCAS(cell, 0, 1)) {} atomicExch(cell, 0);",
     "takes_a_lock_bit": "int old = 0; do old = atomicCAS(cell, old & ~1, old | 1); while (old & 1);",
     "locks_inside": "for (bool done = false; !done;) if (!atomicCAS(cell, 0, 1)) { done = true; atomicExch(cell, 0); }",
     "tests_before_setting": "int old; do old = atomicAdd(cell, 0); while (old || atomicCAS(cell, old, 1) != old);",
@@ -23,6 +21,11 @@ LOOPS = {
         __shared__ int seen;
         do { __syncthreads(); if (!t) seen = atomicAdd(cell, 0); __syncthreads(); } while (!seen);""",
     "polls_for_its_warp": "while (__any_sync(~0u, atomicAdd(cell + t, 0) == 0)) {}",
+}
+
+LOCKS = {
+    "swaps_a_lock": "while (atomicExch(cell, 1)) {} atomicExch(cell, 0);",
+    "takes_a_lock": "while (atomicCAS(cell, 0, 1)) {} atomicExch(cell, 0);",
 }
 
 PROGRESS = {
@@ -59,7 +62,7 @@ PROGRESS = {
 def results():
     kernels = (
         f"__global__ void {name}(int* cell, int* out, int n) {{ int t = threadIdx.x; {body} }}"
-        for name, body in (LOOPS | PROGRESS).items()
+        for name, body in (LOOPS | LOCKS | PROGRESS).items()
     )
     return {k.name: k for k in gpurepair.verify(source="\n".join(kernels), block_dim=32, grid_dim=1).kernels}
 
@@ -69,6 +72,11 @@ def test_a_waiting_loop_is_named(results, name):
     result = results[name]
     assert (result.verdict, result.defects) == ("unknown", ())
     assert "this loop may wait for another thread" in result.reason
+
+
+@pytest.mark.parametrize("name", LOCKS)
+def test_a_lock_that_is_given_back_needs_only_to_start_free(results, name):
+    assert (results[name].verdict, results[name].conditions) == ("conditional", ("each(cell) == 0",))
 
 
 @pytest.mark.parametrize("name", PROGRESS)

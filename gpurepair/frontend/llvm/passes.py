@@ -146,6 +146,8 @@ def _prepare_function(function: Function, module: Module, is_root: bool, declara
         type = line.type()
         if match[1].endswith(".addr") or line.peek() == ",":
             return match[0]
+        if match[2] == "i1":  # the compiler's own, such as a function's result; a byte's copy would keep it in memory
+            return match[0]
         unset[match[1]] = _copy(match[1], int(match[3] or 0), f"ptr {UNSET}", type.size)
         return match[0] + unset[match[1]]
 

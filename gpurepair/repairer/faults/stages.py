@@ -1,4 +1,4 @@
-"""The order of a repair's edits: atomics, then barriers, then memory faults.
+"""The order of a repair's edits: missing fences and waits if they cure all; or else atomics, barriers, and the rest.
 
 An atomic moves no line, so the barriers' positions are still the input's. Memory is last, since the proof that shared
 memory is written before it is read rests on the barriers.
@@ -18,9 +18,11 @@ from gpurepair.repairer.faults.atomics import atomic_updates
 from gpurepair.repairer.faults.guards import tail_guards
 from gpurepair.repairer.faults.mending import Mending, Version
 from gpurepair.repairer.faults.shared import byte_counts, cleared
+from gpurepair.repairer.faults.signals import missing_statements
 from gpurepair.repairer.faults.widening import wider_indices
 from gpurepair.repairer.files import Files
 from gpurepair.repairer.result import Repair
+from gpurepair.repairer.verdicts import left_alone
 from gpurepair.results import MEMORY_DEFECTS, Change, KernelResult, Verdict
 
 RepairBarriers = Callable[[Source, Program, Sequence[Sequence[Launch]], Sequence[KernelResult], Options], Repair]
@@ -43,9 +45,12 @@ def repair_in_stages(
         version = _after(start, repair, options)
         if version is None:
             return _combined(given, start, repair, start)
-        mending = Mending(files, (wider_indices, tail_guards, byte_counts, cleared), options)
+        mending = Mending(files, (missing_statements, wider_indices, tail_guards, byte_counts, cleared), options)
         return _combined(given, start, repair, mending.of(version, must_prove=True))
 
+    signalled = Mending(files, [missing_statements], options).of(given, must_prove=True)
+    if signalled.changes and not any(each.defects for each in signalled.results if each.verdict not in _PROVED):
+        return _combined(given, given, Repair(tuple(map(left_alone, results))), signalled)
     if options.repair.add_atomics:
         atomic = Mending(files, [atomic_updates], options).of(given, must_prove=False)
         repair = from_version(atomic)
@@ -55,8 +60,11 @@ def repair_in_stages(
 
 
 def _after(start: Version, repair: Repair, options: Options) -> Version | None:
-    """The source with its barriers, if a memory fault is left in it."""
-    faulty = [any(defect.kind in MEMORY_DEFECTS for defect in each.defects) for each in repair.kernels]
+    """The source with its barriers, if a defect is left in it."""
+    faulty = [
+        any(d.kind in MEMORY_DEFECTS for d in each.defects) or each.verdict is Verdict.DEFECTIVE
+        for each in repair.kernels
+    ]
     if not any(faulty):
         return None
     if repair.fixed is None:

@@ -1,0 +1,1 @@
+"""The proof for flags, counters and locks, which order other accesses by release and acquire."""
