@@ -29,7 +29,7 @@ _RELEASE = (
     # What follows is about instructions, and no longer about accesses.
     "-stop-before=codegenprepare",
     # nvcc writes out far longer loops than clang does, and others four iterations at a time.
-    "-unroll-threshold=1200", "-unroll-max-count=4",
+    "-unroll-threshold=1200", "-unroll-partial-threshold=300", "-unroll-max-count=4",
     # It also inlines nearly everything.
     "-inline-threshold=2000",
     # These change no access, and would hide a loop's counter or an instruction's line.
@@ -42,7 +42,7 @@ _PLAIN_LOOPS = ("-rotation-max-header-size=0", "-unroll-runtime=false")
 _PURE = "nounwind willreturn nosync nocallback memory(none)"
 _OPAQUE = "nounwind willreturn nosync nocallback memory(inaccessiblemem: readwrite)"
 _DECLARATION = re.compile(r"(?m)^(declare .*@(?:_ZL?\d+)?(__nv_|__gpurepair_(?!barrier))[^(\n]*\((?:(?!ptr).)*\))(.*)")
-_SHARED_ALIGNMENT = re.compile(r"(?m)^(@.* addrspace\(3\) global .*, align )[1248]\b")
+_SHARED = re.compile(r"(?m)^(@.* addrspace\(3\) global .*, align )([1248])\b")
 _MASKED_LOAD = re.compile(
     r"call (?:\w+ )*(<\d+ x [^>]*>) @llvm\.masked\.load\S*\((ptr.*?) align (\d+) (.*), <\d+ x i1> .* poison\)"
 )
@@ -54,8 +54,9 @@ def optimise(ir: str, options: CompileOptions, deadline: Deadline, plain_loops: 
     """With `plain_loops`, a loop that is not written out keeps its form. It then has a plainer bound."""
     # The bodies of these are not at hand. Without a word on what they do, no access could be moved past them.
     ir = _DECLARATION.sub(lambda found: f"{found[1]}{found[3]} {_PURE if found[2] == '__nv_' else _OPAQUE}", ir)
-    # NVIDIA's assembler lays out shared memory itself, and merges accesses by the alignment that results.
-    ir = _SHARED_ALIGNMENT.sub(r"\g<1>16", ir)
+    ir = re.sub(r"(?m)^attributes #.* memory\(none\)", r"\g<0> willreturn", ir)  # Inline PTX lacks this.
+    # NVIDIA's assembler lays out shared memory itself, and merges the accesses to up to four elements.
+    ir = _SHARED.sub(lambda found: f"{found[1]}{min(4 * int(found[2]), 16)}", ir)
     # The optimiser sees neither the alignment nor the separateness of shared memory through a generic pointer.
     ir = _back_end(ir, ["-disable-llvm-passes"], _ADDRESS_SPACES, options, deadline)
     return _with_locations(_back_end(ir, [], _RELEASE + _PLAIN_LOOPS * plain_loops, options, deadline))
