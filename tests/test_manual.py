@@ -167,7 +167,9 @@ def test_every_link_leads_to_a_file_and_a_heading():
     links = [
         (page, page.parent / file if file else page, anchor)
         for page in (*PAGES, ROOT / "CHANGELOG.md")
-        for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", re.sub(r"`.*?`", "", BLOCK.sub("", page.read_text())))
+        for file, anchor in re.findall(
+            r"\]\(([\w./-]*)#?([\w-]*)\)", re.sub(r"`.*?`", "", BLOCK.sub("", page.read_text()))
+        )
     ]
     broken = [link for link in links if not link[1].exists() or (link[2] and link[2] not in anchors_of(link[1]))]
     assert links

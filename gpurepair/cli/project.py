@@ -190,7 +190,7 @@ def _cluster(address: str) -> Iterator[Executor]:
     try:
         distributed = import_module("distributed")
     except ImportError:
-        raise UsageError("--scheduler needs Dask: pip install 'gpurepair[dask]'") from None
+        raise UsageError("--scheduler needs Dask: in the checkout, pip install '.[dask]'") from None
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
