@@ -2,7 +2,7 @@
 // while a slow one still reads this one. The launch is read from the host code.
 //
 //   gpurepair examples/matmul.cu --diff
-
+#include <cassert>
 constexpr int TILE = 16;
 
 __global__ void matmul(const float* A, const float* B, float* C, int n)
@@ -23,5 +23,6 @@ __global__ void matmul(const float* A, const float* B, float* C, int n)
 
 void multiply(const float* A, const float* B, float* C, int n)
 {
+  assert(n > 0 && n <= 32768 && n % TILE == 0);
   matmul<<<dim3(n / TILE, n / TILE), dim3(TILE, TILE)>>>(A, B, C, n);
 }

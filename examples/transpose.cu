@@ -1,7 +1,7 @@
 // A transposition through a tile. It is correct, but a warp reads each column of the tile from a single bank.
 //   gpurepair cost examples/transpose.cu --diff
+#include <cassert>
 #define TILE 32
-
 __global__ void transpose(const float *in, float *out, int n) {
   __shared__ float tile[TILE][TILE];
   int x = threadIdx.x, y = threadIdx.y;
@@ -11,5 +11,6 @@ __global__ void transpose(const float *in, float *out, int n) {
 }
 
 void launch(const float *in, float *out, int n) {
+  assert(n > 0 && n <= 32768 && n % TILE == 0);
   transpose<<<dim3(n / TILE, n / TILE), dim3(TILE, TILE)>>>(in, out, n);
 }

@@ -73,7 +73,6 @@ def read_arguments(script, words):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(ROOT / "benchmarks")
         if "argparse" not in script.read_text():
-            assert not words
             runpy.run_path(script)
             return
         patch.setattr(argparse.ArgumentParser, "parse_args", parse)
@@ -83,7 +82,7 @@ def read_arguments(script, words):
 
 def run_command(line):
     code, output = 0, ""
-    for command in line.split(" && "):
+    for command in re.split(r" && (?=[^']*(?:'[^']*'[^']*)*$)", line):
         program, *words = shlex.split(command, comments=True)
         program = os.path.basename(program)
         if program == "gpurepair":

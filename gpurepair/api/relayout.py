@@ -138,6 +138,8 @@ class _Patcher:
                 raise NotEditableError("padding could misalign the shared array that follows it")
             if (kernel := obligations(old, new, label, layout)) is None:
                 continue
+            # Whether the runtime accepts each launch is no concern of this proof.
+            launches = [replace(launch, oversizes=()) for launch in launches]
             result = verify_kernel(
                 kernel, launches, CheckOptions(infer_conditions=False, memory_checks=False), self._options.deadline()
             )
@@ -164,15 +166,18 @@ class _Patcher:
         """The edit adds no defect, but its indices might be beyond the verifier, and fail a build that passes now."""
 
         def verdict(kernel: Kernel, launches: Sequence[Launch]) -> Verdict:
-            check = replace(self._options.check, infer_conditions=False)
-            return verify_kernel(kernel, launches, check, self._options.deadline()).verdict
+            return verify_kernel(kernel, launches, self._options.check, self._options.deadline()).verdict
 
         verdicts = []
         for old, new, launches in versions:
             verdicts.append(verdict(new, launches))
-            if verdicts[-1] != Verdict.VERIFIED and verdict(old, launches) == Verdict.VERIFIED:
+            if verdicts[-1] != Verdict.VERIFIED and _is_worse(verdicts[-1], verdict(old, launches)):
                 raise NotEditableError("the kernel would no longer be verified")
         return max(verdicts, key=list(Verdict).index)
+
+
+def _is_worse(new: Verdict, old: Verdict) -> bool:
+    return old in (Verdict.VERIFIED, Verdict.CONDITIONAL) and new != old
 
 
 def _choices(kernel: KernelCost, array: Array) -> list[Layout]:

@@ -59,7 +59,7 @@ def advice_for(finding: Finding) -> str | None:
 def patch_lines(patch: Patch) -> Iterator[str]:
     for kernel, array, change, before, after, verdict, assumptions in patch.edits:
         yield f"{kernel}: '{array}': {change}. Conflicts go from {amount_text(before)} to {amount_text(after)}."
-        state = "verified" if verdict == Verdict.VERIFIED else "not verified, nor was it before"
+        state = verdict if verdict in (Verdict.VERIFIED, Verdict.CONDITIONAL) else "not verified, nor was it before"
         yield f"  proved: every access reaches the element that it did. The edited kernel is {state}."
         yield from (f"  assuming: {assumption}" for assumption in assumptions)
     yield from (f"{kernel}: '{array}' is left as it is: {reason}" for kernel, array, reason in patch.refusals)

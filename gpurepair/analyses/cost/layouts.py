@@ -29,7 +29,7 @@ class Arithmetic(NamedTuple):
 
 @dataclass(frozen=True)
 class Padding:
-    """`extra` unused elements after each row or, in an array of one dimension, after each `period` elements."""
+    """`extra` unused elements after each row, or after each `period` elements of it, which is a power of two."""
 
     extra: int
     period: int | None = None
@@ -42,11 +42,13 @@ class Padding:
         return do.add(offset, do.times(do.div(offset, self.run(array)), self.extra * array.element_size))
 
     def gaps(self, index: str) -> str:
-        return f"{index} / {self.period}" + f" * {self.extra}" * (self.extra > 1)
+        """In C. After a signed division nvcc no longer merges adjacent accesses, and after a shift it does."""
+        return f"({index} >> {(self.period or 1).bit_length() - 1})" + f" * {self.extra}" * (self.extra > 1)
 
     def describe(self, array: Array) -> str:
         if self.period:
-            return f"write {array.label}[i + {self.gaps('i')}] for {array.label}[i], and lengthen it to match"
+            row = array.label + "[...]" * (len(array.shape) - 1)
+            return f"write {row}[i + {self.gaps('i')}] for {row}[i], and lengthen it to match"
         *outer, row = array.shape
         return f"declare it as {array.label}{''.join(f'[{length}]' for length in (*outer, row + self.extra))}"
 
@@ -55,36 +57,29 @@ class Padding:
 class Swizzle:
     """Runs of `unit` elements change places within their row, in one of `phases` ways.
 
-    The way changes every `period` rows or, if not `by_row`, every `period` elements along a row.
+    The way changes every `period` rows. If it depended on the column, nvcc would no longer merge adjacent accesses.
     """
 
     unit: int
     phases: int
     period: int
-    by_row: bool
 
     def run(self, array: Array) -> int:
         return self.unit * array.element_size
 
     def move(self, offset: Any, array: Array, do: Arithmetic) -> Any:
-        if self.by_row:
-            row = do.mod(do.div(offset, array.shape[-1] * array.element_size), array.shape[-2])
-        else:
-            row = do.mod(do.div(offset, array.element_size), array.shape[-1])
+        row = do.mod(do.div(offset, array.shape[-1] * array.element_size), array.shape[-2])
         span = self.run(array) * self.phases
         low, mask = do.mod(offset, span), do.times(do.mod(do.div(row, self.period), self.phases), self.run(array))
         return do.add(do.sub(offset, low), do.xor(low, mask, span))
 
     def mask(self, row: str) -> str:
-        """In C. Shifts and masks let a compiler see which bits stay as they are, and so still merge accesses."""
+        """In C."""
         shifted = f"({row} >> {self.period.bit_length() - 1})" if self.period > 1 else row
         phase = f"({shifted} & {self.phases - 1})"
         return f"({phase} << {self.unit.bit_length() - 1})" if self.unit > 1 else phase
 
     def describe(self, array: Array) -> str:
-        if not self.by_row:
-            row = array.label + "[...]" * (len(array.shape) - 1)
-            return f"write {row}[i ^ {self.mask('i')}] for {row}[i]"
         rows = array.label + "[...]" * (len(array.shape) - 2) + "[r]"
         return f"write {rows}[c ^ {self.mask('r')}] for {rows}[c]"
 
@@ -100,13 +95,8 @@ def layouts_of(array: Array, widest: int, hardware: Hardware) -> Iterator[Layout
         yield from (Padding(extra) for extra in _EXTRAS if extra * size % widest == 0 and extra * size <= line // 2)
     if line % size or unit % size:
         return
-    if is_flat:
-        yield from (Padding(unit // size, stretch * line // size) for stretch in _STRETCHES)
-    if not (array.size and array.shape):
-        return
-    span = min(low_bit(array.shape[-1] * size), line)
-    for stretch in _STRETCHES if span > unit else ():
-        if not is_flat:
-            yield Swizzle(unit // size, span // unit, stretch * line // span, by_row=True)
-        if stretch * line < array.shape[-1] * size:
-            yield Swizzle(unit // size, span // unit, stretch * line // size, by_row=False)
+    for period in (stretch * line // size for stretch in _STRETCHES):
+        if is_flat or (period < array.shape[-1] and array.shape[-1] % period == 0):
+            yield Padding(unit // size, period)
+    if not is_flat and (span := min(low_bit(array.shape[-1] * size), line)) > unit:
+        yield from (Swizzle(unit // size, span // unit, stretch * line // span) for stretch in _STRETCHES)

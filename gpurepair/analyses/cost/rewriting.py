@@ -102,7 +102,7 @@ class SharedArray:
 
 
 def _subscript_edits(indices: list[Node], layout: Layout) -> Iterator[_Edit]:
-    last, row = indices[-1], indices[-2 if isinstance(layout, Swizzle) and layout.by_row else -1]
+    last, row = indices[-1], indices[-2 if isinstance(layout, Swizzle) else -1]
     if isinstance(layout, Padding) and not layout.period:
         return
     if any(descendants(row, *_EFFECTS)):
