@@ -96,6 +96,8 @@ def run_command(line):
             assert set(re.findall(r"\w+", target[1] or "")) <= extras.keys()
         elif program == "pytest":
             assert all((ROOT / word).exists() for word in words if "/" in word)
+        elif program == ".":
+            assert Path(words[0]).is_file()
         elif program == "nvcc":
             break
         elif words[:2] == ["-m", "venv"]:
