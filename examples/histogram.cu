@@ -1,6 +1,6 @@
-// A race that no barrier cures: two threads add to one bin. The report says to use an atomic.
+// A race that no barrier cures: two threads add to one bin. With --add-atomics, the repair is an atomic.
 //
-//   gpurepair examples/histogram.cu --blockDim=128 --gridDim=1
+//   gpurepair examples/histogram.cu --blockDim=128 --gridDim=1 --add-atomics --diff
 
 __global__ void histogram(const unsigned char* bytes, unsigned* bins)
 {

@@ -148,7 +148,7 @@ def test_a_pages_commands_do_what_it_says(page, folder):
     [
         ("matmul.cu", 0, "+    __syncthreads();"),
         ("reduce.cu", 0, "this barrier is needed"),
-        ("histogram.cu", 202, "atomicAdd"),
+        ("histogram.cu", 0, "+  atomicAdd("),
         ("reverse.cl", 0, "+  barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"),
         ("saxpy.cu", 0, "verified"),
     ],
