@@ -5,7 +5,8 @@ A page's `sh`, `console` and `python` blocks run in order, in a folder that has 
 - A command in an `sh` block must exit with 0, or as its comment says: `# exits with 6`.
 - One in a `console` block must print what follows it. `[...]` stands for any text.
 - A benchmark takes minutes and needs checkouts, so it runs only until it has read its arguments.
-- `pip` and `pytest` are what `.ci/run` runs; here their arguments are checked. `nvcc` builds for a GPU, and is left out.
+- `pip` and `pytest` are what `.ci/run` runs; here their arguments are checked.
+- `nvcc` builds for a GPU, and is left out.
 """
 
 import argparse
