@@ -13,6 +13,7 @@ from gpurepair.analyses.cost.equivalence import obligations
 from gpurepair.analyses.cost.layouts import Layout
 from gpurepair.analyses.cost.results import Patch, Refusal, Relayout, weight
 from gpurepair.analyses.cost.rewriting import NotEditableError, SharedArray
+from gpurepair.analyses.hardware import WIDEST
 from gpurepair.api.annotated import Loaded, load_annotated
 from gpurepair.api.pipeline import load_kernels
 from gpurepair.diagnose import verify_kernel
@@ -27,7 +28,6 @@ Measure = Callable[[Loaded, Source, Options], tuple[KernelCost, ...]]
 
 _MOST_TRIES = 3
 _STATIC_SHARED_BYTES = 48 << 10
-_WIDEST_VECTOR = 16
 
 
 class _Version(NamedTuple):
@@ -134,7 +134,7 @@ class _Patcher:
         for old, new, launches in versions:
             if _shared_bytes(new) > max(_shared_bytes(old), _STATIC_SHARED_BYTES):
                 raise NotEditableError("padding would take the kernel past 48 KiB of static shared memory")
-            if (_shared_bytes(new) - _shared_bytes(old)) % _WIDEST_VECTOR and len(_static_arrays(old)) > 1:
+            if (_shared_bytes(new) - _shared_bytes(old)) % WIDEST and len(_static_arrays(old)) > 1:
                 raise NotEditableError("padding could misalign the shared array that follows it")
             if (kernel := obligations(old, new, label, layout)) is None:
                 continue

@@ -47,6 +47,8 @@ _MASKED_LOAD = re.compile(
     r"call (?:\w+ )*(<\d+ x [^>]*>) @llvm\.masked\.load\S*\((ptr.*?) align (\d+) (.*), <\d+ x i1> .* poison\)"
 )
 """Of a vector that is partly used. A GPU loads it whole."""
+_PARAMETER = re.compile(rf"(?:tail )?call .*@llvm\.nvvm\.internal\.addrspace\.wrap\.p101\.p0\(ptr .*?(%{NAME})\)")
+"""How the back end takes the address of a struct that is passed by value."""
 _LOCATION = re.compile(r", !dbg (!\d+)")
 
 
@@ -98,6 +100,7 @@ def optimised_kernels(
     # The optimiser prefers these spellings, from which a sum is harder to read off.
     text = text.replace(" or disjoint ", " add ").replace(" zext nneg ", " sext ")
     text = _MASKED_LOAD.sub(r"load \1, \2 \4, align \3", text)
+    text = _PARAMETER.sub(r"addrspacecast ptr \1 to ptr addrspace(101)", text)
     return lower_flattened(Module(text), ir, language, options, deadline)
 
 

@@ -253,6 +253,8 @@ class Touch:
     pointer: Operand
     length: Operand
     position: Position = NOWHERE
+    any_share: bool = field(default=False, compare=False)
+    """Whether the warp moves these bytes in a way that is not documented, as `wmma` does. Only costs heed this."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -53,7 +53,8 @@ def advice_for(finding: Finding) -> str | None:
         if spot.metric == "shared" and array.label == spot.array:
             verb = "pad" if isinstance(next(iter(layouts)), Padding) else "swizzle"
             return f"{verb} '{array.label}': {change}. Conflicts go from {amount_text(before)} to {amount_text(after)}."
-    return spot.remedy and f"coalesce '{spot.array}': {spot.remedy}."
+    subject = f"'{spot.array}'" if spot.array else f"line {spot.position.line}"
+    return spot.remedy and f"coalesce {subject}: {spot.remedy}."
 
 
 def patch_lines(patch: Patch) -> Iterator[str]:

@@ -78,3 +78,22 @@ void run(float *F) { wide<4><<<1, 32>>>(F), wide<8><<<1, 32>>>(F), wide<8><<<1, 
     assert lines[3].split()[:5] == ["1", "wide", "28", "sectors", "8x"]
     assert len(lines) < 20
     assert [line["ideal"]["global"] for line in costs.to_json()["kernels"][0]["lines"]] == [4]
+
+
+def test_a_struct_argument_is_optimised_too():
+    source = """struct Job { float *a; int steps[4]; };
+    __global__ void k(Job job) { float *a = job.a + threadIdx.x; *a = *a * *a + job.steps[threadIdx.x & 3]; }"""
+    costs = gpurepair.cost(source=source, block_dim=32, grid_dim=1)
+    assert (costs["k"].total["global"], costs.notes) == (8, ())
+
+
+def test_the_made_up_lanes_of_wmma_are_no_finding():
+    source = """#include <mma.h>
+    using namespace nvcuda::wmma;
+    __global__ void k(float *c) {
+      fragment<accumulator, 16, 16, 16, float> part;
+      fill_fragment(part, 0);
+      store_matrix_sync(c, part, 64, mem_row_major);
+    }"""
+    costs = gpurepair.cost(source=source, block_dim=32, grid_dim=1)
+    assert (costs.findings, len(costs["k"].guesses)) == ([], 1)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurepair.analyses.cost.results import Request
-from gpurepair.analyses.hardware import WORD, Hardware, group_size
+from gpurepair.analyses.hardware import WIDEST, WORD, Hardware, group_size
 from gpurepair.ir.nodes import Array
 from gpurepair.simulator.values import Vector
 
@@ -87,6 +87,8 @@ def remedy(array: Array | None, own: Strides, everyone: Collection[Strides]) -> 
         return (
             "stage it through a tile in shared memory; swapping the axes would only move the stride to another access"
         )
+    if abs(own.x) <= _LONGEST_CHUNK and own.width == WIDEST:
+        return "give neighbouring threads neighbouring vectors"
     if abs(own.x) <= _LONGEST_CHUNK:
         return "move each thread's elements as one aligned vector, or give neighbouring threads neighbouring elements"
     return "let a warp share each row, or stage the rows through a tile in shared memory"

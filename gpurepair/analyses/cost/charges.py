@@ -15,7 +15,7 @@ from gpurepair.analyses.cost.causes import Cause
 from gpurepair.analyses.cost.lanes import Lanes, Pattern, Warps
 from gpurepair.analyses.cost.results import Setting
 from gpurepair.analyses.cost.samples import Samples
-from gpurepair.analyses.hardware import piece_size
+from gpurepair.analyses.hardware import has_known_lanes, piece_size
 from gpurepair.analyses.outline import CountedLoop, Event, Fork, Outline, Transfer
 from gpurepair.analyses.outline.ranges import Ranges
 from gpurepair.simulator.values import Vector
@@ -156,6 +156,8 @@ class Charges:
             wasteful = wasteful & (np.arange(each.shape[1]) == chosen).reshape(-1, *[1] * (each.ndim - 2))
         if not wasteful.any():
             return None
+        if not has_known_lanes(access.statement):
+            return Cause("which lane moves which bytes is not documented", is_guess=True)
         row = int((each * wasteful).argmax())
         active, symbols = pattern.active[row], self._outline.symbols
         if len(set(pattern.families[row][active].tolist())) < 2:
@@ -168,7 +170,9 @@ class Charges:
         if not (shown := sample and explain(*sample)):
             unknown = f"the stride depends on {names}" if names else "the stride is not known"
             return Cause(unknown if self._warps.shaped else "the block's shape is not given", is_guess=True)
-        shown = shown._replace(pattern=f"the stride depends on {names}") if names else shown
+        family = active & (pattern.families[row] == pattern.families[row][active][0])
+        if names and not explain(pattern.offsets[row], family):
+            shown = shown._replace(pattern=f"the stride depends on {names}")
         return shown if self._warps.shaped else shown._replace(effect=f"{shown.effect}, if blockDim.x >= {len(active)}")
 
 

@@ -23,7 +23,7 @@ from gpurepair.analyses.cost.results import (
     best_first,
     ranked,
 )
-from gpurepair.analyses.hardware import Hardware, is_request, linear_index, requests_of
+from gpurepair.analyses.hardware import Hardware, has_known_lanes, is_request, linear_index, requests_of
 from gpurepair.analyses.outline.events import is_step
 from gpurepair.deadline import Deadline
 from gpurepair.ir import nodes as il
@@ -112,12 +112,15 @@ class _Meter(Observer):
         self.ideal[line][metric] += int(ideal.sum())
         tally, row = self._tallies[line, metric, array], excess.argmax()
         tally.amount, tally.excess = tally.amount + int(amounts.sum()), tally.excess + int(excess.sum())
-        if excess[row] > tally.most:
+        if excess[row] > tally.most and has_known_lanes(access.statement):
             tally.most, request = int(excess[row]), (hardware, offsets[row], active[row], width)
             tally.cause = (
                 causes.sector_cause(*request) if metric == "global" else causes.conflict_cause(*request, reads)
             )
             tally.strides = self._strides.get((id(access.statement), access.kind)) if metric == "global" else None
+
+    def conflicting(self) -> Iterator[il.Array]:
+        return (array for (_, metric, array), tally in self._tallies.items() if metric == "shared" and tally.cause)
 
     def hotspots(self) -> Iterator[Hotspot]:
         for (line, metric, array), tally in self._tallies.items():
@@ -198,7 +201,7 @@ def count_cost(scenario: Scenario, setting: Setting, deadline: Deadline) -> Kern
 def _cures(
     scenario: Scenario, hardware: Hardware, meter: _Meter, deadline: Deadline
 ) -> Iterator[tuple[il.Array, dict[Layout, Amount]]]:
-    candidates = {array: list(layouts_of(array, meter.widest[array], hardware)) for array in +meter.conflicts}
+    candidates = {array: list(layouts_of(array, meter.widest[array], hardware)) for array in meter.conflicting()}
     moved, before = _LayoutMeter(hardware, candidates), meter.conflicts.total()
     if moved.conflicts:
         scenario.run(deadline, [moved])

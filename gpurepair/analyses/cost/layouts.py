@@ -49,8 +49,8 @@ class Padding:
         if self.period:
             row = array.label + "[...]" * (len(array.shape) - 1)
             return f"write {row}[i + {self.gaps('i')}] for {row}[i], and lengthen it to match"
-        *outer, row = array.shape
-        return f"declare it as {array.label}{''.join(f'[{length}]' for length in (*outer, row + self.extra))}"
+        *outer, last = array.shape
+        return f"declare it as {array.label}{''.join(f'[{length}]' for length in (*outer, last + self.extra))}"
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,13 @@ def _matrix_access(call: Call, found: re.Match[str]) -> Values:
         build.binary("udiv", build.binary("mul", first, bits), 8) if bits < 8 else build.binary("mul", first, bits // 8)
     )
     build.emit(
-        Touch(action == "store", build.offset(call.args[0], start), bytes_constant(length * bits // 8), build.position)
+        Touch(
+            action == "store",
+            build.offset(call.args[0], start),
+            bytes_constant(length * bits // 8),
+            build.position,
+            any_share=True,
+        )
     )
     return call.havoc("a matrix fragment")
 
