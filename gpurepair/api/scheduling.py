@@ -19,6 +19,9 @@ from gpurepair.results import Defect, KernelResult, Verdict
 if TYPE_CHECKING:
     from gpurepair.ir.likeness import Likeness
 
+_FEWEST_TRIES, _HOPELESS_SHARE = 3, 0.2
+"""A template gets only this share of the time limit if none of so many instantiations had a verdict."""
+
 Check = Callable[[Kernel | Unmodelled, Sequence[Launch], Options], KernelResult]
 
 
@@ -102,8 +105,9 @@ class _Queue:
         self._first: dict[bytes, int] = {}
         """For each likeness, the kernel that is checked."""
         self._waiting: dict[int, list[int]] = defaultdict(list)
-        self._wasted: dict[object, float] = defaultdict(float)
-        """By template, the seconds that ended in no verdict."""
+        self._wasted: dict[object, list[float]] = defaultdict(list)
+        """By template, the seconds of each check that ended in no verdict."""
+        self._decided: set[object] = set()
 
     @property
     def results(self) -> tuple[KernelResult, ...]:
@@ -132,7 +136,9 @@ class _Queue:
 
     def add(self, index: int, result: KernelResult) -> None:
         if result.verdict is Verdict.UNKNOWN:
-            self._wasted[self._templates[index]] += result.seconds
+            self._wasted[self._templates[index]].append(result.seconds)
+        else:
+            self._decided.add(self._templates[index])
         self._settle(index, result)
         self._pending.extendleft(reversed(self._waiting.pop(index, ())))
 
@@ -142,9 +148,11 @@ class _Queue:
 
     def _check_time(self, index: int) -> None:
         self._options.deadline().check()
-        if (limit := self._options.timeout) and self._wasted[self._templates[index]] >= limit:
+        wasted = self._wasted[template := self._templates[index]]
+        is_hopeless = len(wasted) >= _FEWEST_TRIES and template not in self._decided
+        if (limit := self._options.timeout) and sum(wasted) >= limit * (_HOPELESS_SHARE if is_hopeless else 1):
             raise TimeLimitError(
-                f"not checked: other instantiations took {limit:g} s in all and reached no verdict; "
+                "not checked: other instantiations used up the template's time and reached no verdict; "
                 "--timeout sets the limit, and --kernel checks one alone"
             )
 

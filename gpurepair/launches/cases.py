@@ -24,7 +24,9 @@ BLOCK, GRID = (tuple(f"{name}.{axis}" for axis in "xyz") for name in ("blockDim"
 LEGAL = dict(zip((*BLOCK, *GRID), ((1, most) for most in (1024, 1024, 64, 2**31 - 1, 65535, 65535)), strict=True))
 
 _COUNTING = (Op.CONST, Op.VAR, Op.APPLY, Op.SUM, Op.PRODUCT, Op.DIV, Op.QUOT, Op.ITE)
-_MOST_CASES = 64
+_MOST_CASES, _SPARING_CASES, _AMPLE_SPLITS = 64, 4, 1000
+"""For one site; and for one site once the file has had its ample share."""
+_MOST_IN_SIZE = 2
 _MOST_VALUES = 256
 """The other integers of a huge struct may be anything."""
 _MOST_NULL_CHOICES = 3
@@ -76,6 +78,7 @@ class Case:
 class Cases:
     def __init__(self, unknowns: Unknowns, strict_overflow: bool, deadline: Deadline) -> None:
         self._unknowns, self._strict, self._solver = unknowns, strict_overflow, Solver(deadline)
+        self._splits = 0
         self._done: dict[object, list[Case]] = {}
 
     def of(
@@ -145,26 +148,24 @@ class Cases:
         return tuple(near)
 
     def _split_fully(self, whole: Case) -> Iterator[Case]:
-        pending, count = [whole], 1
+        pending, count, solver = [whole], 1, self._solver.thrifty()
+        most = _MOST_CASES if self._splits < _AMPLE_SPLITS else _SPARING_CASES
         while pending:
             if (case := self._simplified(pending.pop())) is None:
                 continue
-            if count < _MOST_CASES and (test := self._telling_choice(case)) is not None:
-                count += 1
+            if count < most and (test := self._telling_choice(case)) is not None:
+                count, self._splits = count + 1, self._splits + 1
                 pending += [
                     case.changed(deciding(test, holds)).given(test if holds else negate(test))
                     for holds in (False, True)
                 ]
-            elif count == 1 or not self._overlapping(case) or self._is_possible(case):
+            elif count == 1 or not self._overlapping(case) or _is_possible(case, solver):
                 case = replace(case, limited=self._limited(case))
                 yield case if self._strict else self._without_overflow(case)
 
     def _limited(self, case: Case) -> frozenset[Unknown]:
         variables = (term for term in subterms(*case.terms) if term.op is Op.VAR)
         return frozenset(unknown for each in variables if (unknown := self._unknowns.of(each)).is_limit(each.hi))
-
-    def _is_possible(self, case: Case) -> bool:
-        return self._solver.thrifty().is_possible(spelled_out(all_of(case.facts))) is not False
 
     def _simplified(self, case: Case) -> Case | None:
         """With what the facts say of single unknowns built in. None if they cannot hold."""
@@ -190,9 +191,11 @@ class Cases:
     def _telling_choice(self, case: Case) -> Term | None:
         """A test that decides a block size, or whether two pointers overlap, or whether one is null."""
         for size in (case.values[name] for name in BLOCK):
-            for term in subterms(size):
-                if term.op is Op.ITE and not extreme_of(term):
-                    return term.args[0]
+            # One that is worked out from many unknowns is not plain in any case.
+            if sum(each.op is Op.VAR for each in _operands(size)) <= _MOST_IN_SIZE:
+                for choice in (each for each in subterms(size) if each.op is Op.ITE and not extreme_of(each)):
+                    if any(each.is_const for each in _operands(choice)):
+                        return choice.args[0]
         targets = {pointer: self._unknowns.targets(pointer) for pointer in case.pointers.values()}
         nullable = [pointer for pointer, found in targets.items() if len(found) > 1 and any(not t.base for t in found)]
         for pointer in (
@@ -237,6 +240,15 @@ class Cases:
         variables = [term for term in subterms(value) if term.op is Op.VAR]
         models = (Model({each: min(max(count, each.lo), each.hi) for each in variables}) for count in (1, 64, 1000))
         return all(limits[0] <= model(spelled_out(value)) <= limits[1] for model in models)
+
+
+def _is_possible(case: Case, solver: Solver) -> bool:
+    return solver.is_possible(spelled_out(all_of(case.facts))) is not False
+
+
+def _operands(term: Term) -> set[Term]:
+    """Its subterms, but for the tests of its choices."""
+    return reachable([term], lambda each: each.args[1:] if each.op is Op.ITE else each.args)
 
 
 def _operands_of_count(term: Term) -> tuple[Term, ...]:

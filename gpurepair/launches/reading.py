@@ -26,6 +26,7 @@ from gpurepair.launches.merging import merged, without_sizes
 from gpurepair.launches.relations import launch_of
 from gpurepair.options import Options, Source
 
+_KERNELS_PER_TIMEOUT = 50
 _PRIVATE_SUFFIX = re.compile(r"(__|\.)(intern|static)(__|\.)\w+$")
 
 
@@ -44,7 +45,7 @@ def read_launches(
         try:
             return _Reader(Code([own, *others], is_known), unread, program, options, deadline.afresh()).launches()
         except TimeLimitError:
-            if not others:
+            if len(others) == len(unread):
                 raise
         joined = {unit.path for unit in others}
         others = [left_out(file) for file in options.launch.other_files if file.path in joined]
@@ -87,6 +88,7 @@ class _Reader:
         for name, symbol in self._own.device_names.items():
             self._by_symbol[_PRIVATE_SUFFIX.sub("", symbol)] = entity = self._own.entities[name]
             self._by_name[entity.label].append(entity)
+        deadline.postpone((deadline.seconds or 0) * (len(program.kernels) // _KERNELS_PER_TIMEOUT))
         stubs = {stub for kernel in program.kernels for stub in self._stubs_of(kernel)}
         self._is_cuda = "__cudaPushCallConfiguration" in self._own.module.text
         facts = list(_type_facts(options))

@@ -197,7 +197,10 @@ def ite(condition: Term, then: Term, otherwise: Term) -> Term:
 
 def _range_of_choice(condition: Term, then: Term, otherwise: Term) -> tuple[int, int]:
     lo, hi = min(then.lo, otherwise.lo), max(then.hi, otherwise.hi)
-    if condition.op is not Op.LE or (then.is_const and otherwise.is_const):
+    if condition.op is not Op.LE:
+        return lo, hi
+    tested = parts(condition.args[0])[0].keys()
+    if tested.isdisjoint(parts(then)[0]) and tested.isdisjoint(parts(otherwise)[0]):
         return lo, hi
     # Each side is taken only where its own gap is not positive; this makes the ranges of min, max and abs tight.
     sides = ((then, condition.args[0]), (otherwise, 1 - condition.args[0]))

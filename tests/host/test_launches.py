@@ -367,3 +367,14 @@ def test_what_the_user_gives_replaces_what_main_passes(launches_in, describe):
 def test_an_assert_that_is_compiled_out_guards_nothing(launches_in, describe):
     text = "__global__ void k(int n) {}\nvoid f(int n) { assert(n > 0); k<<<1, 8>>>(n); }"
     assert describe(launches_in(text, Options(compile=CompileOptions(defines=("NDEBUG",))))["k"]) == "1 8"
+
+
+def test_a_function_of_numbers_gives_one_result_for_one_argument(launches_of_each, describe):
+    halvings = "static int bits(int n) { int k = 0; while (n >> k) k++; return k + 1; }"
+    same, other = launches_of_each(
+        {
+            "same": halvings + "F { K<<<1, 8>>>(a, b, bits(n) - bits(n)); }",
+            "other": halvings.replace("bits", "more") + "F { K<<<1, 8>>>(a, b, more(n) - more(unknown())); }",
+        }
+    ).values()
+    assert (describe(same), describe(other)) == ("1 8 n == 0", "1 8")

@@ -18,6 +18,7 @@ from gpurepair.launches.host.machine import Call, Machine
 from gpurepair.launches.host.memory import State
 from gpurepair.launches.host.models import model_of
 from gpurepair.launches.host.names import Effect, effect_of, qualified, takes_only_an_address
+from gpurepair.launches.host.pure import PureCalls
 from gpurepair.launches.host.regions import Kind
 from gpurepair.launches.host.widening import Widening
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, as_number, eq, negate
@@ -56,8 +57,7 @@ class Interpreter:
         self._bodies: dict[Entity, Body] = {}
         self._models = cache(model_of)
         self._spent: Counter[Entity] = Counter()
-        self._pure_results: dict[tuple[object, ...], tuple[tuple[Term, ...], Value | None] | None] = {}
-        """What holds if the call returns, and its result."""
+        self._pure = PureCalls(machine.unknowns)
         self._contexts: dict[object, int] = {}
         self.steps, self._limit = 0, _MOST_STEPS
         self.wanted: set[Entity] = set()
@@ -315,20 +315,11 @@ class Interpreter:
         if self._is_lookup(call, callee):
             # One site stands for all, or the table would gain a region with each kernel.
             return state, effects.skipped_call(replace(call, site=callee), None)
-        return self._pure_call(call, callee, frame) or self.follow(call, frame)
-
-    def _pure_call(self, call: Call, callee: Entity, frame: Frame) -> tuple[State, Value | None] | None:
-        """A function of numbers alone is run once for each list of arguments, from an empty state."""
-        if not self._machine.code.is_pure(callee):
-            return None
-        if (key := (callee, *call.arguments)) not in self._pure_results:
-            after, value = self.follow(replace(call, state=State((), {})), frame)
-            is_usable = after is not None and not after.objects and not after.not_null
-            self._pure_results[key] = (after.guard, value) if after and is_usable else None
-        if (result := self._pure_results[key]) is None:
-            return None
-        call.state.assume(all_of(result[0]))
-        return call.state, result[1]
+        if self._machine.code.is_pure(callee) and (
+            value := self._pure.result_of(call, lambda alone: self.follow(alone, frame))
+        ):
+            return state, value
+        return self.follow(call, frame)
 
     def _is_lookup(self, call: Call, callee: Entity) -> bool:
         """Whether it only looks a kernel up in some table, which is slow to follow and tells nothing."""
