@@ -82,9 +82,13 @@ def _with_callers(checked: list[Input], every: list[Input]) -> list[Input]:
     callers, as_source = Callers(list(sources), headers, _text_of), cache(_as_source)
     has_unseen_headers = any(each.compile.from_build for each in every)
 
+    def linked_with(callee: Input, caller: Input) -> Input:
+        """A C++ file may name the headers of both CUDA and HIP, and is built for the one that its callee uses."""
+        return as_source(caller._replace(language=as_source(callee).language) if _is_plain_cpp(caller) else caller)
+
     def described(each: Input) -> Input:
         found = callers.of(each.path).items()
-        hosts = tuple((as_source(sources[path]), names) for path, names in found if not path.lower().endswith(".cl"))
+        hosts = tuple((linked_with(each, sources[p]), names) for p, names in found if not p.lower().endswith(".cl"))
         return each._replace(callers=hosts, used_elsewhere=callers.linked_to(each.path, has_unseen_headers))
 
     return list(map(described, checked))

@@ -20,7 +20,7 @@ from gpurepair.engine.unknowns import range_of
 from gpurepair.engine.values import typed
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import ANYWHERE
-from gpurepair.ir.flow import Loop, Region, label_of
+from gpurepair.ir.flow import Loop, Region, blocks_in, label_of
 from gpurepair.symbolic.division import mod
 from gpurepair.symbolic.logic import (
     FALSE,
@@ -37,7 +37,7 @@ from gpurepair.symbolic.logic import (
     negate,
 )
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import ZERO, Symbol, Term
+from gpurepair.symbolic.terms import ZERO, Symbol, Term, apply
 
 
 class Arrival(NamedTuple):
@@ -47,6 +47,9 @@ class Arrival(NamedTuple):
 
 
 Exits = dict[str, list[Arrival]]
+
+_SKIPPED_HEIGHT, _ALWAYS_SKIPPED_HEIGHT = 3, 5
+"""Of the nests that a dry run skips: those whose results do not matter, and any."""
 
 
 def _merge(arrivals: Sequence[Arrival]) -> Arrival:
@@ -150,6 +153,8 @@ class Executor:
     def _run_loop(self, loop: Loop, arrival: Arrival) -> Exits:
         if (after := self._slice.bypass(loop)) is not None:
             return {after.label: [arrival._replace(values=tuple(typed(ZERO, param.type) for param in after.params))]}
+        if self._in_dry_run and self._may_skip(loop):
+            return self._skip(loop, arrival)
         unwind = self._policy.unwind
         recurrences, trips = (None, unwind) if unwind is not None else self._plan(loop, arrival)
         exits: Exits = defaultdict(list)
@@ -170,6 +175,36 @@ class Executor:
         for target, leaving in self._summarise(loop, arrival, recurrences or self._dry_run(loop, arrival)).items():
             exits[target] += leaving
         return exits
+
+    def _may_skip(self, loop: Loop) -> bool:
+        """A loop is run twice, first to see how its variables change, so each level of a nest would double the work."""
+        if (height := _height(loop)) < _SKIPPED_HEIGHT:
+            return False
+        exits = self._exits_of(loop)
+        is_telling = len(exits) > 1 or any(not self._slice.relevant.isdisjoint(block.params) for block in exits)
+        return not is_telling or height >= _ALWAYS_SKIPPED_HEIGHT
+
+    def _exits_of(self, loop: Loop) -> list[il.Block]:
+        targets = dict.fromkeys(edge.target for block in blocks_in(loop.body) for edge in block.edges)
+        return [self._flow.blocks[label] for label in targets if label not in loop.labels]
+
+    def _skip(self, loop: Loop, arrival: Arrival) -> Exits:
+        """It may leave by any way, with any values."""
+        unknowns, args = self._statements.unknowns, self._statements.inputs.identity + self._recorder.counters
+        origin, exits = f"a result of the loop at line {loop.position.line}", self._exits_of(loop)
+        self._steps += sum(len(self._slice.statements[label]) + 1 for label in loop.labels) << _SKIPPED_HEIGHT
+        self._forget_writes(loop)
+        way = apply(unknowns.symbol("way", 0, max(len(exits) - 1, 0), origin), args)
+        return {
+            block.label: [
+                Arrival(
+                    all_of((arrival.guard, eq(way, place))),
+                    tuple(typed(unknowns.standing_for(param, args, origin), param.type) for param in block.params),
+                    arrival.ancestors,
+                )
+            ]
+            for place, block in enumerate(exits)
+        }
 
     def _plan(self, loop: Loop, arrival: Arrival) -> tuple[Recurrences, int | None]:
         """The loop's recurrences, and how many iterations to write out."""
@@ -288,6 +323,10 @@ class Executor:
             if (param := loop.head.params[place]) in self._slice.relevant and not param.type.is_float:
                 expected = ite(first, as_number(arrival.values[place]), previous(as_number(back.values[place])))
                 repeat.definitions.append((symbol, eq(mod(forms.values[place] - expected, 1 << param.type.bits), 0)))
+
+
+def _height(loop: Loop) -> int:
+    return 1 + max((_height(item) for item in loop.body if isinstance(item, Loop)), default=0)
 
 
 def _facts_since(latest: Fact | None, start: Fact | None) -> list[tuple[Symbol | None, Term]]:

@@ -21,8 +21,10 @@ from gpurepair.symbolic.logic import (
     eq,
     ge,
     implies,
+    is_table,
     ite,
     le,
+    leaves_of,
     maximum,
     tabulate,
     within,
@@ -45,6 +47,7 @@ from gpurepair.symbolic.terms import (
 
 MOST_ITERATIONS = 1 << 64
 _LONGEST_PERIOD = 8
+_LARGEST_ORBIT = 33
 
 
 class Carried(NamedTuple):
@@ -343,6 +346,12 @@ class Recurrences:
         """An unknown for the variable or, unless it must be `whole`, for how many steps of one size it has moved."""
         counter, args = forms.counter, (forms.counter, *self._dependencies([item.placeholder]))
         description = f"the value of '{item.name}' in {origin}"
+        if not whole and (values := self._orbit(item)):
+            forms.opaque[place] = symbol = self._unknowns.symbol(item.name, 0, len(values) - 1, description)
+            value = tabulate(apply(symbol, args), lambda at: const(values[at]), 0, len(values) - 1)
+            if (self._shrinks(item) or self._shrinks_unsigned(item)) and values[0] >= 0:
+                forms.facts.append((symbol, le(value, wrap(item.initial, item.type.bits, signed=True))))
+            return value
         change = congruent(item.next - item.placeholder, 1 << item.type.bits)
         if not (whole or item.type.is_float) and parts(item.next)[0].get(item.placeholder) == 1 and item.type.bits > 1:
             unit = content(change)
@@ -364,13 +373,41 @@ class Recurrences:
             forms.facts.append(
                 (symbol, all_of((le(absolute(value), absolute(first)), implies(ge(first, 0), ge(value, 0)))))
             )
+        elif item.is_relevant and self._shrinks_unsigned(item):
+            now, first = (wrap(each, item.type.bits, signed=False) for each in (value, item.initial))
+            forms.facts.append((symbol, le(now, first)))
         return value
+
+    def _orbit(self, item: Carried) -> list[int] | None:
+        """Its values in ascending order, if it starts from a few constants and then doubles, halves or the like.
+
+        A choice among those keeps masks and products with it linear, however the loops are nested.
+        """
+        own, bits = item.placeholder.symbols, item.type.bits
+        if not item.is_relevant or item.type.kind != "i" or bits == 1 or item.next.symbols != own:
+            return None
+        if not ((first := wrap(item.initial, bits, signed=True)).is_const or is_table(first)):
+            return None
+        tests = all_of(test for test in conjuncts(self._again) if test.symbols & self._local == own)
+        found, pending = set(), leaves_of(first)
+        while pending and len(found) <= _LARGEST_ORBIT:
+            if (value := pending.pop()) not in found:
+                found.add(value)
+                now = Substitution({item.placeholder: const(value)})
+                if (again := now(tests)) is not FALSE and not self._overflow.needs_huge_argument(again):
+                    pending.append(wrap(now(item.next), bits, signed=True).value)
+        return sorted(found) if 1 < len(found) <= _LARGEST_ORBIT else None
 
     @staticmethod
     def _shrinks(item: Carried) -> bool:
         step = item.next
         by_constant = step.op is Op.DIV or (step.op is Op.QUOT and step.args[1].is_const)
         return by_constant and step.args[0] is item.placeholder
+
+    @staticmethod
+    def _shrinks_unsigned(item: Carried) -> bool:
+        unsigned = wrap(item.placeholder, item.type.bits, signed=False)
+        return any(item.next is div(unsigned, term.value) for term in subterms(item.next) if term.op is Op.DIV)
 
     def _range(self, item: Carried) -> tuple[int, int]:
         """An interval that holds its first value and that the loop's body keeps it in."""

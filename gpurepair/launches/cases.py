@@ -193,9 +193,9 @@ class Cases:
         for size in (case.values[name] for name in BLOCK):
             # One that is worked out from many unknowns is not plain in any case.
             if sum(each.op is Op.VAR for each in _operands(size)) <= _MOST_IN_SIZE:
-                for choice in (each for each in subterms(size) if each.op is Op.ITE and not extreme_of(each)):
-                    if any(each.is_const for each in _operands(choice)):
-                        return choice.args[0]
+                for term in (each for each in subterms(size) if each.op is Op.ITE and not extreme_of(each)):
+                    if any(each.is_const for each in _operands(term)):
+                        return term.args[0]
         targets = {pointer: self._unknowns.targets(pointer) for pointer in case.pointers.values()}
         nullable = [pointer for pointer, found in targets.items() if len(found) > 1 and any(not t.base for t in found)]
         for pointer in (

@@ -242,6 +242,13 @@ def is_table(term: Term) -> bool:
     return 1 < _table_size(term) <= _LARGEST_TABLE
 
 
+def leaves_of(table: Term) -> list[int]:
+    """The values of a constant, or of a choice among constants."""
+    if table.op is Op.SUM:
+        return [table.value[0] * leaf + table.value[1] for leaf in leaves_of(table.args[0])]
+    return [table.value] if table.is_const else leaves_of(table.args[1]) + leaves_of(table.args[2])
+
+
 def map_table(table: Term, function: Callable[[Term], Term], scale: int = 1, shift: int = 0) -> Term:
     if table.is_const:
         return function(table * scale + shift)

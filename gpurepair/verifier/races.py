@@ -224,9 +224,10 @@ class Races:
             return
         collides = answer.found
         solve = self._solver.solve if collides else self._solver.solve_quickly
-        formula = self._complete(all_of((concurrent, negate(self._harmless(first, second, pairing)))), case, pairing)
+        harmless = self._harmless(first, second, pairing)
+        formula = self._complete(all_of((concurrent, negate(harmless))), case, pairing)
         if (answer := self._answer(formula, answer, solve)).impossible:
-            if collides:
+            if collides or harmless is not FALSE:
                 self.tolerated.setdefault(label, first.position)
             return
         parties = Party(first, first.kind, pairing.first), Party(second, second.kind, pairing.second)
