@@ -184,12 +184,13 @@ class _Queue:
 
         result = replace(rebuilt(result, renamed), name=kernel.name)
         with suppress(GpurepairError):
-            return result if all(self._writes_differ(each, kernel) for each in result.defects) else None
+            return result if all(self._still_shows(each, kernel) for each in result.defects) else None
         return None
 
-    def _writes_differ(self, defect: Defect, kernel: Kernel) -> bool:
-        """Whether a confirmed race of two writes is one in this kernel too, where their values may be equal."""
-        if not defect.confirmed or sum(each.action == "write" for each in defect.occurrences) < 2:
+    def _still_shows(self, defect: Defect, kernel: Kernel) -> bool:
+        """Two writes of equal values are no defect, and nor is an unset value that is dropped. A replay tells."""
+        is_of_data = defect.kind == "uninitialised" or sum(each.action == "write" for each in defect.occurrences) > 1
+        if not (defect.confirmed and is_of_data):
             return True
         from gpurepair.diagnose.witnesses import replay_briefly
 

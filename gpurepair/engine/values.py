@@ -16,7 +16,8 @@ from gpurepair.symbolic import functions, logic
 from gpurepair.symbolic.bits import bitwise, field, power_of_two
 from gpurepair.symbolic.division import congruent, div, mod, quot, rem, wrap
 from gpurepair.symbolic.logic import all_of, any_of, as_number, eq, ite, le, lt, map_table, negate, tabulate
-from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const, factors, parts, total
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const, factors, parts, total, variable
 
 _LARGEST_PRODUCT = 48  # monomials; beyond this and the next, a product is a hash, and not an index
 _HIGHEST_DEGREE = 7
@@ -151,9 +152,26 @@ class Values:
             return None if _too_large(*numbers) else div(numbers[0] * numbers[1], 1 << bits)
         if op == "abs":
             return logic.absolute(numbers[0])
-        return (
-            None if self._formulas and not numbers[0].is_const else _count_bits(op, wrap(numbers[0], bits, False), bits)
-        )
+        if self._formulas and not numbers[0].is_const:
+            return None
+        value = wrap(numbers[0], bits, False)
+        return (self._count_by_lane(value) if op == "ctpop" else None) or _count_bits(op, value, bits)
+
+    def _count_by_lane(self, value: Term) -> Term | None:
+        """For a value that the lane decides. A thread's rank in a tile is such a count."""
+        x, size = self._inputs.thread[0], self._inputs.kernel.warp_size
+        if x.is_const or x.value not in value.symbols or not value.symbols.isdisjoint(self._unknowns.origins):
+            return None
+        first = variable("warp#", 0, x.hi // size) * size
+        counts = []
+        for lane in range(min(size, x.hi + 1)):
+            if not (own := Substitution({x: first + lane})(value)).is_const:
+                return None
+            counts.append(own.value.bit_count())
+        period = max(counts) + 1
+        if counts == [lane % period for lane in range(len(counts))] and size % period == 0:
+            return mod(x, period)
+        return tabulate(mod(x, size), lambda lane: const(counts[lane]), 0, len(counts) - 1)
 
     def _shift(self, statement: Assign, value: Term, amount: Term) -> Term | None:
         op, bits = statement.op, statement.target.type.bits

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from gpurepair.ir.launch import Buffer, Launch, Size, names_in
+from gpurepair.ir.launch import Buffer, Condition, Formula, Launch, Size, names_in
 
 _MOST_LAUNCHES = 48
 """More for one kernel are replaced by one for each block size, or one for all."""
@@ -67,6 +67,22 @@ def _including(wide: Launch, narrow: Launch) -> Launch:
     return replace(wide, defaults=wide.defaults or narrow.defaults, buffers=buffers)
 
 
+def power_of_two(name: str) -> Condition:
+    """Or zero."""
+    return Condition(Formula("==", (Formula("&", (name, Formula("-", (name, 1)))), 0)), f"({name} & ({name} - 1)) == 0")
+
+
+def _powers_in(launch: Launch) -> dict[str, Condition]:
+    found = {}
+    for condition in (*launch.conditions, *launch.test_values):
+        match condition.expression:
+            case Formula("==", (str(name), int(value))) if value & (value - 1) == 0:
+                found[name] = condition
+            case Formula("==", (Formula("&", (str(name), _)), 0)) if condition == power_of_two(name):
+                found[name] = condition
+    return {name: condition for name, condition in found.items() if name not in launch.host_variables}
+
+
 def _generalised(launches: Sequence[Launch]) -> Launch:
     def common(sizes: list[Size]) -> Size:
         x, y, z = (axis[0] if len(set(axis)) == 1 else None for axis in zip(*sizes, strict=True))
@@ -75,11 +91,16 @@ def _generalised(launches: Sequence[Launch]) -> Launch:
     first = launches[0]
     shared = sorted({name for launch in launches for group in (*launch.aliases, *launch.overlaps) for name in group})
     are_plain = (c for c in first.conditions if first.host_variables.keys().isdisjoint(names_in(c.expression)))
+    conditions = [each for each in are_plain if all(each in launch.conditions for launch in launches)]
+    powers = list(map(_powers_in, launches))
+    for name in powers[0]:
+        if all(name in each for each in powers) and any(each[name] != powers[0][name] for each in powers):
+            conditions.append(power_of_two(name))
     kinds = {launch.is_cooperative for launch in launches}
     return Launch(
         common([launch.block for launch in launches]),
         common([launch.grid for launch in launches]),
-        conditions=tuple(each for each in are_plain if all(each in launch.conditions for launch in launches)),
+        conditions=tuple(conditions),
         overlaps=(tuple(shared),) if shared else (),
         origin=first.origin,
         block_from="read"

@@ -15,6 +15,7 @@ from gpurepair.ir.nodes import PTR, Parameter
 from gpurepair.launches.cases import BLOCK, GRID, LEGAL, Case, variables_of
 from gpurepair.launches.host.machine import Site
 from gpurepair.launches.host.values import Unknown, Unknowns, spelled_out
+from gpurepair.launches.merging import power_of_two
 from gpurepair.symbolic.logic import FALSE, all_of, conjuncts, extreme_of, is_table
 from gpurepair.symbolic.narrowing import definitions as equations_in
 from gpurepair.symbolic.narrowing import narrower_variables
@@ -96,7 +97,7 @@ class _Builder:
         equations = [self._equation(name, self._labelled(value)) for name, value in definitions.items()]
         equations += [self._equation(name, self._labelled(value)) for name, value in distances.items()]
         tests = [Condition(expression_of(test), self._print(test)) for test in map(self._labelled, guards)]
-        conditions = [*equations, *tests, *self._range_conditions(definitions)]
+        conditions = [*equations, *tests, *self._range_conditions(definitions), *self._powers_of_two()]
         host_variables = {term.value.name: (term.lo, term.hi) for term in self._labels.values()}
         values = tuple(self._equation(name, value) for name, value in fixed.items() if name not in LEGAL)
         mentioned = variables_of(*definitions.values(), *guards) | definitions.keys()
@@ -218,6 +219,12 @@ class _Builder:
                         or bound * natural < 0
                     ):
                         yield Condition(Formula(sign, (name, bound)), f"{name} {sign} {bound}")
+
+    def _powers_of_two(self) -> Iterator[Condition]:
+        for name, (lo, hi) in self._ranges.items():
+            values = self._unknowns.values_of(self._case.values[name]) if name in self._case.values else None
+            if values and lo < hi and all(value & (value - 1) == 0 for value in values if lo <= value <= hi):
+                yield power_of_two(name)
 
     def _labelled(self, term: Term) -> Term:
         """With the host's unknowns called as the source calls them."""

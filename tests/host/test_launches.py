@@ -241,7 +241,7 @@ def test_buffers_have_sizes(cases):
     (launch,) = cases["buffers"]
     found = {name: [(each.size.text, each.offset.text) for each in buffers] for name, buffers in launch.buffers.items()}
     assert found == {"a": [("4 * n", "0")], "b": [("64", "8")]}
-    assert launch.shared_bytes == (Amount(48, "48"),)
+    assert launch.shared_bytes == Amount(48, "48")
 
 
 def test_a_launch_is_cooperative_or_not(cases):
@@ -378,3 +378,15 @@ def test_a_function_of_numbers_gives_one_result_for_one_argument(launches_of_eac
         }
     ).values()
     assert (describe(same), describe(other)) == ("1 8 n == 0", "1 8")
+
+
+@pytest.mark.parametrize(("start", "are_powers"), [(2, True), (6, False)])
+def test_a_stride_that_doubles_and_halves_stays_a_power_of_two(launches_of_each, start, are_powers):
+    loops = f"for (unsigned k = {start}; k <= n; k <<= 1) for (int j = k >> 1; j > 0; j >>= 1)"
+    (launches,) = launches_of_each({"merge": f"F {{ {loops} K<<<1, 8>>>(a, b, j); }}"}).values()
+
+    def admits(value):
+        return any(all(evaluate(c.expression, {"n": value}) for c in each.conditions) for each in launches)
+
+    assert all(admits(start << shift) for shift in range(28))
+    assert admits(3 << 20) != are_powers

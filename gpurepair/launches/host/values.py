@@ -16,7 +16,7 @@ from gpurepair.ir.nodes import Position
 from gpurepair.launches.host.regions import Kind, Region, Regions, overlap
 from gpurepair.symbolic.division import machine_range, wrap
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, eq, is_table, negate
-from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.rewrite import Model, Substitution
 from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, content, factors, parts, subterms, total, variable
 
 _ADDRESSES = (1 << 12, 1 << 47)
@@ -80,6 +80,8 @@ class Unknown:
     is_size: bool = False
     """Whether it counts a tensor's elements."""
     origin: Origin = Origin.UNSEEN
+    values: frozenset[int] | None = None
+    """All that it can be, for a variable that a loop doubles or halves."""
     size: Term | None = None
     """Of the allocation, in bytes."""
     sample: bytes | None = None
@@ -131,6 +133,18 @@ class Unknowns:
     def within(self, term: Term) -> list[Unknown]:
         names = sorted(symbol.name for symbol in term.symbols if symbol.name in self._table)
         return [self._table[name] for name in names]
+
+    def values_of(self, term: Term) -> set[int] | None:
+        """All that it can be, if it is a constant or is made from one unknown that has few."""
+        if term.is_const:
+            return {term.value}
+        unknowns = self.within(term)
+        if len(unknowns) != 1 or (values := unknowns[0].values) is None:
+            return None
+        plain = spelled_out(term)
+        own = [each for each in subterms(plain) if each.op is Op.VAR]
+        possible = (value for value in values if all(each.lo <= value <= each.hi for each in own))
+        return {Model(dict.fromkeys(own, value))(plain) for value in possible}
 
     def number(self, bits: int, label: str = "", regions: Iterable[Region] = ()) -> Term:
         return self.new(*machine_range(bits, signed=True), label, regions).term

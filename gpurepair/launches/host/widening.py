@@ -6,17 +6,18 @@ apart. The body is run on the guesses, and those that it does not keep are weake
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import combinations
 from typing import NamedTuple
 
+from gpurepair.ir.graphs import reachable
 from gpurepair.launches.host.contents import Contents, Piece, Slice, Source, number, segments
 from gpurepair.launches.host.memory import Memory, State
 from gpurepair.launches.host.regions import POINTER_BYTES, Region, overlap
 from gpurepair.launches.host.values import Unknown, convert, deciding
-from gpurepair.symbolic.division import div, machine_range, mod
+from gpurepair.symbolic.division import div, machine_range, mod, truncated
 from gpurepair.symbolic.logic import eq, ge, ite
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import ZERO, Op, Term, content, exact_quotient, factor_out
@@ -29,6 +30,7 @@ class Shape(Enum):
     ALTERNATING = auto()
     STEPPING = auto()
     WRAPPING = auto()
+    GEOMETRIC = auto()
     RISING = auto()
     ANY = auto()
 
@@ -46,6 +48,8 @@ class Guess:
     second: Term
     regions: set[Region] = field(default_factory=set)
     is_pointer: bool = False
+    values: frozenset[int] = frozenset()
+    """For a geometric one."""
 
 
 class Widening:
@@ -95,6 +99,10 @@ class Widening:
             return ite(self._is_even, guess.first, guess.second)
         if guess.shape in (Shape.STEPPING, Shape.WRAPPING):
             return self._stepped(cell, guess, self._counter)
+        if guess.shape is Shape.GEOMETRIC:
+            unknown = self._unknowns.new(min(guess.values), max(guess.values))
+            unknown.values = guess.values
+            return unknown.term
         lo, hi = machine_range(8 * cell.size, signed=True)
         rises = guess.shape is Shape.RISING
         unknown = self._unknowns.new(max(lo, guess.first.lo) if rises else lo, hi, regions=guess.regions)
@@ -128,6 +136,14 @@ class Widening:
         elif guess.shape in (Shape.STEPPING, Shape.WRAPPING):
             if after is self._stepped(cell, guess, self._counter + 1):
                 return True
+        elif guess.shape is Shape.GEOMETRIC:
+            lo, hi = machine_range(8 * cell.size, signed=True)
+            values = self._unknowns.values_of(after)
+            # A value out of range comes of a signed overflow. One that wraps ends at zero.
+            new = {value for value in values or () if lo <= value <= hi} - guess.values
+            if values is not None and new <= {0, lo}:
+                guess.values |= {0, lo} if new else set()
+                return not new
         elif guess.shape is Shape.RISING:
             if (after - self._values[cell]).lo >= 0 and self._covers(guess, after):
                 return True
@@ -149,10 +165,28 @@ class Widening:
             self._stepped(cell, guess, self._counter + 1), 8 * cell.size
         ):
             guess.shape = Shape.WRAPPING
+        elif guess.shape.value < Shape.GEOMETRIC.value and (values := self._orbit(cell, guess)):
+            guess.shape, guess.values = Shape.GEOMETRIC, values
         elif guess.shape.value < Shape.RISING.value and not guess.is_pointer and (guess.second - guess.first).lo >= 0:
             guess.shape = Shape.RISING
         else:
             guess.shape = Shape.ANY
+
+    def _orbit(self, cell: Cell, guess: Guess) -> frozenset[int]:
+        """The values of a cell that has been doubled or halved, if that goes on."""
+        firsts, seconds = map(self._unknowns.values_of, (guess.first, guess.second))
+        bits = 8 * cell.size
+        steps: tuple[Callable[[int], int], ...] = (
+            lambda value: 2 * value,
+            lambda value: value >> 1,
+            lambda value: truncated(value, 2),
+            lambda value: value % (1 << bits) >> 1,
+        )
+        if firsts and max(firsts) > 0 and (step := next((s for s in steps if {*map(s, firsts)} == seconds), None)):
+            return frozenset(
+                reachable(firsts, lambda value: [after] if abs(after := step(value)) >> bits - 1 == 0 else [])
+            )
+        return frozenset()
 
     def _read(self, state: State, cell: Cell) -> Term:
         contents = state.objects.get(cell.base) or self._memory.blank(cell.base)
