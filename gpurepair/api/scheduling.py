@@ -184,15 +184,15 @@ class _Queue:
 
         result = replace(rebuilt(result, renamed), name=kernel.name)
         with suppress(GpurepairError):
-            return result if all(self._still_shows(each, kernel) for each in result.defects) else None
+            return result if all(self._replays_alike(each, kernel) for each in result.defects) else None
         return None
 
-    def _still_shows(self, defect: Defect, kernel: Kernel) -> bool:
+    def _replays_alike(self, defect: Defect, kernel: Kernel) -> bool:
         """Two writes of equal values are no defect, and nor is an unset value that is dropped. A replay tells."""
         is_of_data = defect.kind == "uninitialised" or sum(each.action == "write" for each in defect.occurrences) > 1
-        if not (defect.confirmed and is_of_data):
-            return True
+        if not is_of_data or defect.witness is None:
+            return not (is_of_data and defect.confirmed)
         from gpurepair.diagnose.witnesses import replay_briefly
 
-        seen = defect.witness and replay_briefly(kernel, defect.witness, self._options.check, self._options.deadline())
-        return any(each.confirmed and {*each.locations} == {*defect.locations} for each in seen or ())
+        seen = replay_briefly(kernel, defect.witness, self._options.check, self._options.deadline())
+        return defect.confirmed == any(each.confirmed and {*each.locations} == {*defect.locations} for each in seen)

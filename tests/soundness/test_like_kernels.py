@@ -17,7 +17,7 @@ def test_a_shared_result_is_the_one_that_the_kernel_gets_alone():
     ("owner", "name", "fault"),
     [
         (likeness._Skeleton, "_data_matters", lambda *_: False),
-        (scheduling._Queue, "_still_shows", lambda *_: True),
+        (scheduling._Queue, "_replays_alike", lambda *_: True),
     ],
 )
 def test_a_planted_fault_in_sharing_is_caught(monkeypatch, owner, name, fault):
