@@ -389,7 +389,7 @@ class Recurrences:
         if not ((first := wrap(item.initial, bits, signed=True)).is_const or is_table(first)):
             return None
         tests = all_of(test for test in conjuncts(self._again) if test.symbols & self._local == own)
-        found, pending = set(), leaves_of(first)
+        found, pending = set[int](), leaves_of(first)
         while pending and len(found) <= _LARGEST_ORBIT:
             if (value := pending.pop()) not in found:
                 found.add(value)
