@@ -50,8 +50,10 @@ class Witnesses:
         first = None
         for witness in islice(self._candidates(finding), 2 if is_brief else None):
             is_best = first is None and finding.answer.found and not is_brief
-            # A counter takes many iterations to reach the end of its type.
-            steps = _STEPS * (8 if finding.kind == "overflow" else 1) if is_best else _STEPS // 5
+            # A counter takes many iterations to reach the end of its type, and a block to reach its exit.
+            steps = (
+                _STEPS * (8 if finding.kind == "overflow" or finding.is_with_block else 1) if is_best else _STEPS // 5
+            )
             seen = self._replay(witness, steps) + seen
             first = first or witness
             if any(defect.confirmed and is_same(defect, finding) for defect in seen):

@@ -13,7 +13,7 @@ from gpurepair.results import Occurrence
 from gpurepair.simulator.causality import MOST_BARRIERS, Part
 from gpurepair.simulator.findings import element_name
 from gpurepair.simulator.history import Role
-from gpurepair.simulator.memory import WRITE, Memory, Request
+from gpurepair.simulator.memory import WRITE, Memory, Recorder, Request
 from gpurepair.simulator.observer import Iterations
 from gpurepair.simulator.state import State
 from gpurepair.simulator.storage import OutOfRoomError
@@ -75,11 +75,11 @@ class Phases:
             barrier.phase = barrier.arrived = barrier.expected_bytes = barrier.delivered_bytes = 0
 
     def mbarriers(
-        self, statement: Statement, pointer: Operand, role: Role = _SIGNAL
+        self, statement: Statement, pointer: Operand, role: Role = _SIGNAL, recorder: Recorder | None = None
     ) -> Iterator[tuple[SplitBarrier, Vector]]:
         """Each that the active lanes name, with the indices of those lanes."""
         state = self._state
-        request = Request(statement, role, pointer, state.read(pointer), state.lanes, _BYTES)
+        request = Request(statement, role, pointer, state.read(pointer), state.lanes, _BYTES, recorder)
         for place in self._memory.places(request):
             self._memory.record(request, place)
             step, array = _BYTES // place.unit, place.storage.array

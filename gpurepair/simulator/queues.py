@@ -92,13 +92,13 @@ class Queues:
     def bulk(self, statement: nodes.BulkCopy) -> None:
         state, memory = self._state, self._memory
         lengths = state.read(statement.length).astype(np.uint64)
-        ends = list(self._phases.mbarriers(statement, statement.barrier)) if statement.barrier else []
-        agents = None
-        if ends and self._causality:
-            agents = np.zeros(state.wave.size, np.int64)
-            for barrier, which in ends:
-                agents[state.lanes[which]] = self._causality.barrier_agent(barrier.number)
+        # All of a copy that ends at an mbarrier, its signal too, is the barrier's doing. Which that is shows next.
+        agents = np.arange(state.wave.size) if statement.barrier else None
         reading, writing = (self.recorder(part, agents) for part in (Part.BULK_READS, Part.BULK_WRITES))
+        ends = list(self._phases.mbarriers(statement, statement.barrier, recorder=writing)) if statement.barrier else []
+        for barrier, which in ends:
+            if self._causality and agents is not None:
+                agents[state.lanes[which]] = self._causality.barrier_agent(barrier.number)
         pieces, role = Pieces(state, statement, lengths), _REDUCE if statement.reduces else WRITE
         if statement.reduces:
             state.findings.guess(statement, "the result of a bulk reduction")

@@ -12,7 +12,7 @@ from gpurepair.symbolic.logic import FALSE, all_of, any_of, eq, negate, within
 from gpurepair.symbolic.terms import ZERO, Term
 from gpurepair.verifier.pipelines.actors import Actor
 from gpurepair.verifier.pipelines.channels import Strength
-from gpurepair.verifier.pipelines.goals import Goals, in_async_proxy, is_signal
+from gpurepair.verifier.pipelines.goals import Goals, in_async_proxy, is_asynchronous, is_signal
 from gpurepair.verifier.pipelines.knowledge import EVERYWHERE, End, Goal, seen_at
 from gpurepair.verifier.pipelines.protocol import Protocol
 from gpurepair.verifier.pipelines.roles import Level
@@ -20,8 +20,8 @@ from gpurepair.verifier.pipelines.steps import END, Point
 
 
 def stray_accesses(protocol: Protocol) -> Iterator[tuple[Access, Term, Answer, str]]:
-    """Each with the question that was not refuted, and a message."""
-    for access in protocol.summary.accesses:
+    """Each with the question that was not refuted, and a message. The simpler questions come first."""
+    for access in sorted(protocol.summary.accesses, key=is_asynchronous):
         array, peer = access.array, protocol.steps.peers.get(access.index)
         if peer is None and not (in_async_proxy(access) and (array is None or array.space is Space.SHARED)):
             continue

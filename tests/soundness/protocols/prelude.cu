@@ -24,6 +24,10 @@ D void load(void *to, const void *from, int n, Bar *b) {
   asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
                ::"r"(at(to)), "l"(from), "r"(n), "r"(at(b)));
 }
+D void load_for_all(void *to, const void *from, int n, Bar *b, short blocks) {
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], %2, [%3], %4;"
+               ::"r"(at(to)), "l"(from), "r"(n), "r"(at(b)), "h"(blocks));
+}
 D void store(void *to, const void *from, int n) {
   asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to), "r"(at(from)), "r"(n));
 }

@@ -164,6 +164,32 @@ def cluster(random):
     return Protocol("cluster", "\n".join(lines), 32, size, size)
 
 
+def multicast(random):
+    stages = random.randint(1, 3)
+    style, slot = (random.choice(["divided", "early", "late"]), False), "«s|0»"
+    produce = [
+        "if (r == 0) «wait_far|wait»(&empty[s], «p ^ 1|p»);",
+        f"if (r == 1) «wait_far|wait»(&empty[{slot}], p ^ 1);",
+        "expect(&full[s], «128|256»);",
+        f"if (r «== 0|< 2») load_for_all(ring[{slot}], in + k * 32, 128, &full[s], «3|1»);",
+    ]
+    consume = ["«wait_far|wait»(&full[s], p);", f"sum += ring[{slot}][t];", "__syncwarp();"]
+    consume += ["if (t == 0) arrive_far(&empty[s], «0|r»);", "if (t == «0|1» && r == 1) arrive(&empty[s]);"]
+    lines = [
+        f"__shared__ __align__(128) int ring[{stages}][32];",
+        f"__shared__ Bar full[{stages}], empty[{stages}]; int r = rank();",
+        f"if (t == 0) for (int i = 0; i < {stages}; i++) {{ init(&full[i], 1); init(&empty[i], «2 - r|1|2»); }}",
+        "«cluster_sync|__syncthreads»();",
+        "if (t == 32) {",
+        *_loop(style, stages, produce),
+        "} else if (t < 32) {",
+        *_loop(style, stages, consume),
+        "}",
+        "cluster_sync();",
+    ]
+    return Protocol("multicast", "\n".join(lines), 64, 2, 2)
+
+
 def _handing(random):
     """How to set a flag, and how to wait for it."""
     fence = "«__threadfence|__threadfence_block»();"
@@ -220,7 +246,7 @@ def lock(random):
     return Protocol("lock", "\n".join(lines), 32, random.randint(2, 4))
 
 
-FAMILIES = (ring, ring, ring, named, phases, stores, cluster, flag, counter, lock)
+FAMILIES = (ring, ring, ring, named, phases, stores, cluster, multicast, flag, counter, lock)
 
 
 def near_miss(protocol, random, changes):
