@@ -16,7 +16,7 @@ from gpurepair.engine.events import Check, Sync
 from gpurepair.engine.inputs import holds
 from gpurepair.engine.summary import Summary
 from gpurepair.errors import UsageError
-from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch, Requirement
+from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch, Origin, Requirement
 from gpurepair.ir.nodes import PTR, Barrier, Kernel, Scope
 from gpurepair.solvers.smt import IMPOSSIBLE, Answer
 from gpurepair.symbolic.division import div
@@ -73,6 +73,12 @@ class Contract:
         self.is_in_use = False
         """Whether the kernel has needed a condition."""
         self._read: dict[str, Requirement | None] = {}
+
+    @cached_property
+    def unchecked(self) -> frozenset[str]:
+        """The arguments that host code passes on from callers that are not seen."""
+        launch, names = self._launch, (each.name for each in self._prover.kernel.parameters)
+        return frozenset(name for name in names if launch.origin and launch.origin_of([name]) is Origin.UNSEEN)
 
     def judge(self, summary: Summary, finding: Finding) -> Judgement:
         if finding.specification or finding.is_with_block:

@@ -162,7 +162,8 @@ class LaunchCheck:
 
     def _prove_or_examine(self, launch: Launch, contract: Contract | None) -> Proof | Failure:
         examination = Examination(self._prover.solver, contract, self._prover.options.error_limit)
-        if proof := self._prover.prove(launch, examination.examine):
+        solver = self._prover.solver.leaving_signs_to_caller(contract.unchecked if contract else frozenset())
+        if proof := self._prover.prove(launch, examination.examine, solver):
             return proof
         defects = examination.defects()
         real, excluded = ([each for each in defects if each.conditional is side] for side in (False, True))

@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from gpurepair.engine.contents import largest
 from gpurepair.engine.events import Access, Event
-from gpurepair.engine.extents import Extents, divided, split_by, with_remainders
+from gpurepair.engine.extents import Extents, split_by
 from gpurepair.engine.summary import Summary
 from gpurepair.symbolic.division import quot
 from gpurepair.symbolic.logic import le, lt
+from gpurepair.symbolic.pieces import divided, with_remainders
 from gpurepair.symbolic.terms import (
     ONE,
     ZERO,
@@ -111,6 +112,8 @@ class Layouts:
         for factor in sorted(indices, key=lambda each: (each is ONE, -len(factors(each)))):
             share, fixed = (fixed, ZERO) if factor is ONE else factor_out(fixed, factor)
             indices[factor] += share
+        if len(parts(fixed)[0]) == 1 and indices:  # one cell of each row, such as its last
+            indices[ONE] = fixed
         digits = [_Digit(*pair) for pair in indices.items()]
         direction = self._direction([digit for digit in digits if digit.factor is not ONE])
 
@@ -122,6 +125,9 @@ class Layouts:
 
     def _direction(self, digits: list[_Digit]) -> int:
         """Whether the strides grow along the list of parameters, going by the indices that they multiply."""
+        names = [symbol.name for digit in digits for symbol in digit.factor.symbols]
+        if all(name[-1].isdigit() and "stride" not in name for name in names):
+            return 1  # axes are numbered from the fastest, but for the strides of NumPy and those who follow it
         votes = 0
         for one, other in combinations(digits, 2):
             ranks = [self._rank(digit.value) for digit in (one, other)]

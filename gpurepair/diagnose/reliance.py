@@ -12,7 +12,6 @@ from itertools import pairwise
 
 from gpurepair.diagnose.candidates import Candidates
 from gpurepair.engine.events import Access, Check, Event, Unshared
-from gpurepair.engine.extents import with_remainders
 from gpurepair.engine.summary import Summary
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import ANYWHERE, Dataflow
@@ -20,6 +19,7 @@ from gpurepair.ir.launch import Origin
 from gpurepair.ir.operands import spans_of
 from gpurepair.results import Defect
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, truth
+from gpurepair.symbolic.pieces import with_remainders
 from gpurepair.symbolic.terms import ONE, ZERO, Op, Symbol, Term, factor_out, factors, monomial_of, parts, subterms
 from gpurepair.verifier.findings import Finding
 

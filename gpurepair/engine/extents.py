@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Set
 from math import prod
 
 from gpurepair.engine.inputs import Inputs
-from gpurepair.symbolic.division import div, mod, quot, rem
+from gpurepair.symbolic.division import div, quot
 from gpurepair.symbolic.logic import all_of, conjuncts, extreme_of, ge, maximum, minimum, negate
+from gpurepair.symbolic.pieces import divided, divisor_of, monomials_of, with_remainders
 from gpurepair.symbolic.terms import (
     ONE,
     ZERO,
@@ -15,8 +16,6 @@ from gpurepair.symbolic.terms import (
     Symbol,
     Term,
     const,
-    content,
-    exact_quotient,
     factor_out,
     factors,
     monomial_of,
@@ -93,7 +92,7 @@ class Extents:
         if max(rising.values()) > 0:
             rising = {m: c for m, c in rising.items() if c > 0}
         (pivot, unit), held = next(iter(rising.items())), parts(term)[0]
-        for factor, coefficient in _monomials(factor_out(term, pivot)[0]).items():
+        for factor, coefficient in monomials_of(factor_out(term, pivot)[0]).items():
             if factor.symbols <= self._uniform and coefficient % unit == 0 and (times := coefficient // unit) > 0:
                 wanted = ((_times(m, factor), c * times) for m, c in rising.items())
                 if all(held.get(m, 0) * c >= c * c for m, c in wanted):
@@ -134,7 +133,7 @@ class Extents:
             return self._of_choice(atom, is_upper, gaps)
         if op not in (Op.DIV, Op.QUOT, Op.MOD, Op.REM):
             return None
-        divisor = const(atom.value) if op in (Op.DIV, Op.MOD) else args[1]
+        divisor = divisor_of(atom)
         self._premises += (ge(divisor, 1), ge(args[0], 0))
         if not is_upper:
             return ZERO
@@ -161,38 +160,8 @@ class Extents:
         return None if one is None or other is None else (maximum if is_upper else minimum)(one, other)
 
 
-def _monomials(term: Term) -> dict[Term, int]:
-    """With its constant under ONE."""
-    monomials, constant = parts(term)
-    return monomials | ({ONE: constant} if constant else {})
-
-
 def _times(monomial: Term, factor: Term) -> Term:
     return monomial if factor is ONE else monomial * factor
-
-
-def divided(term: Term, divisor: Term) -> Term | None:
-    """The quotient, if the divisor is a monomial that goes into each of the term's."""
-    monomials = _monomials(divisor)
-    if len(monomials) != 1:
-        return None
-    ((monomial, scale),) = monomials.items()
-    whole, rest = (term, ZERO) if monomial is ONE else factor_out(term, monomial)
-    return exact_quotient(whole, scale) if rest is ZERO and content(whole) % scale == 0 else None
-
-
-def with_remainders(term: Term) -> Term:
-    """The same value, with `i - i / n * n` written as `i % n`."""
-    quotients = (
-        atom for m, c in parts(term)[0].items() if c < 0 for atom in factors(m) if atom.op in (Op.QUOT, Op.DIV)
-    )
-    for quotient in sorted(set(quotients), key=lambda atom: (-atom.depth, atom.order)):
-        dividend, divisor = quotient.args[0], const(quotient.value) if quotient.op is Op.DIV else quotient.args[1]
-        rest = mod(dividend, quotient.value) if quotient.op is Op.DIV else rem(dividend, divisor)
-        for monomial, scale in parts(term)[0].items():
-            if scale < 0 and (times := divided(monomial * -scale, quotient * divisor)) is not None:
-                term += times * (quotient * divisor - dividend + rest)
-    return term
 
 
 def split_by(term: Term, symbols: Set[Symbol]) -> tuple[Term, Term]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property, partial
@@ -13,12 +13,14 @@ from typing import Any
 
 from gpurepair.deadline import Deadline
 from gpurepair.solvers.bitvectors import BitVectorScript, width_of
+from gpurepair.solvers.factors import covering_factors, usual_values
 from gpurepair.solvers.integers import IntegerScript
 from gpurepair.solvers.products import is_nonlinear, product_lemmas
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, eq, ge, negate, within
 from gpurepair.symbolic.narrowing import definitions, simplified
+from gpurepair.symbolic.radix import with_digits_apart
 from gpurepair.symbolic.rewrite import Model, Substitution
-from gpurepair.symbolic.terms import Op, Term, const, factors, parts, subterms
+from gpurepair.symbolic.terms import Op, Term, const, parts, subterms, variable
 
 # Limits are in z3's own units of work, so that an answer does not depend on the machine's load.
 _FIRST_EFFORT = 60_000
@@ -74,6 +76,7 @@ class Solver:
         """How much more it may ask of z3, in lines of text."""
         self._answers = _obvious_answers()
         self._splits = 0
+        self._usually_positive = frozenset[str]()
         self._quick_answers = dict(self._answers)
 
     def thrifty(self) -> Solver:
@@ -83,13 +86,27 @@ class Solver:
         other._answers, other._quick_answers = dict(self._answers), dict(self._quick_answers)
         return other
 
+    def leaving_signs_to_caller(self, names: Set[str]) -> Solver:
+        """One that spends little on a formula which has no model where the variables of these names are positive."""
+        other = copy.copy(self)
+        other._usually_positive, other._answers = frozenset(names), dict(self._answers)
+        return other
+
     def solve(self, formula: Term) -> Answer:
         if formula not in self._answers:
             answer = self.solve_modestly(formula)
-            if answer.outcome is Satisfiability.UNDECIDED and self._allowance == math.inf:
+            if answer.outcome is Satisfiability.UNDECIDED and self._is_worth_persisting(formula):
                 answer = _in_simpler_form(formula, self._persist).or_else(answer)
             self._answers[formula] = answer
         return self._answers[formula]
+
+    def _is_worth_persisting(self, formula: Term) -> bool:
+        if self._allowance < math.inf:
+            return False
+        signs = [
+            ge(variable(*each), 1) for each in formula.symbols if each.name in self._usually_positive and each.lo < 0
+        ]
+        return not (signs and self.solve_quickly(all_of((formula, *signs))).impossible)
 
     def is_possible(self, formula: Term) -> bool | None:
         """None where that is not known. A guess is tried first, which often spares loading z3."""
@@ -101,17 +118,36 @@ class Solver:
     def solve_modestly(self, formula: Term) -> Answer:
         """For a caller that wants a model, and can do without one."""
         answer = self.solve_quickly(formula)
-        if answer.outcome is Satisfiability.UNDECIDED and answer.model is not None:
-            nonlinear = [term for term in subterms(formula) if is_nonlinear(term)]
-            if nonlinear and (better := self._with_factors_fixed(formula, nonlinear)).found:
+        if answer.outcome is Satisfiability.UNDECIDED and (factors := covering_factors(formula)):
+            if (better := self.solve_with_small_factors(formula)).found:
+                return better
+            if answer.model is not None and (better := self._with_factors_fixed(formula, factors)).found:
                 return better
         return answer
+
+    def solve_with_small_factors(self, formula: Term) -> Answer:
+        """Looks for a model alone, among the linear formulas that are left when the factors get usual values."""
+        for values in usual_values(formula):
+            model = self.solve_quickly(
+                Substitution({term: const(value) for term, value in values.items()})(formula)
+            ).model
+            if model is not None and (whole := model.extended(values))(formula):
+                return Answer(Satisfiability.SATISFIABLE, whole)
+        return _UNDECIDED
 
     def solve_quickly(self, formula: Term) -> Answer:
         """By linear reasoning alone."""
         if formula not in self._quick_answers:
-            self._quick_answers[formula] = _in_simpler_form(formula, self._linearly)
+            self._quick_answers[formula] = _in_simpler_form(formula, self._by_digits)
         return self._quick_answers[formula]
+
+    def is_plainly_impossible(self, formula: Term) -> bool:
+        """By algebra alone."""
+        return simplified(with_digits_apart(simplified(formula)[0]))[0] is FALSE
+
+    def _by_digits(self, formula: Term) -> Answer:
+        apart = with_digits_apart(formula)
+        return self._linearly(formula) if apart is formula else _in_simpler_form(apart, self._linearly)
 
     def _linearly(self, formula: Term) -> Answer:
         """z3's search over the integers is erratic: another form of a question often does better than more time."""
@@ -165,9 +201,8 @@ class Solver:
         finally:
             self._splits -= 1
 
-    def _with_factors_fixed(self, formula: Term, nonlinear: list[Term]) -> Answer:
+    def _with_factors_fixed(self, formula: Term, chosen: list[Term]) -> Answer:
         """Look for a model in which enough factors are small constants to leave the rest linear."""
-        chosen = _covering_factors(nonlinear)
         for lo, hi in ((1, 4), (-2, 64), (-1 << 16, 1 << 16)):
             near = [within(atom, min(lo, atom.hi), max(hi, atom.lo)) for atom in chosen]
             answer = self.solve_quickly(all_of((formula, *near)))
@@ -272,19 +307,3 @@ def _selector(terms: list[Term]) -> Term | None:
     tested = (monomials for test in dict.fromkeys(tests) if len(monomials := parts(test.args[0])[0]) == 1)
     uses = Counter(atom for (atom,) in tested if atom.hi - atom.lo < _WIDEST_SELECTOR)
     return next((atom for atom, count in uses.most_common(1) if count > 2), None)
-
-
-def _covering_factors(nonlinear: list[Term]) -> list[Term]:
-    """Unknowns that, once fixed, leave each product with at most one open factor, and each divisor constant."""
-
-    def leaves(term: Term) -> list[Term]:
-        return [leaf for leaf in subterms(term) if leaf.op in (Op.VAR, Op.APPLY)]
-
-    chosen = dict.fromkeys(leaf for term in nonlinear if term.op is not Op.PRODUCT for leaf in leaves(term.args[1]))
-    products = [[leaves(atom) for m in parts(term)[0] for atom in factors(m)] for term in nonlinear]
-    while True:
-        still_open = [[atom for atom in product if not all(leaf in chosen for leaf in atom)] for product in products]
-        uses = Counter(leaf for p in still_open if len(p) > 1 for atom in p for leaf in atom if leaf not in chosen)
-        if not uses:
-            return list(chosen)
-        chosen[uses.most_common(1)[0][0]] = None

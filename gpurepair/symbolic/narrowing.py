@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from gpurepair.symbolic.digits import consequences_of_equal_pieces
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, negate
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import Op, Term, parts, subterms, variable
+from gpurepair.symbolic.terms import Op, Term, parts, remembered, subterms, variable
 
 _MOST_ROUNDS = 8
 
@@ -32,6 +32,9 @@ def narrower_variables(condition: Term, free: Iterable[Term], eager: bool = Fals
     def restrict(term: Term, lo: int, hi: int) -> None:
         if term in ranges:
             ranges[term] = (max(ranges[term][0], lo), min(ranges[term][1], hi))
+        elif term.op is Op.PRODUCT and lo > 0:  # no factor is zero
+            for factor in (factor for factor in term.args if factor.lo == 0):
+                restrict(factor, 1, factor.hi)
 
     for fact in conjuncts(condition):
         if fact.op in (Op.LE, Op.EQ):
@@ -74,6 +77,7 @@ def multiples_in(condition: Term) -> Iterator[tuple[Term, Term]]:
                 yield unknown, variable(f"({unknown.value.name} / {unit})", lo, unknown.hi // unit) * unit
 
 
+@remembered
 def simplified(formula: Term) -> tuple[Term, dict[Term, Term]]:
     """A formula that is satisfiable just when this one is, and each variable's value in terms of the new one's."""
     variables = [term for term in subterms(formula) if term.op is Op.VAR]

@@ -153,7 +153,14 @@ class Races:
         if collision is FALSE:
             return True
         question = all_of((self._without_data(collision, case), unordered))
-        return self._solver.solve_quickly(self._complete(question, case, pairing, lean=True)).impossible
+        return (
+            self._is_plainly_clear(question, case, pairing)
+            or self._solver.solve_quickly(self._complete(question, case, pairing, lean=True)).impossible
+        )
+
+    def _is_plainly_clear(self, question: Term, case: Case, pairing: Pairing) -> bool:
+        is_strided = any(term.op is Op.PRODUCT for term in subterms(_accesses(case)[0].offset))
+        return is_strided and self._solver.is_plainly_impossible(self._complete(question, case, pairing))
 
     def _question(self, case: Case, pairing: Pairing, setting: Setting) -> tuple[Term, Term]:
         """That both accesses happen and overlap, and that nothing orders them. The first is false if either is."""
@@ -208,7 +215,7 @@ class Races:
     def _decide(self, case: Case, setting: Setting) -> Iterator[Race]:
         pairing = self._pairings.of(setting.relation, case)
         collision, unordered = self._question(case, pairing, setting)
-        if collision is FALSE:
+        if collision is FALSE or self._is_plainly_clear(self._without_data(collision, case), case, pairing):
             return
         first, second = _accesses(case)
         array = first.array or second.array

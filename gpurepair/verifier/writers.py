@@ -13,11 +13,12 @@ from math import prod
 from typing import NamedTuple
 
 from gpurepair.engine.events import Access, Repeat, shared_loops
-from gpurepair.engine.extents import divided, split_by
+from gpurepair.engine.extents import split_by
 from gpurepair.engine.inputs import Inputs
 from gpurepair.symbolic.digits import piece_of
 from gpurepair.symbolic.division import div, mod, quot, rem
 from gpurepair.symbolic.logic import TRUE, all_of, any_of, conjuncts, eq, lt, within
+from gpurepair.symbolic.pieces import divided
 from gpurepair.symbolic.rewrite import Substitution, values_at
 from gpurepair.symbolic.terms import ONE, ZERO, Op, Term, const, factor_out, factors, parts, subterms, variable
 

@@ -1,0 +1,146 @@
+"""Proves a polynomial not negative with no solver, by taking multiples of known facts from it until that is plain.
+
+From `column < n` and `row < rows` it shows `rows * n - 1 - row * n - column >= 0`: take away the first fact, and `n`
+times the second. Each step is valid by itself, so the search order affects only what can be proved.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from math import gcd
+
+from gpurepair.symbolic.logic import extreme_of
+from gpurepair.symbolic.pieces import as_piece, divided, divisor_of, monomials_of, with_remainders
+from gpurepair.symbolic.terms import ONE, Op, Term, const, factors, parts
+
+_NEAR = 1 << 20  # an interval that reaches further is that of a type, and says nothing
+_MOST_STEPS, _DEEPEST = 120, 16
+
+_Polynomial = dict[Term, int]
+
+
+class Inequalities:
+    """Here a fact is a polynomial that is at least zero."""
+
+    def __init__(self, tests: Iterable[Term]) -> None:
+        self._facts: list[Term] = []
+        self._by_atom: dict[Term, list[tuple[Term, int, Term]]] = defaultdict(list)
+        for test in tests:
+            if test.op in (Op.LE, Op.EQ):
+                difference = with_remainders(test.args[0])
+                self._facts += (-difference, difference)[: 1 + (test.op is Op.EQ)]
+        for fact in self._facts:
+            self._index(fact)
+        self._described: set[Term] = set()
+        self._proved: dict[Term, bool] = {}
+        self._multiples: dict[tuple[Term, bool], list[tuple[Term, _Polynomial]]] = {}
+        self._steps = 0
+
+    def is_nonnegative(self, term: Term) -> bool:
+        if term.lo >= 0 or term.hi < 0:
+            return term.lo >= 0
+        if term not in self._proved:
+            self._proved[term] = False  # a proof must not rest on itself
+            steps, self._steps = self._steps, 0
+            self._proved[term] = self._search(monomials_of(with_remainders(term)), frozenset())
+            self._steps = steps
+        return self._proved[term]
+
+    def _index(self, fact: Term) -> None:
+        for monomial, scale in monomials_of(fact).items():
+            self._by_atom[factors(monomial)[0]].append((monomial, scale, fact))
+
+    def _search(self, goal: _Polynomial, used: frozenset[Term]) -> bool:
+        signed = {monomial: self._has_no_negative_factor(monomial) for monomial in goal}
+        ends = (m.hi if c < 0 else max(m.lo, 0) if signed[m] else m.lo for m, c in goal.items())
+        if sum(map(int.__mul__, goal.values(), ends)) >= 0:
+            return True
+        self._steps += 1
+        if self._steps > _MOST_STEPS or len(used) > 2 * _DEEPEST:
+            return False
+        # Each of these has to go, so the one with the fewest ways is taken first.
+        harmful = [m for m, c in goal.items() if m is not ONE and (c < 0 or not signed[m])] or [ONE]
+        ways = {m: [way for way in self._ways(goal, m) if way[0] not in used] for m in harmful}
+        monomial = min(harmful, key=lambda m: (min(len(ways[m]), 2), -len(factors(m)), -m.depth, m.order))
+        rests = [(_without(goal, monomial, multiple), fact) for fact, multiple in ways[monomial]]
+        rests.sort(key=lambda pair: sum(len(factors(m)) for m, c in pair[0].items() if c < 0 and m is not ONE))
+        return any(self._search(rest, used | {fact, -fact}) for rest, fact in rests)
+
+    def _ways(self, goal: _Polynomial, monomial: Term) -> Iterator[tuple[Term, _Polynomial]]:
+        """Facts that have the monomial with the sign that it has in the goal."""
+        is_negative = goal.get(monomial, 0) < 0
+        if (key := (monomial, is_negative)) not in self._multiples:
+            facts = dict.fromkeys(self._multiples_with(monomial, is_negative))
+            self._multiples[key] = [(fact, monomials_of(fact)) for fact in facts]
+        for fact, multiple in self._multiples[key]:
+            if monomial is not ONE or all(goal.get(m, 0) > 0 for m, c in multiple.items() if c > 0):
+                yield fact, multiple
+        if is_negative and monomial is not ONE and self._has_no_negative_factor(monomial):
+            for other in (other for other, scale in goal.items() if scale > 0 and other.op is Op.PRODUCT):
+                if (times := divided(other, monomial)) is not None and times.lo > 0:
+                    yield (fact := other - monomial * times.lo), monomials_of(fact)
+
+    def _multiples_with(self, monomial: Term, is_negative: bool) -> Iterator[Term]:
+        for atom in dict.fromkeys(factors(monomial)):
+            self._describe(atom)
+            for part, scale, fact in list(self._by_atom[atom]):
+                times = divided(monomial, part) if (scale < 0) == is_negative else None
+                if times is not None and self._has_no_negative_factor(times):
+                    yield fact * times
+
+    def _has_no_negative_factor(self, monomial: Term) -> bool:
+        return monomial.lo >= 0 or all(map(self.is_nonnegative, factors(monomial)))
+
+    def _describe(self, atom: Term) -> None:
+        """Adds what holds of it by its range and its form."""
+        if atom is not ONE and atom not in self._described:
+            self._described.add(atom)
+            ranged = [const(atom.hi) - atom] * (atom.hi <= _NEAR) + [atom - atom.lo] * (-_NEAR <= atom.lo < 0)
+            for fact in (*self._by_form(atom), *ranged):
+                self._index(fact)
+
+    def _by_form(self, atom: Term) -> Iterator[Term]:
+        if atom.op is Op.ITE and (extreme := extreme_of(atom)):
+            yield from (with_remainders(side - atom if extreme == "min" else atom - side) for side in atom.args[1:])
+        if atom.op not in (Op.DIV, Op.MOD, Op.QUOT, Op.REM):
+            return
+        dividend, divisor = with_remainders(atom.args[0]), divisor_of(atom)
+        if not self.is_nonnegative(divisor - 1):
+            return
+        if atom.op is Op.REM:
+            yield divisor - 1 - atom
+        if not self.is_nonnegative(dividend):
+            return
+        yield from [atom] * (atom.lo < 0)
+        if atom.op in (Op.MOD, Op.REM):
+            yield from [dividend - atom] * (atom.op is Op.REM or atom.value > _NEAR)
+            return
+        whole, unit, radix = as_piece(atom)
+        if radix is not None:
+            yield from [radix - 1 - atom] if self.is_nonnegative(radix - 1) else ()
+        elif self.is_nonnegative(whole) and self.is_nonnegative(unit - 1):
+            counts = (divided(limit, unit) for limit in self._limits(whole))
+            yield from (count - 1 - atom for count in counts if count is not None)
+        yield dividend - divisor * atom
+        yield divisor * atom + divisor - 1 - dividend
+
+    def _limits(self, term: Term) -> Iterator[Term]:
+        """Terms that are greater, by one fact or two."""
+        for near in self._at_least(term):
+            yield near + 1
+            yield from (far + 1 for far in self._at_least(near))
+
+    def _at_least(self, term: Term) -> Iterator[Term]:
+        own = parts(term)[0].keys()
+        return (more for fact in self._facts if own and own.isdisjoint(parts(more := term + fact)[0]))
+
+
+def _without(goal: _Polynomial, monomial: Term, fact: _Polynomial) -> _Polynomial:
+    """A positive multiple of the goal, less the multiple of the fact that removes the monomial."""
+    common = gcd(goal[monomial], fact[monomial])
+    goals, facts = abs(fact[monomial]) // common, abs(goal[monomial]) // common
+    rest = {m: c * goals for m, c in goal.items()}
+    for m, c in fact.items():
+        rest[m] = rest.get(m, 0) - c * facts
+    return {m: c for m, c in rest.items() if c}

@@ -1,0 +1,78 @@
+"""Reads a chain of divisions by unknowns, such as `i / width % height`, as one piece cut from a number."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gpurepair.symbolic.division import mod, rem
+from gpurepair.symbolic.terms import (
+    ONE,
+    ZERO,
+    Op,
+    Term,
+    const,
+    content,
+    exact_quotient,
+    factor_out,
+    factors,
+    parts,
+    remembered,
+)
+
+
+class Piece(NamedTuple):
+    """`whole / unit % radix`, as C has it. With no radix it is the plain quotient."""
+
+    whole: Term
+    unit: Term
+    radix: Term | None
+
+
+def monomials_of(term: Term) -> dict[Term, int]:
+    """With its constant under ONE."""
+    monomials, constant = parts(term)
+    return monomials | ({ONE: constant} if constant else {})
+
+
+def divisor_of(division: Term) -> Term:
+    return const(division.value) if division.op in (Op.DIV, Op.MOD) else division.args[1]
+
+
+def divided(term: Term, divisor: Term) -> Term | None:
+    """The quotient, if the divisor is the term itself, or a monomial that goes into each of the term's."""
+    monomials = monomials_of(divisor)
+    if len(monomials) != 1:
+        return ONE if term is divisor and monomials else None
+    ((monomial, scale),) = monomials.items()
+    whole, rest = (term, ZERO) if monomial is ONE else factor_out(term, monomial)
+    return exact_quotient(whole, scale) if rest is ZERO and content(whole) % scale == 0 else None
+
+
+@remembered
+def with_remainders(term: Term) -> Term:
+    """The same value, with `i - i / n * n` written as `i % n`."""
+    quotients = {atom for monomial in parts(term)[0] for atom in factors(monomial) if atom.op in (Op.QUOT, Op.DIV)}
+    for quotient in sorted(quotients, key=lambda atom: (-atom.depth, atom.order)):
+        dividend, divisor = quotient.args[0], divisor_of(quotient)
+        rest = mod(dividend, quotient.value) if quotient.op is Op.DIV else rem(dividend, divisor)
+        nothing = quotient * divisor - dividend + rest
+        lead, unit = next(iter(monomials_of(divisor).items()))
+        for monomial, scale in parts(term)[0].items():
+            times = divided(monomial * scale, quotient * lead * unit)
+            if times is not None and len(parts(shorter := term - times * nothing)[0]) < len(parts(term)[0]):
+                term = shorter
+    return term
+
+
+@remembered
+def as_piece(term: Term) -> Piece:
+    """Any term is a piece, if only of itself. The rules hold for every sign, and for a divisor of zero."""
+    term = with_remainders(term)
+    rounds_as_c = term.op in (Op.QUOT, Op.REM) or (term.op in (Op.DIV, Op.MOD) and term.args[0].lo >= 0)
+    if not rounds_as_c:
+        return Piece(term, ONE, None)
+    divisor, (whole, unit, radix) = divisor_of(term), as_piece(term.args[0])
+    fewer = radix and divided(radix, divisor)
+    if radix and not fewer:
+        whole, unit = with_remainders(term.args[0]), ONE
+    return Piece(whole, unit * divisor, fewer) if term.op in (Op.QUOT, Op.DIV) else Piece(whole, unit, divisor)
