@@ -11,9 +11,10 @@ from functools import cached_property
 from math import lcm
 from typing import NamedTuple
 
-from gpurepair.diagnose.axes import read_axes
 from gpurepair.diagnose.layouts import Layouts
+from gpurepair.diagnose.usage import read_axes
 from gpurepair.engine.events import Access, Check, Event, Unshared
+from gpurepair.engine.extents import split_by
 from gpurepair.engine.inputs import Inputs
 from gpurepair.engine.policy import Policy
 from gpurepair.engine.summary import Summary
@@ -24,7 +25,7 @@ from gpurepair.ir.operations import AXES
 from gpurepair.symbolic.division import div, mod
 from gpurepair.symbolic.logic import FALSE, conjuncts, le, negate
 from gpurepair.symbolic.printer import Printer
-from gpurepair.symbolic.terms import Op, Term, const, factors, parts, subterms, variable
+from gpurepair.symbolic.terms import Op, Term, const, constant_of, factor_out, factors, parts, subterms, variable
 from gpurepair.verifier.bounds import Bounds
 from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.prover import Prover
@@ -32,6 +33,7 @@ from gpurepair.verifier.prover import Prover
 _LARGEST_TILE, _LARGEST_BLOCK = 4096, 1024
 _LONGEST = 100  # characters; a longer condition cannot be checked by eye
 _MOST_EVENTS = 2
+_LARGE_GRID = 1024
 
 
 class Kind(Enum):
@@ -111,6 +113,22 @@ class Candidates:
         found.sort(key=lambda each: each.kind is Kind.GUESS)
         first = {each.text: each for each in reversed(found)}
         return [first[text] for text in dict.fromkeys(each.text for each in found) if len(text) <= _LONGEST]
+
+    def covers(self, finding: Finding) -> Iterator[Candidate]:
+        """That a grid-stride loop runs once, where the host sizes the grid from the data, up to some limit."""
+        inputs = self.plain.inputs
+        uniform = frozenset(term.value for term in inputs.unknowns)
+        events = (event for party in finding.parties for event in self.counterparts(party.event)[:1] if event.loops)
+        for event in events:
+            for test in (test for test in event.known if test.op is Op.LE):
+                stride, rest = factor_out(test.args[0], event.loops[0].counter)
+                is_sized = any(
+                    size.value in stride.symbols
+                    for size in inputs.grid_dim
+                    if size.op is Op.VAR and size.hi >= _LARGE_GRID and size.value in inputs.conditions.symbols
+                )
+                if is_sized and stride.symbols <= uniform and constant_of(rest) > 0:
+                    yield from self._stated([le(1 - split_by(rest, rest.symbols - uniform)[1], stride)], Kind.LAYOUT)
 
     def _scalars(self, terms: list[Term]) -> dict[str, Term]:
         """The integer arguments in them."""

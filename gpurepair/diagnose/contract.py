@@ -23,7 +23,7 @@ from gpurepair.symbolic.division import div
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, ge, negate, within
 from gpurepair.symbolic.narrowing import multiples_in
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import Term, apply
+from gpurepair.symbolic.terms import Op, Term, apply, subterms
 from gpurepair.verifier.divergence import Convergence
 from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.pairing import Pairings
@@ -33,6 +33,7 @@ _MOST_REFUSALS = 4
 _MOST_GUARDS = 6
 _MODEST_ELEMENT = 1 << 16
 _SMALLEST_SIZE = 3
+_INT_VALUES = 1 << 32
 
 
 class Judgement(NamedTuple):
@@ -107,6 +108,16 @@ class Contract:
             return Judgement(finding, (EarlyExit(),))
         return self._narrowed(summary, finding, options)
 
+    def if_grid_covers_data(self, summary: Summary, finding: Finding) -> Judgement | None:
+        """For a finding that cannot be replayed, since it needs a second pass of a loop over a very large grid."""
+        covers = (self._option(summary, finding, each, each.text) for each in self._candidates.covers(finding))
+        if not (options := [each for each in covers if each and each.term is not TRUE]):
+            return None
+        options += (each for each in self._options(summary, finding) if each.candidate.kind is Kind.SIGN)
+        taken, answer = self._meant(finding, options)
+        cure = self._least(summary, finding, taken) if answer.impossible else []
+        return Judgement(finding, tuple(each.requirement for each in cure)) if cure else None
+
     def _options(self, summary: Summary, finding: Finding) -> Iterator[_Option]:
         launch = summary.inputs.launch
         for candidate in self._candidates.of(summary, finding):
@@ -128,13 +139,21 @@ class Contract:
             return _Option(candidate, requirement, holds(requirement.expression, summary.inputs.names))
         return None
 
-    def _solve(self, finding: Finding, options: Iterable[_Option]) -> Answer:
+    def _solve(self, finding: Finding, options: Sequence[_Option]) -> Answer:
         formula = all_of((finding.formula, *(each.term for each in options)))
+        # An index made from an input that has a condition is taken not to wrap.
+        data = frozenset().union(*(each.term.symbols for each in options if isinstance(each.requirement, Contents)))
+        elements = {term.value for term in subterms(formula) if term.op is Op.APPLY and term.value in data}
+        wraps = (term for term in subterms(formula) if term.op is Op.MOD and term.value >= _INT_VALUES)
+        unwrapped = {term: term.args[0] for term in wraps if term.symbols & elements}
+        if unwrapped and self._solver.solve_quickly(Substitution(unwrapped)(formula)).impossible:
+            return IMPOSSIBLE
         # A solver sees more in `4 * k` than in `n % 4 == 0`.
         multiples = dict(multiples_in(formula))
         if multiples and self._solver.solve_quickly(Substitution(multiples)(formula)).impossible:
             return IMPOSSIBLE
-        return self._solver.solve_modestly(formula)
+        answer = self._solver.solve_quickly(formula)
+        return answer if answer.found or answer.impossible else self._solver.solve_with_small_factors(formula)
 
     def _meant(self, finding: Finding, options: Sequence[_Option]) -> tuple[list[_Option], Answer]:
         """Takes those that go without saying, for as long as the finding's example breaks one."""

@@ -41,7 +41,7 @@ class _Digit(NamedTuple):
 
     @property
     def step(self) -> int:
-        return gcd(*parts(self.value)[0].values())
+        return gcd(*parts(self.value)[0].values()) or 1
 
 
 class Layouts:
@@ -112,7 +112,9 @@ class Layouts:
         for factor in sorted(indices, key=lambda each: (each is ONE, -len(factors(each)))):
             share, fixed = (fixed, ZERO) if factor is ONE else factor_out(fixed, factor)
             indices[factor] += share
-        if len(parts(fixed)[0]) == 1 and indices:  # one cell of each row, such as its last
+        if (
+            fixed is not ZERO and fixed.lo >= 0 and len(parts(fixed)[0]) < 2 and indices
+        ):  # one cell of each row, such as its last
             indices[ONE] = fixed
         digits = [_Digit(*pair) for pair in indices.items()]
         direction = self._direction([digit for digit in digits if digit.factor is not ONE])

@@ -108,9 +108,8 @@ class Reliance:
         data = frozenset((*summary.cells, *summary.unknowns.origins))
         if data.isdisjoint(access.offset.symbols):
             return False
-        is_steered = any(
-            self._is_unseen(summary, summary.cells[s].array.name) for s in access.context.symbols & summary.cells.keys()
-        )
+        read = (access.context.symbols | access.offset.symbols) & summary.cells.keys()
+        is_steered = any(self._is_unseen(summary, summary.cells[each].array.name) for each in read)
         if not (is_steered or any(self._is_unseen(summary, name) for names in arrays for name in names)):
             return False
         plain = self._candidates.plain

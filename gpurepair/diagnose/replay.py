@@ -87,15 +87,16 @@ class Examination:
         # A closer look at the loops may rule it out with no condition at all.
         if contract is None or (may_refine and not is_exact and not contract.is_in_use):
             self._defects[key] = replayed = self._replay(finding, witnesses, summary)
-            if contract is None or not replayed.confirmed:
+            if contract is None or not (replayed.confirmed or contract.if_grid_covers_data(summary, finding)):
                 return replayed.confirmed
             del self._defects[key]
         judgement = contract.judge(summary, finding)
         if judgement.doubt:
-            self._defects[key] = replace(possible_defect(finding, summary), approximation=judgement.doubt)
-            return False
-        if replayed is None or judgement.finding is not finding:
+            replayed = replace(possible_defect(finding, summary), approximation=judgement.doubt)
+        elif replayed is None or judgement.finding is not finding:
             replayed = self._replay(judgement.finding, witnesses, summary, is_brief=bool(judgement.cure))
+        if not (replayed.confirmed or judgement.cure):
+            judgement = contract.if_grid_covers_data(summary, finding) or judgement
         self._defects[key] = replace(replayed, conditional=bool(judgement.cure))
         self.cures += [judgement] if judgement.cure else []
         return replayed.confirmed or bool(judgement.cure)

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 
 from gpurepair.deadline import Deadline
-from gpurepair.diagnose.axes import with_unread_axes
 from gpurepair.diagnose.enumeration import with_all_defects
 from gpurepair.diagnose.invariants import check_with_invariants
 from gpurepair.diagnose.launch_check import Failure, LaunchCheck
 from gpurepair.diagnose.stated import as_really_made
+from gpurepair.diagnose.usage import as_used
 from gpurepair.errors import AnnotationError, ExitCode, UnsupportedError
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import Dataflow
@@ -56,7 +56,7 @@ def launches_to_check(kernel: il.Kernel, launches: Sequence[Launch], deadline: D
     """As `verify_kernel` takes them, for a caller that asks the verifier itself."""
     flow, solver = Dataflow(kernel), Solver(deadline)
     breaking = (found[0] for each in launches if (found := as_really_made(kernel, each, solver)))
-    return [with_unread_axes(flow, each) for each in (*launches, *breaking)]
+    return [as_used(flow, each) for each in (*launches, *breaking)]
 
 
 class _KernelCheck:
@@ -73,7 +73,7 @@ class _KernelCheck:
             result = replace(result, verdict=Verdict.UNREFUTED, reason=_limits(self._asked))
         breaking = [found for each in launches if (found := as_really_made(kernel, each, prover.solver))]
         whole.warnings += (warning for _, warning in breaking)
-        narrow = partial(with_unread_axes, prover.flow)
+        narrow = partial(as_used, prover.flow)
         possible = prover.possible(list(map(narrow, launches)))
         for launch in (*possible, *filter(prover.cases, (narrow(each) for each, _ in breaking))):
             if isinstance(outcome := check.of(launch), Failure):

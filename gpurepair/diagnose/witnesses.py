@@ -18,6 +18,7 @@ from gpurepair.engine.summary import Summary
 from gpurepair.ir.nodes import Address, Barrier, Kernel, Parameter, Scope, Var
 from gpurepair.options import CheckOptions
 from gpurepair.results import Defect, Witness
+from gpurepair.solvers.factors import covering_factors
 from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic.division import mod
 from gpurepair.symbolic.logic import TRUE, all_of, eq, ge, le, within
@@ -27,7 +28,7 @@ from gpurepair.verifier.findings import Finding
 
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 _STEPS, _STEPS_AFTER_DEFECT, _MOST_BYTES = 50_000, 1000, 1 << 23
-_MOST_PREFERENCES = 16
+_MOST_PREFERENCES, _SMALL_FACTOR = 16, 256
 _MOST_THREADS = 1 << 16  # in a replay of the whole grid
 
 
@@ -48,7 +49,7 @@ class Witnesses:
         """What the simulator sees in launches built from the finding, other defects too, and the first such launch."""
         seen: tuple[Defect, ...] = ()
         first = None
-        for witness in islice(self._candidates(finding), 2 if is_brief else None):
+        for witness in islice(self._candidates(finding, is_brief), 2 if is_brief else None):
             is_best = first is None and finding.answer.found and not is_brief
             # A counter takes many iterations to reach the end of its type, and a block to reach its exit.
             steps = (
@@ -80,14 +81,15 @@ class Witnesses:
     def _replay(self, witness: Witness, steps: int) -> tuple[Defect, ...]:
         return replay_briefly(self._inputs.kernel, witness, self._options, self._solver.deadline, steps)
 
-    def _candidates(self, finding: Finding) -> Iterator[Witness]:
+    def _candidates(self, finding: Finding, is_brief: bool) -> Iterator[Witness]:
         if finding.answer.model is None:
             return
         formula = all_of((finding.formula, self._summary.requirements))
         unknowns = [term for term in subterms(formula) if term.op in (Op.VAR, Op.APPLY)]
         unknowns.sort(key=lambda term: term not in self._inputs.unknowns)
         preferences = [choices for term in unknowns if (choices := self._small(term))]
-        modest = self._preferred_model(formula, preferences, finding.answer.model) if finding.answer.found else None
+        known = finding.answer.model
+        modest = self._preferred_model(formula, preferences, known, is_brief) if finding.answer.found else None
         witness = self._witness(model := modest or finding.answer.model, formula, finding)
         if finding.is_with_block:  # the run must get to its end
             yield from shorter_runs(witness, self._inputs)
@@ -153,13 +155,17 @@ class Witnesses:
         return [choices for choices in preferences if choices is not TRUE]
 
     def _preferred_model(
-        self, formula: Term, preferences: list[list[Term]], known: Model | None = None
+        self, formula: Term, preferences: list[list[Term]], known: Model | None = None, is_brief: bool = False
     ) -> Model | None:
         """A model that meets each preference in turn as well as it can. Each lists soft constraints, the best first."""
         solve = self._solver.solve_modestly
         if (answer := solve(all_of((formula, *(choices[0] for choices in preferences))))).found:
             return answer.model
         model = known if known and known(formula) else answer.model if (answer := solve(formula)).found else None
+        if is_brief and model is not None and (factors := covering_factors(formula)):
+            # With its factors fixed the search is linear, and quick.
+            fixed = {term: model(term) for term in factors if term.op is Op.VAR and abs(model(term)) <= _SMALL_FACTOR}
+            formula = all_of((formula, *(eq(term, value) for term, value in fixed.items())))
         for choices in preferences[:_MOST_PREFERENCES] if model else ():
             for choice in choices:
                 if model is not None and model(choice):

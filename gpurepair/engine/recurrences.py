@@ -212,7 +212,7 @@ class Recurrences:
             return None
         raw_start, step, bits, signed = reading
         pace = step if rising else -step
-        if pace.lo < 0 or pace is ZERO:
+        if pace.hi <= 0 or not self._overflow.assume_not_negative(pace):
             return None
         number = self._overflow.number
         start, end = number(raw_start, bits, signed), number(limit, test.bits, test.signed)

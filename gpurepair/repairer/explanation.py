@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from gpurepair import diagnose
 from gpurepair.deadline import Deadline
-from gpurepair.diagnose.axes import with_unread_axes
+from gpurepair.diagnose.usage import as_used
 from gpurepair.errors import TimeLimitError
 from gpurepair.ir.dataflow import Dataflow
 from gpurepair.ir.launch import Launch
@@ -22,7 +22,7 @@ from gpurepair.results import BarrierReason, Verdict
 def explain_kernel(kernel: Kernel, launches: Sequence[Launch], options: Options) -> tuple[BarrierReason, ...]:
     """One reason for each barrier and chain of calls that leads to it. The kernel is taken to be verified."""
     deadline, flow = options.deadline(), Dataflow(kernel)
-    launches = [with_unread_axes(flow, launch) for launch in launches]
+    launches = [as_used(flow, launch) for launch in launches]
     barriers = {one.position: one for one in statements_of(kernel) if isinstance(one, Barrier) and one.spaces}
     reasons = []
     for position, barrier in barriers.items():

@@ -6,13 +6,12 @@ Each lemma is true of all integers, so the choice of lemmas affects only what ca
 from __future__ import annotations
 
 from collections import Counter
-from functools import reduce
 from itertools import combinations
-from operator import and_
 from typing import NamedTuple
 
 from gpurepair.symbolic.division import div, quot
 from gpurepair.symbolic.logic import eq, is_table
+from gpurepair.symbolic.pieces import common_factor
 from gpurepair.symbolic.terms import (
     ONE,
     ZERO,
@@ -45,13 +44,6 @@ class Lemmas(NamedTuple):
     identities: list[Term]
 
 
-def _common_factor(term: Term) -> Term:
-    monomials, constant = parts(term)
-    if constant or len(monomials) < 2:
-        return ONE
-    return monomial_of(reduce(and_, (Counter(factors(monomial)) for monomial in monomials)).elements())
-
-
 class _Search:
     def __init__(self) -> None:
         self.found = Lemmas([], [])
@@ -79,7 +71,7 @@ class _Search:
         likely = [atom for atom, _ in uses.most_common() if any(atom in product.args for product in products)]
         for factor in likely[:1] + [atom for atom in likely[1:3] if uses[atom] > 1]:
             multiple, rest = factor_out(term, factor)
-            if (radix := _common_factor(multiple)) is not ONE:  # the sign of w * h may be known, and not that of w
+            if (radix := common_factor(multiple)) is not ONE:  # the sign of w * h may be known, and not that of w
                 digit = factor_out(multiple, radix)[0]
                 self.relate(factor * radix, digit)
                 self.relate(factor * radix, digit - constant_of(digit))

@@ -146,6 +146,8 @@ def rem(dividend: Term, divisor: Term) -> Term:
             return -mod(-dividend, by)
     elif is_table(divisor):
         return map_table(divisor, lambda leaf: rem(dividend, leaf))
+    elif (scale := gcd(content(dividend), content(divisor))) > 1:
+        return rem(exact_quotient(dividend, scale), exact_quotient(divisor, scale)) * scale
     lo, hi = min(dividend.lo, 0), max(dividend.hi, 0)
     if divisor.lo > 0 or divisor.hi < 0:
         reach = max(-divisor.lo, divisor.hi) - 1

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from functools import reduce
+from operator import and_
 from typing import NamedTuple
 
 from gpurepair.symbolic.division import mod, rem
@@ -15,6 +18,7 @@ from gpurepair.symbolic.terms import (
     exact_quotient,
     factor_out,
     factors,
+    monomial_of,
     parts,
     remembered,
 )
@@ -32,6 +36,13 @@ def monomials_of(term: Term) -> dict[Term, int]:
     """With its constant under ONE."""
     monomials, constant = parts(term)
     return monomials | ({ONE: constant} if constant else {})
+
+
+def common_factor(term: Term) -> Term:
+    monomials, constant = parts(term)
+    if constant or len(monomials) < 2:
+        return ONE
+    return monomial_of(reduce(and_, (Counter(factors(monomial)) for monomial in monomials)).elements())
 
 
 def divisor_of(division: Term) -> Term:

@@ -11,14 +11,13 @@ from collections.abc import Iterator
 
 from gpurepair.symbolic.inequalities import Inequalities
 from gpurepair.symbolic.logic import all_of, conjuncts, eq, within
-from gpurepair.symbolic.pieces import as_piece, divided, monomials_of, with_remainders
+from gpurepair.symbolic.pieces import as_piece, common_factor, divided, monomials_of, with_remainders
 from gpurepair.symbolic.terms import (
     ONE,
     Op,
     Term,
     constant_of,
     content,
-    exact_quotient,
     factor_out,
     parts,
     remembered,
@@ -83,7 +82,8 @@ def _radices(term: Term) -> list[tuple[Term, Term]]:
     for atom in atoms:
         multiple = factor_out(term, atom)[0]
         if len(monomials_of(multiple)) > 1:
-            found.setdefault(atom * content(multiple), exact_quotient(multiple, content(multiple)))
+            common = common_factor(multiple) * content(multiple)
+            found.setdefault(atom * common, divided(multiple, common) or multiple)
     for atom in atoms:  # a radix such as `width + 2` multiplies an index and the other thread's copy of it
         radix = factor_out(term, atom)[0]
         radix = radix if radix.hi > 0 else -radix

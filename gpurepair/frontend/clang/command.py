@@ -96,6 +96,8 @@ def cuda_command(options: CompileOptions, target: Target, libraries: Sequence[Pa
         *(f"--cuda-path={nowhere}", f"--sysroot={nowhere}", f"--rocm-path={nowhere}"),
         *(f"--cuda-gpu-arch=sm_{known}", "--cuda-feature=+ptx88", "-Xclang", "-target-sdk-version=12.9"),
         f"-std={_standard(options.standard or 'c++17')}",
+        # A class whose constructors run on the host alone would otherwise have no names for its fields.
+        *([] if target.host else ["-Xclang", "-fno-use-ctor-homing"]),
         "-Wno-everything",
         "-U__CUDA_ARCH__",
         *(f"-D{macro}" for macro in macros),

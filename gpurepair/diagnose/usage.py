@@ -1,11 +1,11 @@
-"""An axis that a kernel never reads is 1, where nothing says otherwise."""
+"""Leaves out of a launch what the kernel makes no use of: axes that it never reads, and overlaps of its inputs."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 from gpurepair.ir import nodes as il
-from gpurepair.ir.dataflow import Dataflow
+from gpurepair.ir.dataflow import ANYWHERE, Dataflow
 from gpurepair.ir.launch import ANY_SIZE, Launch, Origin, Size, names_in
 from gpurepair.ir.operations import AXES
 
@@ -22,8 +22,22 @@ def read_axes(flow: Dataflow) -> set[str]:
     return read | ({"gridDim.x"} if il.Scope.GRID in scopes else set())
 
 
-def with_unread_axes(flow: Dataflow, launch: Launch) -> Launch:
-    """A size that host code works out says otherwise, and so may a launch that could not be read."""
+def as_used(flow: Dataflow, launch: Launch) -> Launch:
+    return _with_unread_axes(flow, _with_inputs_apart(flow, launch))
+
+
+def _with_inputs_apart(flow: Dataflow, launch: Launch) -> Launch:
+    """Arrays that are only read may as well hold anything each, and a condition can then speak of one of them."""
+    written = {array for array, _ in flow.writes(flow.statements)}
+    passed = {each.name: each.value.array for each in flow.kernel.parameters if isinstance(each.value, il.Address)}
+    shared = {passed.get(name, name) for group in launch.aliases + launch.overlaps for name in group}
+    if not launch.overlaps or ANYWHERE in written or shared & written:
+        return launch
+    return replace(launch, overlaps=())
+
+
+def _with_unread_axes(flow: Dataflow, launch: Launch) -> Launch:
+    """Such an axis is 1. A size that host code works out says otherwise, and so may a launch that was not read."""
     if launch.lost or None not in launch.block + launch.grid:
         return launch
     taken = read_axes(flow).union(*(names_in(each.expression) for each in launch.conditions))
