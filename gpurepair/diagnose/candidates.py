@@ -16,7 +16,7 @@ from gpurepair.diagnose.usage import read_axes
 from gpurepair.engine.events import Access, Check, Event, Unshared
 from gpurepair.engine.extents import split_by
 from gpurepair.engine.inputs import Inputs
-from gpurepair.engine.policy import Policy
+from gpurepair.engine.policy import Policy, Unrolling
 from gpurepair.engine.summary import Summary
 from gpurepair.ir import nodes as il
 from gpurepair.ir.launch import Contents, Launch, Origin
@@ -56,8 +56,8 @@ class Candidate(NamedTuple):
 class Candidates:
     """Works on a summary of its own, whose terms are in the parameters' names and are not cluttered by signs."""
 
-    def __init__(self, prover: Prover, launch: Launch) -> None:
-        self._prover, self._launch, self._kernel = prover, launch, prover.kernel
+    def __init__(self, prover: Prover, launch: Launch, unrolling: Unrolling) -> None:
+        self._prover, self._launch, self._kernel, self.unrolling = prover, launch, prover.kernel, unrolling
         self._text = Printer(spaced=True)
 
     @cached_property
@@ -72,7 +72,7 @@ class Candidates:
             for name, own in Inputs(kernel, launch).names.items()
             if own.op is Op.VAR and own.value.name == name and max(own.lo, (term := known[name]).lo, 0) <= term.hi
         }
-        policy = Policy(assumes_bounds=True, checks_memory=self._prover.options.checks_memory)
+        policy = Policy(self.unrolling, assumes_bounds=True, checks_memory=self._prover.options.checks_memory)
         bare = Inputs(kernel, replace(launch, contents=contents, overlaps=()), narrowed)
         return Summary(self._prover.flow, bare, policy, self._prover.solver.deadline)
 
@@ -106,9 +106,10 @@ class Candidates:
             *self._signs(terms),
             *self._counters(summary, finding, accesses),
             *(self._contents(accesses) if finding.kind == "race" else ()),
-            *(self._shapes(sides, accesses) if finding.kind == "race" else self._limits(finding, events)),
+            *(self._shapes(accesses) if finding.kind == "race" else self._limits(finding, events)),
             *self._block_sizes(terms),
             *self._sizes(terms),
+            *(self._parts(sides) if finding.kind == "race" else ()),
         ]
         found.sort(key=lambda each: each.kind is Kind.GUESS)
         first = {each.text: each for each in reversed(found)}
@@ -160,9 +161,9 @@ class Candidates:
             ):
                 yield Candidate(f"each({array.label}) == 0", Kind.COUNTER)
 
-    def input_of(self, term: Term) -> il.Array | None:
+    def input_of(self, term: Term, summary: Summary | None = None) -> il.Array | None:
         """The array of integers that the term is an element of, as it is when the kernel starts."""
-        cell = self.plain.cells.get(term.value) if term.op is Op.APPLY else None
+        cell = (summary or self.plain).cells.get(term.value) if term.op is Op.APPLY else None
         if not (cell and cell.initial and cell.array.space in (il.Space.GLOBAL, il.Space.CONSTANT)):
             return None
         return cell.array if cell.array.element and cell.array.element.kind == "i" else None
@@ -199,13 +200,15 @@ class Candidates:
             yield Candidate(f"distinct{'_nonnegative' * skips}({names})", Kind.CONTENTS)
             yield from self._distinct(index, access)
 
-    def _shapes(self, sides: list[list[Event]], accesses: list[Access]) -> Iterator[Candidate]:
+    def _shapes(self, accesses: list[Access]) -> Iterator[Candidate]:
         layouts = self.layouts
         for access in accesses:
             yield from self._stated(layouts.strides(access), Kind.LAYOUT)
             yield from self._stated(layouts.outermost(access), Kind.GUESS)
+
+    def _parts(self, sides: list[list[Event]]) -> Iterator[Candidate]:
         if all(sides) and isinstance(one := sides[0][0], Access) and isinstance(other := sides[1][0], Access):
-            yield from self._stated(layouts.partition(one, other), Kind.GUESS)
+            yield from self._stated(self.layouts.partition(one, other), Kind.GUESS)
 
     def _limits(self, finding: Finding, events: list[Event]) -> Iterator[Candidate]:
         """What a check asks, said of the arguments."""
@@ -282,11 +285,15 @@ class Candidates:
     def _sizes(self, terms: list[Term]) -> Iterator[Candidate]:
         inputs = self.plain.inputs
         everything = list(subterms(*terms, inputs.conditions))
+        # A power of two matters to a size that is halved again and again, or made into a mask.
+        bitwise = (term for term in everything if term.op in (Op.AND, Op.OR, Op.XOR, Op.DIV, Op.QUOT, Op.APPLY))
+        halved = set(subterms(*(term for term in bitwise if term.op is not Op.QUOT or term.args[1].op is not Op.VAR)))
         for name, term in self._scalars(terms).items():
             if (unit := _unit_of(term, everything)) > 1:
                 weaker = tuple(f"{name} % {each} == 0" for each in range(2, unit) if unit % each == 0)
                 yield Candidate(f"{name} % {unit} == 0", Kind.GUESS, weaker)
-            yield Candidate(f"is_pow2({name})", Kind.GUESS)
+            if term in halved:
+                yield Candidate(f"is_pow2({name})", Kind.GUESS)
             if not inputs.block_dim[0].is_const:
                 yield Candidate(f"{name} % blockDim.x == 0", Kind.GUESS)
                 yield Candidate(f"{name} <= blockDim.x", Kind.GUESS)

@@ -14,6 +14,7 @@ from gpurepair.diagnose.stated import breaks
 from gpurepair.engine.contents import elements_in, relation
 from gpurepair.engine.events import Check, Sync
 from gpurepair.engine.inputs import holds
+from gpurepair.engine.policy import MODEST
 from gpurepair.engine.summary import Summary
 from gpurepair.errors import UsageError
 from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch, Origin, Requirement
@@ -33,7 +34,7 @@ _MOST_REFUSALS = 4
 _MOST_GUARDS = 6
 _MODEST_ELEMENT = 1 << 16
 _SMALLEST_SIZE = 3
-_INT_VALUES = 1 << 32
+_LEAST_WRAP = 1 << 24  # a wrap at 2^32 is kept with the common factor of its terms taken out
 
 
 class Judgement(NamedTuple):
@@ -69,11 +70,14 @@ class Contract:
 
     def __init__(self, prover: Prover, launch: Launch) -> None:
         self._prover, self._launch, self._solver = prover, launch, prover.solver
-        self._candidates = Candidates(prover, launch)
-        self.reliance = Reliance(prover.flow, self._candidates)
+        self._candidates = Candidates(prover, launch, MODEST)
         self.is_in_use = False
         """Whether the kernel has needed a condition."""
         self._read: dict[str, Requirement | None] = {}
+
+    @property
+    def reliance(self) -> Reliance:
+        return Reliance(self._prover.flow, self._candidates)
 
     @cached_property
     def unchecked(self) -> frozenset[str]:
@@ -84,6 +88,8 @@ class Contract:
     def judge(self, summary: Summary, finding: Finding) -> Judgement:
         if finding.specification or finding.is_with_block:
             return Judgement(finding)
+        if summary.policy.unrolling is not self._candidates.unrolling:
+            self._candidates = Candidates(self._prover, self._launch, summary.policy.unrolling)
         options = list(self._options(summary, finding)) if self.reliance.has_unseen(summary) else []
         for _ in range(_MOST_REFUSALS):
             taken, answer = self._meant(finding, options)
@@ -144,7 +150,7 @@ class Contract:
         # An index made from an input that has a condition is taken not to wrap.
         data = frozenset().union(*(each.term.symbols for each in options if isinstance(each.requirement, Contents)))
         elements = {term.value for term in subterms(formula) if term.op is Op.APPLY and term.value in data}
-        wraps = (term for term in subterms(formula) if term.op is Op.MOD and term.value >= _INT_VALUES)
+        wraps = (term for term in subterms(formula) if term.op is Op.MOD and term.value >= _LEAST_WRAP)
         unwrapped = {term: term.args[0] for term in wraps if term.symbols & elements}
         if unwrapped and self._solver.solve_quickly(Substitution(unwrapped)(formula)).impossible:
             return IMPOSSIBLE
@@ -204,7 +210,7 @@ class Contract:
         names = self._candidates.plain.inputs.names
         return all_of(holds(each.expression, names) for each in requirements if isinstance(each, Condition))
 
-    @cached_property
+    @property
     def _setting(self) -> Term:
         plain = self._candidates.plain
         return all_of((plain.requirements, plain.inputs.in_range))

@@ -21,6 +21,7 @@ from gpurepair.symbolic.terms import (
     Op,
     Term,
     const,
+    constant_of,
     factor_out,
     factors,
     monomial_of,
@@ -84,7 +85,7 @@ class Layouts:
         for step in sorted({scale for scale in monomials.values() if scale > 0})[1:]:
             below = polynomial({monomial: scale for monomial, scale in monomials.items() if 0 < scale < step})
             if (most := extents.upper(below)) is not None:
-                yield le(most + size, step)
+                yield le(most + size + constant_of(digit.value) % step, step)
 
     def outermost(self, access: Access) -> Iterator[Term]:
         """That the `% n` of the slowest digit does nothing, as in `i / width % height`."""

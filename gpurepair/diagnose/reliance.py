@@ -18,7 +18,7 @@ from gpurepair.ir.dataflow import ANYWHERE, Dataflow
 from gpurepair.ir.launch import Origin
 from gpurepair.ir.operands import spans_of
 from gpurepair.results import Defect
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, truth
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, truth, within
 from gpurepair.symbolic.pieces import with_remainders
 from gpurepair.symbolic.terms import ONE, ZERO, Op, Symbol, Term, factor_out, factors, monomial_of, parts, subterms
 from gpurepair.verifier.findings import Finding
@@ -70,7 +70,12 @@ class Reliance:
         launch = summary.inputs.launch
         has_any_block = finding.kind == "uninitialised" and launch.block_from == "unknown" and None in launch.block
         by_scalars = not (is_tied or unseen.isdisjoint(access.offset.symbols))
-        return truth(not (by_scalars or has_any_block or self._needs_contents(summary, access)))
+        if by_scalars or has_any_block or self._needs_contents(summary, access):
+            return FALSE
+        read = (term for term in subterms(finding.formula) if term.op is Op.APPLY and term.value in summary.cells)
+        steering = (term for term in read if self._candidates.input_of(term, summary))
+        unseen_elements = (each for each in steering if self._is_unseen(summary, summary.cells[each.value].array.name))
+        return all_of(within(each, -_FEW_VALUES, _FEW_VALUES) for each in unseen_elements)
 
     def _is_at_odds_with_itself(self, access: Access) -> bool:
         """Whether a digit of its address outruns the next one's step with any arguments, as an off-by-one does."""
