@@ -12,12 +12,12 @@ from gpurepair.diagnose.candidates import Candidate, Candidates, Kind
 from gpurepair.diagnose.reliance import Reliance
 from gpurepair.diagnose.stated import breaks
 from gpurepair.engine.contents import elements_in, relation
-from gpurepair.engine.events import Check, Sync
-from gpurepair.engine.inputs import holds
+from gpurepair.engine.events import Access, Check, Sync
+from gpurepair.engine.inputs import Inputs, holds
 from gpurepair.engine.policy import MODEST
 from gpurepair.engine.summary import Summary
 from gpurepair.errors import UsageError
-from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch, Origin, Requirement
+from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch, NoOverlap, Origin, Requirement
 from gpurepair.ir.nodes import PTR, Barrier, Kernel, Scope
 from gpurepair.solvers.smt import IMPOSSIBLE, Answer
 from gpurepair.symbolic.division import div
@@ -83,11 +83,13 @@ class Contract:
     def unchecked(self) -> frozenset[str]:
         """The arguments that host code passes on from callers that are not seen."""
         launch, names = self._launch, (each.name for each in self._prover.kernel.parameters)
-        return frozenset(name for name in names if launch.origin and launch.origin_of([name]) is Origin.UNSEEN)
+        return frozenset(name for name in names if launch.origin and launch.origin_of([name]) < Origin.INPUT)
 
     def judge(self, summary: Summary, finding: Finding) -> Judgement:
         if finding.specification or finding.is_with_block:
             return Judgement(finding)
+        if _needs_overlap(summary, finding):
+            return Judgement(finding, (NoOverlap(),))
         if summary.policy.unrolling is not self._candidates.unrolling:
             self._candidates = Candidates(self._prover, self._launch, summary.policy.unrolling)
         options = list(self._options(summary, finding)) if self.reliance.has_unseen(summary) else []
@@ -286,6 +288,15 @@ class Contract:
             doubt = "it needs arguments or contents that the callers may never give, and no ordinary condition says so"
             return Judgement(finding, doubt=doubt if finding.answer.found else None)
         return Judgement(replace(finding, formula=formula, answer=answer))
+
+
+def _needs_overlap(summary: Summary, finding: Finding) -> bool:
+    """Whether it is a race between two pointers that host code is not seen to place near each other."""
+    inputs, events = summary.inputs, [party.event for party in finding.parties if isinstance(party.event, Access)]
+    if finding.kind != "race" or not inputs.launch.overlaps:
+        return False
+    apart = Inputs(inputs.kernel, inputs.launch.given([NoOverlap()]))
+    return not (events[0].offset - events[1].offset).symbols.isdisjoint(inputs.distances - apart.distances)
 
 
 def _of_contents(condition: Contents, summary: Summary, formula: Term) -> Term:

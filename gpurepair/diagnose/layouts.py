@@ -14,7 +14,7 @@ from gpurepair.engine.extents import Extents, split_by
 from gpurepair.engine.summary import Summary
 from gpurepair.symbolic.division import quot
 from gpurepair.symbolic.logic import le, lt
-from gpurepair.symbolic.pieces import divided, with_remainders
+from gpurepair.symbolic.pieces import divided, divisor_of, with_remainders
 from gpurepair.symbolic.terms import (
     ONE,
     ZERO,
@@ -78,10 +78,9 @@ class Layouts:
                 ratio = divided(high.factor, low.factor)
                 yield le(reach, ratio * high.step) if ratio else le(reach * low.factor, high.factor * high.step)
 
-    @staticmethod
-    def _within(digit: _Digit, size: Term, extents: Extents) -> Iterator[Term]:
+    def _within(self, digit: _Digit, size: Term, extents: Extents) -> Iterator[Term]:
         """The same for the constant steps inside one digit, as in `16 * threadIdx.y + threadIdx.x`."""
-        monomials = parts(digit.value)[0]
+        monomials = parts(split_by(digit.value, digit.value.symbols - self._uniform)[0])[0]
         for step in sorted({scale for scale in monomials.values() if scale > 0})[1:]:
             below = polynomial({monomial: scale for monomial, scale in monomials.items() if 0 < scale < step})
             if (most := extents.upper(below)) is not None:
@@ -105,7 +104,7 @@ class Layouts:
 
     def _digits(self, offset: Term) -> list[_Digit]:
         """From the fastest to the slowest."""
-        moving, fixed = split_by(offset := with_remainders(offset), offset.symbols - self._uniform)
+        moving, fixed = split_by(with_remainders(_undivided(offset)), offset.symbols - self._uniform)
         indices: dict[Term, Term] = defaultdict(lambda: ZERO)
         for monomial, scale in parts(moving)[0].items():
             factor = monomial_of(atom for atom in factors(monomial) if atom.symbols <= self._arguments)
@@ -152,3 +151,13 @@ class Layouts:
         if rank is None or index.op not in (Op.DIV, Op.QUOT):
             return rank
         return rank + (len(index.args[1].symbols) if index.op is Op.QUOT else 1)
+
+
+def _undivided(offset: Term) -> Term:
+    """With `4 * ((row * width + column) / 2)`, an index into pairs, read as if the division left no remainder."""
+    for monomial, scale in parts(offset)[0].items():
+        by = divisor_of(monomial) if monomial.op in (Op.DIV, Op.QUOT) else ZERO
+        is_whole = by.is_const and by is not ZERO and scale % by.value == 0
+        if is_whole and any(each.op is Op.PRODUCT for each in parts(monomial.args[0])[0]):
+            offset += monomial.args[0] * (scale // by.value) - monomial * scale
+    return offset

@@ -6,7 +6,17 @@ from dataclasses import replace
 from itertools import pairwise
 
 from gpurepair.engine.inputs import Inputs, evaluate, holds
-from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch, Origin, Requirement, names_in
+from gpurepair.ir.launch import (
+    ELEMENT,
+    Condition,
+    Contents,
+    EarlyExit,
+    Launch,
+    NoOverlap,
+    Origin,
+    Requirement,
+    names_in,
+)
 from gpurepair.ir.nodes import Address, Kernel
 from gpurepair.ir.tables import entries_of
 from gpurepair.solvers.smt import Solver
@@ -15,7 +25,7 @@ from gpurepair.symbolic.logic import all_of, negate
 
 def breaks(kernel: Kernel, launch: Launch, requirement: Requirement, solver: Solver) -> bool:
     """Whether the launch never meets it, or fails to for an input that the program accepts."""
-    if isinstance(requirement, EarlyExit):
+    if isinstance(requirement, EarlyExit | NoOverlap):
         return False
     inputs = Inputs(kernel, launch)
     if isinstance(requirement, Contents):

@@ -22,13 +22,15 @@ from gpurepair.solvers.factors import covering_factors
 from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic.division import mod
 from gpurepair.symbolic.logic import TRUE, all_of, eq, ge, le, within
+from gpurepair.symbolic.narrowing import narrower_variables
 from gpurepair.symbolic.rewrite import Model
-from gpurepair.symbolic.terms import Op, Term, subterms
+from gpurepair.symbolic.terms import Op, Term, size_of, subterms
 from gpurepair.verifier.findings import Finding
 
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 _STEPS, _STEPS_AFTER_DEFECT, _MOST_BYTES = 50_000, 1000, 1 << 23
 _MOST_PREFERENCES, _SMALL_FACTOR = 16, 256
+_EFFORT, _FEWEST_QUESTIONS = 4000, 8  # how often the solver is asked, times the formula's size
 _MOST_THREADS = 1 << 16  # in a replay of the whole grid
 
 
@@ -39,6 +41,15 @@ def replay_briefly(
 
     limits = Limits(steps=steps, steps_after_defect=_STEPS_AFTER_DEFECT, array_bytes=_MOST_BYTES)
     return replay(kernel, witness, options, deadline, limits)
+
+
+def _changed_to_meet(model: Model, choice: Term, formula: Term) -> Model | None:
+    """A model of the formula that differs at most in the choice's variable. That often spares asking the solver."""
+    if model(choice):
+        return model
+    ranges = narrower_variables(choice, (term for term in subterms(choice) if term.op is Op.VAR), eager=True)
+    others = (model.extended({term: value}) for term, own in ranges.items() for value in (own.lo, own.hi))
+    return next((other for other in others if other(formula)), None)
 
 
 class Witnesses:
@@ -166,13 +177,16 @@ class Witnesses:
             # With its factors fixed the search is linear, and quick.
             fixed = {term: model(term) for term in factors if term.op is Op.VAR and abs(model(term)) <= _SMALL_FACTOR}
             formula = all_of((formula, *(eq(term, value) for term, value in fixed.items())))
+        questions = max(_EFFORT // size_of(formula, _EFFORT), _FEWEST_QUESTIONS)
         for choices in preferences[:_MOST_PREFERENCES] if model else ():
             for choice in choices:
-                if model is not None and model(choice):
-                    formula = all_of((formula, choice))
+                narrower = all_of((formula, choice))
+                if model is not None and (near := _changed_to_meet(model, choice, narrower)):
+                    formula, model = narrower, near
                     break
-                if (answer := solve(all_of((formula, choice)))).found:
-                    formula, model = all_of((formula, choice)), answer.model
+                questions -= 1
+                if questions >= 0 and (answer := solve(narrower)).found:
+                    formula, model = narrower, answer.model
                     break
         return model
 

@@ -14,7 +14,7 @@ from gpurepair.symbolic import logic
 from gpurepair.symbolic.bits import bitwise, power_of_two
 from gpurepair.symbolic.division import div, machine_range, mod, quot, rem, wrap
 from gpurepair.symbolic.logic import FALSE, all_of, as_number, eq, le, lt, ne
-from gpurepair.symbolic.narrowing import definitions, multiples_in, narrower_variables
+from gpurepair.symbolic.narrowing import definitions, multiples_in, narrower_variables, with_constants_applied
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, const, parts, subterms, variable
 
@@ -111,6 +111,8 @@ class Inputs:
         self.bases: dict[Term, Array] = {}
         self.owner: dict[str, str] = {}
         """For each array, the one that stands for it and for all that overlap it."""
+        self.distances: set[Symbol] = set()
+        """The unknowns for how far apart the arrays are that may overlap."""
         self._place_arrays()
         self.scalars: dict[Var, Term] = {}
         for parameter in kernel.parameters:
@@ -158,6 +160,7 @@ class Inputs:
             for other in others:
                 if (old := self.owner[other]) != self.owner[first]:
                     gap = ZERO if same else variable(f"&{other}-&{first}", -_ADDRESS_SPACE, _ADDRESS_SPACE)
+                    self.distances |= gap.symbols
                     shift = self.addresses[first] + gap - self.addresses[other]
                     for name in [name for name, owner in self.owner.items() if owner == old]:
                         self.addresses[name], self.owner[name] = self.addresses[name] + shift, self.owner[first]
@@ -222,6 +225,7 @@ class Inputs:
 
 def _narrowing(condition: Term, free: list[Term], sizes: tuple[Term, ...]) -> dict[Term, Term]:
     """Smaller ranges for the variables if there are any, or else one variable's value in terms of the others."""
+    condition = all_of((condition, with_constants_applied(condition)))
     if narrower := narrower_variables(condition, free):
         return narrower
     for unknown, value in definitions(condition):

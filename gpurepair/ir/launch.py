@@ -66,7 +66,15 @@ class EarlyExit(NamedTuple):
     text: str = "exited threads are not waited for"
 
 
-Requirement = Condition | Contents | EarlyExit
+class NoOverlap(NamedTuple):
+    """That pointers are to separate memory, where host code leaves it open how far apart they are."""
+
+    text: str = "pointer arguments do not overlap"
+
+
+Requirement = Condition | Contents | EarlyExit | NoOverlap
+IN_WORDS = {each.text: each for each in (EarlyExit(), NoOverlap())}
+"""The requirements that are no formula, by their text."""
 
 
 class Origin(IntEnum):
@@ -180,8 +188,13 @@ class Launch:
             conditions=self.conditions + conditions,
             required=self.required + conditions,
             contents=(*self.contents, *(each for each in listed if isinstance(each, Contents))),
-            excuses_exit=self.excuses_exit or any(isinstance(each, EarlyExit) for each in listed),
+            excuses_exit=self.excuses_exit or EarlyExit() in listed,
+            overlaps=tuple(filter(self._is_placed, self.overlaps)) if NoOverlap() in listed else self.overlaps,
         )
+
+    def _is_placed(self, group: tuple[str, ...]) -> bool:
+        """Whether host code is seen to make one of these pointers from another."""
+        return any(len(set(names_in(each.expression)).intersection(group)) > 1 for each in self.conditions)
 
     def origin_of(self, names: Iterable[str]) -> Origin:
         return min((self.origins.get(name, Origin.UNSEEN) for name in names), default=Origin.INPUT)

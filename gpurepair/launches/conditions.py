@@ -12,7 +12,7 @@ from pycparser import c_ast, c_generator, c_parser
 
 from gpurepair.errors import UsageError
 from gpurepair.frontend.scalars import float_bits, suggestion
-from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Expression, Formula, Requirement
+from gpurepair.ir.launch import ELEMENT, IN_WORDS, Condition, Contents, Expression, Formula, Requirement
 from gpurepair.ir.nodes import PTR, Address, Kernel, Type
 
 __all__ = ["read_condition", "read_expression"]
@@ -58,8 +58,8 @@ def read_condition(
 ) -> list[tuple[Requirement, ...] | None]:
     """What it requires of each kernel, or None for one that lacks a name in it. With `must_apply`, not all may."""
     tidy = " ".join(text.split())
-    if tidy == EarlyExit().text:
-        return [(EarlyExit(),)] * len(kernels)
+    if tidy in IN_WORDS:
+        return [(IN_WORDS[tidy],)] * len(kernels)
     conditions: list[tuple[Requirement, ...] | None] = []
     missing: list[str] = []
     with _refusing(text):

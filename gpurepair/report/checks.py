@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from gpurepair.ir.launch import EarlyExit
+from gpurepair.ir.launch import IN_WORDS
 from gpurepair.report.grouping import by_template
 from gpurepair.report.wording import list_names
 from gpurepair.results import KernelResult
@@ -38,8 +38,8 @@ def host_checks(kernels: Sequence[KernelResult]) -> str:
 
 def _lines(conditions: Sequence[str]) -> Iterator[str]:
     for text in conditions:
-        if text == EarlyExit().text:
-            yield f"// It needs a GPU on which {text}."
+        if text in IN_WORDS:
+            yield f"// It needs that {text}."
         elif _ON_CONTENTS.search(text):
             yield f"// The data in device memory must meet: {text}"
         else:

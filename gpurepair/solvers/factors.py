@@ -12,6 +12,7 @@ from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, const, factors, parts, subterms
 
 _SIZES = (3, 32)
+_UNITS = (4, 32, 256, 4096)
 
 
 def covering_factors(formula: Term) -> list[Term]:
@@ -47,8 +48,8 @@ def _near(size: int, chosen: list[Term], tests: Term) -> dict[Term, int] | None:
         unknown = min(still_open, key=lambda term: waits[term])
         narrower = narrower_variables(tests, [unknown], eager=True).get(unknown, unknown)
         near = min(max(size, narrower.lo), narrower.hi)
-        # It may have to be a multiple of something, or a power of two.
-        for value in (near, *(-(-near // unit) * unit for unit in (4, 32, 256)), narrower.lo):
+        # It may have to be a multiple of something, or just not one.
+        for value in (near, *(-(-near // unit) * unit + odd for unit in _UNITS for odd in (0, 1)), narrower.lo):
             if (
                 narrower.lo <= value <= narrower.hi
                 and (rest := Substitution({unknown: const(value)})(tests)) is not FALSE

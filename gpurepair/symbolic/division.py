@@ -12,6 +12,7 @@ from gpurepair.symbolic.terms import (
     const,
     content,
     exact_quotient,
+    factor_out,
     node,
     parts,
     polynomial,
@@ -107,6 +108,14 @@ def truncated(dividend: int, divisor: int) -> int:
     return abs(dividend) // abs(divisor) * (1 if (dividend < 0) == (divisor < 0) else -1)
 
 
+def _cancelled(dividend: Term, divisor: Term) -> Term | None:
+    """The quotient, if the divisor is a positive monomial that each of the dividend's has."""
+    if divisor.lo <= 0 or divisor.op is Op.SUM:
+        return None
+    whole, rest = factor_out(dividend, divisor)
+    return whole if rest is ZERO else None
+
+
 def quot(dividend: Term, divisor: Term) -> Term:
     """C's division, with 0 for a zero divisor."""
     if divisor.is_const:
@@ -126,6 +135,8 @@ def quot(dividend: Term, divisor: Term) -> Term:
         return map_table(divisor, lambda leaf: quot(dividend, leaf))
     if (scale := gcd(content(dividend), content(divisor))) > 1:
         return quot(exact_quotient(dividend, scale), exact_quotient(divisor, scale))
+    if (whole := _cancelled(dividend, divisor)) is not None:
+        return whole
     if dividend.lo >= 0 and divisor.lo >= 0:
         lo, hi = dividend.lo // divisor.hi if divisor.lo else 0, dividend.hi // max(divisor.lo, 1)
     else:
@@ -148,6 +159,8 @@ def rem(dividend: Term, divisor: Term) -> Term:
         return map_table(divisor, lambda leaf: rem(dividend, leaf))
     elif (scale := gcd(content(dividend), content(divisor))) > 1:
         return rem(exact_quotient(dividend, scale), exact_quotient(divisor, scale)) * scale
+    elif _cancelled(dividend, divisor) is not None:
+        return ZERO
     lo, hi = min(dividend.lo, 0), max(dividend.hi, 0)
     if divisor.lo > 0 or divisor.hi < 0:
         reach = max(-divisor.lo, divisor.hi) - 1

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from math import gcd
 
 from gpurepair.symbolic.logic import extreme_of
-from gpurepair.symbolic.pieces import as_piece, divided, divisor_of, monomials_of, with_remainders
-from gpurepair.symbolic.terms import ONE, Op, Term, const, factors, parts
+from gpurepair.symbolic.pieces import as_piece, common_factor, divided, divisor_of, monomials_of, with_remainders
+from gpurepair.symbolic.terms import ONE, Op, Term, const, constant_of, factor_out, factors, monomial_of, parts
 
 _NEAR = 1 << 20  # an interval that reaches further is that of a type, and says nothing
 _MOST_STEPS, _DEEPEST = 120, 16
@@ -30,6 +30,7 @@ class Inequalities:
             if test.op in (Op.LE, Op.EQ):
                 difference = with_remainders(test.args[0])
                 self._facts += (-difference, difference)[: 1 + (test.op is Op.EQ)]
+        self._facts += filter(None, list(map(_cancelled, self._facts)))
         for fact in self._facts:
             self._index(fact)
         self._described: set[Term] = set()
@@ -134,6 +135,13 @@ class Inequalities:
     def _at_least(self, term: Term) -> Iterator[Term]:
         own = parts(term)[0].keys()
         return (more for fact in self._facts if own and own.isdisjoint(parts(more := term + fact)[0]))
+
+
+def _cancelled(fact: Term) -> Term | None:
+    """`n * i < n * rows` says `i < rows`, if `n` is positive."""
+    constant = constant_of(fact)
+    factor = monomial_of(atom for atom in factors(common_factor(fact - constant)) if atom.lo > 0)
+    return None if factor is ONE or constant > 0 else factor_out(fact, factor)[0] - int(constant < 0)
 
 
 def _without(goal: _Polynomial, monomial: Term, fact: _Polynomial) -> _Polynomial:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from gpurepair.symbolic.digits import consequences_of_equal_pieces
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, conjuncts, negate
+from gpurepair.symbolic.pieces import divisor_of
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import Op, Term, parts, remembered, subterms, variable
+from gpurepair.symbolic.terms import Op, Term, const, parts, remembered, subterms, variable
 
 _MOST_ROUNDS = 8
 
@@ -69,12 +70,22 @@ def definitions(condition: Term) -> Iterator[tuple[Term, Term]]:
 
 
 def multiples_in(condition: Term) -> Iterator[tuple[Term, Term]]:
-    """The variables that must be a multiple of a constant, each as that constant times a new variable."""
+    """The variables that must be a multiple of a constant or of a positive variable, each as that times a new one."""
     for rest in (test.args[0] for test in conjuncts(condition) if test.op is Op.EQ):
         if rest.op in (Op.MOD, Op.REM) and (unknown := rest.args[0]).op is Op.VAR:
-            unit = rest.value if rest.op is Op.MOD else rest.args[1].value if rest.args[1].is_const else 0
-            if unit > 1 and (lo := -(-unknown.lo // unit)) <= unknown.hi // unit:
-                yield unknown, variable(f"({unknown.value.name} / {unit})", lo, unknown.hi // unit) * unit
+            unit = divisor_of(rest)
+            if unit.op is Op.VAR and unit.lo > 0 and unit is not unknown:
+                name = f"({unknown.value.name} / {unit.value.name})"
+                yield unknown, variable(name, min(unknown.lo, int(unknown.lo > 0)), max(unknown.hi, 0)) * unit
+            elif unit.is_const and unit.value > 1 and (lo := -(-unknown.lo // unit.value)) <= unknown.hi // unit.value:
+                yield unknown, variable(f"({unknown.value.name} / {unit.value})", lo, unknown.hi // unit.value) * unit
+
+
+def with_constants_applied(condition: Term) -> Term:
+    """What is left to say once each term that it equates with a constant, such as `n / heads`, is that constant."""
+    equations = (parts(test.args[0]) for test in conjuncts(condition) if test.op is Op.EQ)
+    values = {atom: const(-rest) for own, rest in equations if [*own.values()] == [1] for atom in own}
+    return Substitution(values)(condition)
 
 
 @remembered

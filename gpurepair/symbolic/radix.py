@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from gpurepair.symbolic.inequalities import Inequalities
-from gpurepair.symbolic.logic import all_of, conjuncts, eq, within
+from gpurepair.symbolic.logic import FALSE, all_of, conjuncts, eq, within
 from gpurepair.symbolic.pieces import as_piece, common_factor, divided, monomials_of, with_remainders
 from gpurepair.symbolic.terms import (
     ONE,
@@ -39,6 +39,8 @@ def with_digits_apart(formula: Term) -> Term:
         for own, term, lo, hi in bands:
             if len(digits := list(_split(with_remainders(term), lo, hi, known))) > 1:
                 kept = {test: None for test in kept if test not in own} | dict.fromkeys(digits)
+            elif known.is_nonnegative(term - hi - 1) or known.is_nonnegative(lo - 1 - term):
+                return FALSE  # two parts of one buffer, one after the other
         formula = all_of(kept)
         formula = all_of((formula, *_wholes(conjuncts(formula), known)))
         if formula is before:
@@ -99,9 +101,9 @@ def _wholes(tests: tuple[Term, ...], known: Inequalities) -> Iterator[Term]:
     cuts: dict[tuple[Term, Term], dict[Term, list[Term | None]]] = defaultdict(lambda: defaultdict(list))
     for difference in (with_remainders(test.args[0]) for test in tests if test.op is Op.EQ):
         if difference.op is Op.SUM and difference.value in ((1, -1, 0), (-1, 1, 0)):
-            one, other = sorted(map(as_piece, difference.args), key=lambda piece: piece.whole.order)
-            if one[1:] == other[1:] != (ONE, None):
-                cuts[one.whole, other.whole][one.unit].append(one.radix)
+            left, right = sorted(map(as_piece, difference.args), key=lambda piece: piece.whole.order)
+            if left[1:] == right[1:] != (ONE, None):
+                cuts[left.whole, right.whole][left.unit].append(left.radix)
     for (one, other), radices in cuts.items():
         units = [ONE]
         for unit in units:
