@@ -108,7 +108,7 @@ class Candidates:
             *(self._contents(accesses) if finding.kind == "race" else ()),
             *(self._shapes(accesses) if finding.kind == "race" else self._limits(finding, events)),
             *self._block_sizes(terms),
-            *self._sizes(terms),
+            *self._sizes(terms, accesses),
             *(self._parts(sides) if finding.kind == "race" else ()),
         ]
         found.sort(key=lambda each: each.kind is Kind.GUESS)
@@ -282,14 +282,16 @@ class Candidates:
             found.update(abs(scale) // unit for monomial, scale in monomials.items() if monomial in steps)
         return sorted((size for size in found if 4 <= size <= _LARGEST_BLOCK), reverse=True)[:4]
 
-    def _sizes(self, terms: list[Term]) -> Iterator[Candidate]:
+    def _sizes(self, terms: list[Term], accesses: list[Access]) -> Iterator[Candidate]:
         inputs = self.plain.inputs
         everything = list(subterms(*terms, inputs.conditions))
         # A power of two matters to a size that is halved again and again, or made into a mask.
         bitwise = (term for term in everything if term.op in (Op.AND, Op.OR, Op.XOR, Op.DIV, Op.QUOT, Op.APPLY))
         halved = set(subterms(*(term for term in bitwise if term.op is not Op.QUOT or term.args[1].op is not Op.VAR)))
+        # An address that is made from a remainder plainly expects one.
+        remainders = {term.args[0] for term in subterms(*(each.offset for each in accesses)) if term.op is Op.MOD}
         for name, term in self._scalars(terms).items():
-            if (unit := _unit_of(term, everything)) > 1:
+            if term not in remainders and (unit := _unit_of(term, everything)) > 1:
                 weaker = tuple(f"{name} % {each} == 0" for each in range(2, unit) if unit % each == 0)
                 yield Candidate(f"{name} % {unit} == 0", Kind.GUESS, weaker)
             if term in halved:

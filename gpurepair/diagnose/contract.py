@@ -250,7 +250,8 @@ class Contract:
         uniform = frozenset(term.value for term in inputs.unknowns)
         for event in (event for party in finding.parties for event in self._candidates.counterparts(party.event)[:1]):
             guards = sorted((each for each in event.known if not each.symbols <= uniform), key=lambda each: each.order)
-            yield from map(negate, guards[:_MOST_GUARDS])
+            for_all = all_of(each for each in event.known if each.symbols <= uniform)
+            yield from (all_of((for_all, negate(each))) for each in guards[:_MOST_GUARDS])
             yield from (all_of((event.context, ge(loop.counter, 1))) for loop in event.loops)
         is_tile = all(each.candidate.kind is not Kind.GUESS for each in options) or finding.kind != "race"
         yield ge(inputs.threads_per_block, inputs.kernel.warp_size + (not is_tile))
