@@ -95,7 +95,7 @@ def main() -> int:
     counts = sum((Counter(record["counts"]) for record in records), Counter())
     for name in (*sorted(counts.keys() - FAULTS), *FAULTS):
         print(f"{counts[name]:8,}  {name}")
-    decided = (counts["verified"] + counts["defective"]) / max(counts["kernels"], 1)
+    decided = (counts["verified"] + counts["conditional"] + counts["defective"]) / max(counts["kernels"], 1)
     print(f"{decided:8.1%}  decided, in {sum(record['seconds'] for record in records):,.0f} s of one job")
     return int(any(counts[kind] for kind in FAULTS))
 

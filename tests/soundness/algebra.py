@@ -12,9 +12,12 @@ from gpurepair.solvers.integers import IntegerScript
 from gpurepair.solvers.products import product_lemmas
 from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic import digits, logic, narrowing
-from gpurepair.symbolic.division import div, mod
-from gpurepair.symbolic.rewrite import Model, Substitution
-from gpurepair.symbolic.terms import Op, subterms, total, variable
+from gpurepair.symbolic.division import div, mod, quot, rem, truncated
+from gpurepair.symbolic.inequalities import Inequalities
+from gpurepair.symbolic.pieces import as_piece, with_remainders
+from gpurepair.symbolic.radix import with_digits_apart
+from gpurepair.symbolic.rewrite import Model, Substitution, values_at
+from gpurepair.symbolic.terms import ONE, ZERO, Op, const, subterms, total, variable
 from gpurepair.verifier import strides
 
 
@@ -196,7 +199,76 @@ def solver_never_denies_a_solution(dice):
     return answer.found
 
 
+def _digits_of(dice, number, sizes):
+    """As kernels take an index apart, in one of their ways."""
+    a, b, c = sizes
+    upper = dice.choice((quot(quot(number, a), b), quot(number, a * b)))
+    middle = dice.choice((rem(quot(number, a), b), quot(number - upper * a * b, a), quot(rem(number, a * b), a)))
+    low = dice.choice((rem(number, a), number - quot(number, a) * a, rem(rem(number, a * b), a), rem(number, b)))
+    return low, middle, dice.choice((upper, upper, rem(upper, c)))
+
+
+def _two_addresses(dice):
+    """Two threads meet in an array of three dimensions. The guards and strides are often not quite enough."""
+    sizes = [variable(name, dice.choice((1, 1, 1, 0, -1)), 3) for name in "abc"]
+    (a, b, c), pitch = sizes, variable("pitch", dice.choice((0, 1)), 5)
+    row = dice.choice((a, a, pitch, a + 1, b))
+    plane = row * dice.choice((b, b, b, a, b - 1))
+    numbers = [variable(name, dice.choice((0, 0, 0, -2)), 13) for name in ("i", "j")]
+    guards, addresses, ways = [logic.ge(pitch, a - dice.choice((0, 0, 1)))], [], dice.random()
+    for number, shift in zip(numbers, (ZERO, dice.choice((ZERO, ZERO, ONE, a * b * c, row))), strict=True):
+        low, middle, upper = _digits_of(random.Random(ways), number, sizes)
+        addresses.append(upper * plane + middle * row + low + shift)
+        guards.append(logic.lt(number * dice.choice((ONE, ONE, c)), a * b * c + dice.choice((0, 0, 1))))
+    meet = logic.within(addresses[0] - addresses[1], *dice.choice(((0, 0), (0, 0), (-1, 1))))
+    return [*sizes, pitch, *numbers], logic.all_of((*guards, meet))
+
+
+def _all_points(unknowns):
+    return list(itertools.product(*(range(each.lo, each.hi + 1) for each in unknowns)))
+
+
+def splitting_into_digits_keeps_the_solutions(dice):
+    unknowns, formula = _two_addresses(dice)
+    apart, points = with_digits_apart(formula), dice.sample(_all_points(unknowns), 3000)
+    points += [(*point[:-1], point[-2]) for point in points[:300] if point[-2] >= unknowns[-1].lo]
+    assert [*map(bool, values_at(formula, unknowns, points))] == [*map(bool, values_at(apart, unknowns, points))]
+    return apart is not formula
+
+
+def pieces_keep_values(dice):
+    sizes, number = [variable(name, -2, 3) for name in "abc"], variable("i", dice.choice((0, -9)), 20)
+    scaled = number * dice.choice((ONE, const(2), sizes[0]))
+    digit = dice.choice(_digits_of(dice, scaled, [dice.choice((each, each, each * 2, const(2))) for each in sizes]))
+    whole, unit, radix = as_piece(digit)
+    for a, b, c, i in dice.sample(_all_points([*sizes, number]), 100):
+        model = Model(dict(zip([*sizes, number], (a, b, c, i), strict=True)))
+        quotient = truncated(model(whole), model(unit))
+        wanted = quotient if radix is None else quotient - model(radix) * truncated(quotient, model(radix))
+        assert model(digit) == model(with_remainders(digit)) == wanted, (digit, a, b, c, i)
+    return whole is not digit
+
+
+def inequalities_prove_only_what_holds(dice):
+    unknowns = [variable(name, dice.choice((0, 0, 1, -2)), 4) for name in "abcd"]
+
+    def product():
+        a, b = dice.choices(unknowns, k=2)
+        return dice.choice((a, a, a * b, a * b, quot(a, b), rem(a, b), logic.minimum(a, b), ONE))
+
+    facts = [product() * dice.choice((1, 2)) - product() - dice.choice((0, 1)) for _ in range(3)]
+    goal = sum((fact * dice.choice((ONE, *unknowns)) for fact in dice.sample(facts, 2)), const(dice.randint(-1, 1)))
+    tests = logic.all_of(logic.ge(fact, 0) for fact in facts)
+    is_proved = goal.lo < 0 and Inequalities(logic.conjuncts(tests)).is_nonnegative(goal)
+    if is_proved:
+        assert not any(values_at(logic.all_of((tests, logic.lt(goal, 0))), unknowns, _all_points(unknowns))), goal
+    return is_proved
+
+
 CHECKS = {
+    splitting_into_digits_keeps_the_solutions: 40,
+    pieces_keep_values: 100,
+    inequalities_prove_only_what_holds: 200,
     constructors_keep_values_and_intervals: 1500,
     constructors_agree_with_z3: 40,
     models_evaluate_terms: 200,

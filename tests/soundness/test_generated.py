@@ -24,7 +24,7 @@ def test_a_third_are_proved_and_a_third_are_seen_to_be_defective(report):
     counts = report.counts
     assert counts["proofs put to a trial"] >= counts["kernels"] / 3
     assert counts["defective in a trial"] >= counts["kernels"] / 3
-    assert counts["verified"] + counts["defective"] >= 0.9 * counts["kernels"]
+    assert counts["verified"] + counts["conditional"] + counts["defective"] >= 0.9 * counts["kernels"]
 
 
 def test_each_comparison_was_made(report):

@@ -15,6 +15,7 @@ from gpurepair.deadline import Deadline
 from gpurepair.diagnose import verify_kernel
 from gpurepair.errors import TimeLimitError, UnsupportedError, UsageError
 from gpurepair.ir.editing import Body
+from gpurepair.ir.launch import EarlyExit
 from gpurepair.ir.nodes import Barrier, Kernel
 from gpurepair.options import CompileOptions, Options, Source
 from gpurepair.results import Verdict
@@ -106,8 +107,8 @@ class Case:
             self._judge_proof(report, result)
         elif verdict is Verdict.DEFECTIVE:
             self._judge_witness(report, result.defects[0])
-        if result and result.suggested_requires:
-            self._judge_suggestion(report, result.suggested_requires)
+        elif verdict is Verdict.CONDITIONAL:
+            self._judge_conditions(report, result)
         has_barrier = any(isinstance(each, Barrier) for block in self.kernel.blocks for each in block.statements)
         if repair and result and (has_barrier or verdict is not Verdict.VERIFIED):
             self._judge_repair(report)
@@ -117,25 +118,24 @@ class Case:
         return self._cpu.run(self.kernel.name, trial.launch, trial.data, backwards) if runs else None
 
     def _judge_proof(self, report, result, name="proofs put to a trial"):
-        simulated = {trial.launch.seed: run for trial, run in self.runs}
-        trials = [trial for trial in trials_for(self.sample) if trial.meets(result.assumptions)]
+        simulated = {} if result.conditions else {trial.launch.seed: run for trial, run in self.runs}
+        trials = [trial for trial in trials_for(self.sample, result.conditions) if trial.meets(result.assumptions)]
         report.counts[name] += bool(trials)
         for trial in trials:
             run = simulated.get(trial.launch.seed) or trial.simulate(self.kernel, self.sample.options)
+            under = f"{trial}, under {result.conditions}"
             if defects := _defects(run):
-                return report.fault("false proof", self.sample, f"{defects[0].message} with {trial}")
+                return report.fault("false proof", self.sample, f"{defects[0].message} with {under}")
             if objection := self._objection_of_cpu(trial):
-                return report.fault("false proof", self.sample, f"on the CPU, {objection} with {trial}")
+                return report.fault("false proof", self.sample, f"on the CPU, {objection} with {under}")
         return None
 
-    def _judge_suggestion(self, report, conditions):
-        """Pasting them must give a proof that holds."""
-        sample = replace(self.sample, requires=" && ".join(f"({c})" for c in (self.sample.requires, *conditions) if c))
-        case = Case(sample, self.kernel, self._cpu)
-        if (result := case.verify()) and result.verdict is Verdict.VERIFIED:
-            case._judge_proof(report, result, "suggestions put to a trial")
-        elif result and result.verdict is Verdict.DEFECTIVE:
-            report.fault("false proof", sample, "the suggested conditions leave a confirmed defect")
+    def _judge_conditions(self, report, result):
+        """No input that meets them, as they are printed, may show a defect."""
+        options = self.sample.options
+        options = replace(options, allow_early_exit=options.allow_early_exit or EarlyExit().text in result.conditions)
+        case = Case(replace(self.sample, options=options), self.kernel, self._cpu)
+        case._judge_proof(report, result, "conditions put to a trial")
 
     def _objection_of_cpu(self, trial):
         options = self.sample.options
@@ -186,7 +186,9 @@ class Case:
         report.counts["repairs made"] += 1
         (before,), (after,), (verdict,) = program.kernels, repair.program.kernels, repair.kernels
         edited = f"/*\n{repair.fixed.content.decode()}*/"
-        for trial in (trial for trial in trials_for(sample) if trial.meets(verdict.assumptions)):
+        if EarlyExit().text in verdict.conditions:
+            sample = replace(sample, options=replace(sample.options, allow_early_exit=True))
+        for trial in (trial for trial in trials_for(sample, verdict.conditions) if trial.meets(verdict.assumptions)):
             new = trial.simulate(after, sample.options)
             if defects := _defects(new):
                 report.fault("bad repair", sample, f"{defects[0].message} with {trial}\n{edited}")

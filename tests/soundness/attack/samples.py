@@ -57,8 +57,7 @@ class Sample:
         return block, (None if self.open_launch == "grid" else self.blocks, 1, 1)
 
     def launch_of(self, kernel):
-        conditions = tuple(read_condition(self.requires, [kernel])) if self.requires else ()
-        return Launch(*self.sizes, conditions, conditions)
+        return Launch(*self.sizes).given(read_condition(self.requires, [kernel])[0] if self.requires else ())
 
     @property
     def runs_on_cpu(self):
@@ -111,7 +110,7 @@ def draw_setting(dice, block):
     """Keywords for a `Sample`. Most are checked as a user's first run would be."""
     option = dice.pick(
         *[{}] * 7,
-        *[{"suggest": True}] * 2,
+        *[{"infer_conditions": True}] * 4,
         *[{"tolerate_same_value": False}] * 6,
         *[{"strict_overflow": True}, {"allow_early_exit": True}, {"warp_sync": 32}, {"match_barriers_by_count": True}],
     )

@@ -2,16 +2,20 @@
 
 import random
 import re
+from collections import namedtuple
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gpurepair.ir.launch import EarlyExit
 from gpurepair.results import Witness
 from gpurepair.simulator import Limits, simulate
 from gpurepair.simulator.run import REPLAY_LIMITS
 
 LIMITS = Limits(iterations=300, steps=5_000, array_bytes=1 << 22)
-_ALWAYS_MET = ("pointer arguments do not overlap", "no atomic counter wraps around")
+_ALWAYS_MET = ("pointer arguments do not overlap", "no atomic counter wraps around", EarlyExit().text)
+_CELLS = 6144  # all of D that the CPU has
+Size = namedtuple("Size", "x y z")
 
 
 @dataclass(frozen=True)
@@ -31,11 +35,18 @@ class Trial:
         return all(self.satisfies(re.sub(r"\|(\w+|\([^|]*\))\|", r"abs(\1)", bound)) for bound in bounds)
 
     def satisfies(self, condition):
-        text = condition.replace("&&", "and").replace("||", "or").replace("/", "//").replace(".x", "")
-        text = text.replace("2^", "2**")
-        sizes = {"blockDim": self.launch.block[0], "gridDim": self.launch.grid[0]}
+        """A condition on other contents than D's is never met, since the trials do not choose those."""
+        text = condition.replace("&&", "and").replace("||", "or").replace("/", "//").replace("2^", "2**")
+        names = {
+            "blockDim": Size(*self.launch.block), "gridDim": Size(*self.launch.grid), "A": None, "B": None,
+            "D": self.data, "each": np.asarray, "is_pow2": lambda size: size > 0 and size & (size - 1) == 0,
+            "ascending": lambda cells: np.diff(cells) >= 0, "distinct": lambda cells: len({*cells}) == len(cells),
+            "distinct_nonnegative": lambda cells: len({*cells[cells >= 0]}) == sum(cells >= 0),
+        }  # fmt: skip
+        if re.search(r"\([AB]\b|, [AB]\)", text) or ("(D)" in text and self.data is None):
+            return False
         try:
-            return eval(text, {**self.launch.arguments, **sizes})
+            return bool(np.all(eval(text, {**self.launch.arguments, **names})))
         except ZeroDivisionError:
             return False
 
@@ -45,7 +56,7 @@ class Trial:
         return f"block {launch.block}, grid {launch.grid}, {launch.arguments}, {launch.fill} fill {launch.seed}{data}"
 
 
-def trials_for(sample):
+def trials_for(sample, conditions=()):
     """The same ones in every run: a typical launch first, then ones with loops that are empty, short and long."""
     dice = random.Random(sample.body)
     ranges = ((5, 9), (0, 2), (2, 6), (-3, 16), (31, 40), (64, 72))
@@ -57,7 +68,17 @@ def trials_for(sample):
         top = dice.choice((0, 0, 2, 9, 1 << 31))
         data = np.array([dice.randrange(-top, top) for _ in range(256)], np.int32) if top else None
         for _ in range(500):
-            if Trial(launch).satisfies(sample.requires or "True"):
-                yield Trial(launch, data)
+            data = _orderly(dice) if any("(D)" in each for each in conditions) else data
+            if (trial := Trial(launch, data)).satisfies(sample.requires or "True") and trial.meets(conditions):
+                yield trial
                 break
-            launch = replace(launch, arguments={"n": dice.randint(-2, 40), "m": dice.randint(-2, 9)})
+            most = dice.choice((40, 40, 300)) if conditions else 40
+            launch = replace(launch, arguments={"n": dice.randint(-2, most), "m": dice.randint(-2, most // 4 - 1)})
+
+
+def _orderly(dice):
+    """Contents of the kinds that conditions ask for."""
+    numbers = np.random.default_rng(dice.getrandbits(32))
+    few = numbers.integers(0, dice.choice((2, 8, 32)), _CELLS)
+    shuffled = numbers.permuted(np.arange(_CELLS).reshape(-1, 64), axis=1).ravel()
+    return dice.choice((shuffled, shuffled - 5, np.cumsum(few % 3), few, np.arange(_CELLS))).astype(np.int32)
