@@ -123,7 +123,8 @@ class Extents:
             return self._sizes[atom] - 1 if is_upper else ZERO
         end = atom.hi if is_upper else atom.lo
         bound = self._by_structure(atom, is_upper, gaps)
-        return const(end) if abs(end) <= _NEAR and (bound is None or not bound.is_const) else bound
+        is_better = bound is not None and (bound.is_const or (atom.op is Op.QUOT and bound.op is not Op.QUOT))
+        return const(end) if abs(end) <= _NEAR and not is_better else bound
 
     def _by_structure(self, atom: Term, is_upper: bool, gaps: list[Term]) -> Term | None:
         op, args = atom.op, atom.args
@@ -142,8 +143,9 @@ class Extents:
         most = self._upper(args[0], gaps)
         if most is None or op is Op.MOD or not divisor.symbols <= self._uniform:
             return most
-        if (whole := divided(most + 1, divisor)) is not None:
-            return whole - 1
+        for beyond in (1, 0):
+            if (whole := divided(most + beyond, divisor)) is not None:
+                return whole - beyond
         return div(most, divisor.value) if divisor.is_const and divisor.value > 0 else quot(most, divisor)
 
     def _of_choice(self, choice: Term, is_upper: bool, gaps: list[Term]) -> Term | None:

@@ -39,7 +39,8 @@ static void cudaMalloc(int** pointer, size_t count) {
 }
 
 static ucontext_t scheduler, threads[32];
-static char stacks[32][1 << 15];
+/* The sanitizer forgets what it knows of each page that a stack touches. */
+alignas(4096) static char stacks[32][1 << 15];
 static bool has_exited[32];
 static std::function<void()> kernel;
 static void __syncthreads() { swapcontext(&threads[threadIdx.x], &scheduler); }
