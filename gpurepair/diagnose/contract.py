@@ -90,6 +90,8 @@ class Contract:
             return Judgement(finding)
         if _needs_overlap(summary, finding):
             return Judgement(finding, (NoOverlap(),))
+        if self._is_early_exit(summary, finding):
+            return Judgement(finding, (EarlyExit(),), is_needed=False)  # a later condition may keep all threads in
         if summary.policy.unrolling is not self._candidates.unrolling:
             self._candidates = Candidates(self._prover, self._launch, summary.policy.unrolling)
         options = list(self._options(summary, finding)) if self.reliance.has_unseen(summary) else []
@@ -112,8 +114,6 @@ class Contract:
                 tuple(each.requirement for each in cure),
                 is_closed and all(each.term is not FALSE for each in cure),
             )
-        if self._is_early_exit(summary, finding):
-            return Judgement(finding, (EarlyExit(),))
         return self._narrowed(summary, finding, options)
 
     def if_grid_covers_data(self, summary: Summary, finding: Finding) -> Judgement | None:
@@ -130,8 +130,16 @@ class Contract:
         launch = summary.inputs.launch
         for candidate in self._candidates.of(summary, finding):
             option = self._option(summary, finding, candidate, candidate.text)
-            if option and option.term is not TRUE and option.requirement not in launch.conditions + launch.contents:
+            is_new = (
+                option and option.term is not TRUE and option.requirement not in launch.conditions + launch.contents
+            )
+            if option and is_new and not (candidate.kind is Kind.LAYOUT and self._always_holds(option)):
                 yield option
+
+    def _always_holds(self, option: _Option) -> bool:
+        if not isinstance(option.requirement, Condition) or (said := self._said([option.requirement])) is TRUE:
+            return False  # the plain summary takes signs for granted
+        return self._solver.solve_quickly(all_of((self._setting, negate(said)))).impossible
 
     def _option(self, summary: Summary, finding: Finding, candidate: Candidate, text: str) -> _Option | None:
         if text not in self._read:

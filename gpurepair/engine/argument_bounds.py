@@ -38,10 +38,19 @@ class ArgumentBounds:
         known = self._below[stronger]
         return all(scale * stronger <= known.get(each, 0) * weaker for each, scale in self._below[weaker].items())
 
+    def _follows(self, limit: int) -> bool:
+        """Whether the smaller bounds keep each monomial so small that the sum stays below this limit."""
+        smaller = [(other, known) for other, known in self._below.items() if other < limit]
+
+        def most(monomial: Term) -> int:
+            return min((other // known[monomial] for other, known in smaller if known.get(monomial)), default=limit)
+
+        return sum(scale * (1 if each is ONE else most(each)) for each, scale in self._below[limit].items()) < limit
+
     def texts(self) -> list[str]:
         limits = sorted(self._below)
         for limit in reversed(limits.copy()):
-            if any(other != limit and self._implies(other, limit) for other in limits):
+            if self._follows(limit) or any(other != limit and self._implies(other, limit) for other in limits):
                 limits.remove(limit)
         bounds = (f"{self._text(total(self._below[limit].items()))} < 2^{limit.bit_length() - 1}" for limit in limits)
         return [*(f"no index overflows: {bound}" for bound in bounds), *self._signs]

@@ -26,7 +26,10 @@ def covering_factors(formula: Term) -> list[Term]:
     products = [[leaves(atom) for m in parts(term)[0] for atom in factors(m)] for term in nonlinear]
     while True:
         still_open = [[atom for atom in product if not all(leaf in chosen for leaf in atom)] for product in products]
-        uses = Counter(leaf for p in still_open if len(p) > 1 for atom in p for leaf in atom if leaf not in chosen)
+        atoms = [atom for product in still_open if len(product) > 1 for atom in product]
+        # A plain variable is more likely a size, and a compound factor an index.
+        plain = [atom for atom in atoms if len(atom) == 1]
+        uses = Counter(leaf for atom in plain or atoms for leaf in atom if leaf not in chosen)
         if not uses:
             return list(chosen)
         chosen[uses.most_common(1)[0][0]] = None

@@ -15,7 +15,7 @@ from gpurepair.results import DefectKind
 from gpurepair.symbolic.division import mod
 from gpurepair.symbolic.logic import TRUE, eq, implies, le
 from gpurepair.symbolic.rewrite import Model
-from gpurepair.symbolic.terms import ZERO, Term, constant_of
+from gpurepair.symbolic.terms import ZERO, Op, Term, constant_of, parts, polynomial
 from gpurepair.verifier.buffers import Buffers, Room
 from gpurepair.verifier.sizes import NeededSizes
 
@@ -75,7 +75,9 @@ class Bounds:
             if any(room.size is None or room.lead is None for room in self.buffers.rooms(array)):
                 for (first, start), (last, end) in ((places[0], places[-1]) for places in groups):
                     lowest = usual(start) if usual(start) == constant_of(start) and usual(first.context) else 0
-                    needed.add(array, Extents(self._inputs, [last.context]).upper(end + last.size), -lowest)
+                    needed.add(
+                        array, Extents(self._inputs, [last.context]).upper(_if_not_negative(end) + last.size), -lowest
+                    )
         return needed
 
     def _inside(self, array: Array, room: Room, place: _Place, limit: Term, is_upper: bool) -> Iterator[Obligation]:
@@ -120,6 +122,12 @@ class Bounds:
             self.assumptions[f"'{array.label}' is aligned for the scalars that it holds"] = None
             return align
         return min(array.element_size & -array.element_size, _WIDEST)
+
+
+def _if_not_negative(offset: Term) -> Term:
+    """Without the 2^32 that is added to an unsigned index which falls below zero."""
+    monomials, constant = parts(offset)
+    return polynomial({m: c for m, c in monomials.items() if m.op is not Op.ITE or c % (1 << 32)}, constant)
 
 
 def _check(access: Access, holds: Term, kind: DefectKind, message: str, array: Array) -> Check:

@@ -1,0 +1,120 @@
+"""A kernel that needs something of code that is not seen is conditional, and one that is wrong anyway is defective."""
+
+import pytest
+
+import gpurepair
+
+ROW = "int row = blockIdx.x, t = threadIdx.x;"
+FLAT = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+
+
+def check(body, host="", **keywords):
+    source = f"__global__ void k(float* out, const int* in, int n, int m, int p) {{ {body} }}\n{host}"
+    (kernel,) = gpurepair.verify(source=source, **keywords).kernels
+    return kernel
+
+
+NEEDS = {
+    "n <= p": f"{ROW} for (int c = t; c < n; c += blockDim.x) out[row * p + c] += 1;",
+    "distinct(in)": f"{FLAT} if (i < n) out[in[i]] += 1;",
+    "distinct_nonnegative(in)": f"{FLAT} if (i < n && in[i] >= 0) out[in[i]] += 1;",
+    "ascending(in)": f"{FLAT} if (i < n) for (int j = in[i]; j < in[i + 1]; j++) out[j] += 1;",
+    "p >= 3": f"{FLAT} out[i * p] += 1; out[i * p + 2] += 1;",
+    "each(in) <= 15": "__shared__ int s[16]; s[threadIdx.x % 16] = 0; __syncthreads(); if (s[in[0]]) out[0] = 1;",
+    "aligned(out, 16)": f"{FLAT} ((float4*)out)[i] = make_float4(0, 0, 0, 0);",
+    "exited threads are not waited for": f"{FLAT} if (i >= n) return; __syncthreads(); out[i] = 1;",
+}
+
+
+@pytest.mark.parametrize("condition", NEEDS)
+def test_the_condition_is_found_and_stating_it_gives_a_proof(condition):
+    kernel = check(NEEDS[condition], block_dim=64)
+    assert (kernel.verdict, kernel.exit_code) == ("conditional", 6)
+    assert condition in kernel.conditions
+    assert kernel.defects and all(defect.conditional for defect in kernel.defects)
+    stated = check(NEEDS[condition], block_dim=64, requires=kernel.conditions)
+    assert stated.verdict == "verified"
+    assert condition in stated.assumptions
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "out[threadIdx.x] += blockIdx.x;",
+        f"{FLAT} if (i < n) out[i] = out[i + 1];",
+        f"{FLAT} if (i < n) {{ out[in[i]] += 1; out[-1] += 1; }}",
+        f"{ROW} for (int c = t; c <= n; c += blockDim.x) out[row * n + c] += 1;",
+    ],
+    ids=["one block", "a tiny size", "behind a condition", "off by one"],
+)
+def test_no_condition_explains_a_bug_away(body):
+    kernel = check(body, block_dim=64)
+    assert kernel.verdict == "defective"
+    assert kernel.unconditional_defects[0].confirmed
+
+
+def test_an_axis_that_is_never_read_is_one():
+    kernel = check(f"{FLAT} if (i < n) out[i] += 1;")
+    assert kernel.verdict == "verified"
+    assert any("never reads is 1" in each for each in kernel.assumptions)
+
+
+def test_contents_that_the_host_is_seen_to_fill_are_no_condition():
+    host = """int main() {{
+      int order[64], *in; float* out;
+      for (int i = 0; i < 64; i++) order[i] = {};
+      cudaMalloc(&in, sizeof order); cudaMalloc(&out, 64 * sizeof(float));
+      cudaMemcpy(in, order, sizeof order, cudaMemcpyHostToDevice);
+      k<<<1, 64>>>(out, in, 64, 0, 0);
+    }}"""
+    assert check(NEEDS["distinct(in)"], host.format("i / 2")).verdict == "defective"
+    assert check(NEEDS["distinct(in)"], host.format("63 - i")).verdict == "conditional"
+
+
+def test_a_stated_condition_that_a_launch_breaks_proves_nothing():
+    host = "void run(float* out, int* in) { k<<<4, 64>>>(out, in, 8, 0, 6); }"
+    with_another = host + "void run2(float* out, int* in) { k<<<4, 64>>>(out, in, 8, 0, 8); }"
+    kernel = check(NEEDS["n <= p"], with_another, requires="n <= p")
+    assert kernel.verdict == "defective"
+    assert any("can break the stated 'n <= p'" in each for each in kernel.warnings)
+
+
+def test_a_fact_about_a_host_type_serves_for_its_launches():
+    host = """struct matrix { float* data; int rows, columns, pitch; };
+    void run(const matrix* a) { k<<<a->rows, 64>>>(a->data, nullptr, a->columns, 0, a->pitch); }"""
+    assert check(NEEDS["n <= p"], host).verdict == "conditional"
+    assert check(NEEDS["n <= p"], host, requires="matrix: pitch >= columns").verdict == "verified"
+
+
+def test_pointers_carved_from_one_block_at_unseen_distances_must_not_overlap():
+    body = f"{FLAT} out[i] = in[i];"
+    host = "char* carve(char*); void run(char* all) { k<<<2, 64>>>((float*)carve(all), (int*)carve(all), 0, 0, 0); }"
+    assert check(body, host).conditions == ("pointer arguments do not overlap",)
+    known = "void run(float* all) { k<<<2, 64>>>(all + 1, (int*)all, 0, 0, 0); }"
+    assert check(body, known, requires="pointer arguments do not overlap").verdict in ("defective", "unknown")
+
+
+def test_a_second_pass_past_a_capped_grid_is_a_condition():
+    body = f"{FLAT} for (; i < n; i += gridDim.x * blockDim.x) {{ out += i; *out += 1; }}"
+    host = "void run(float* out, int n) { k<<<min((n + 511) / 512, 4096), 512>>>(out, nullptr, n, 0, 0); }"
+    assert "n <= 512 * gridDim.x" in check(body, host, memory_checks=False).conditions
+
+
+@pytest.mark.parametrize(("last", "verdict"), [("i / n / m", "verified"), ("i / n / m / 2", "defective")])
+def test_an_index_that_is_taken_apart_and_put_together_in_another_order(last, verdict):
+    body = f"{FLAT} if (i < n * m * p) out[((i % n) * p + {last}) * m + i / n % m] += 1;"
+    assert check(body, block_dim=64, requires="n > 0 && m > 0 && p > 0").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "__shared__ int s; s = n; out[threadIdx.x] = s;",
+        "__shared__ int s; if (!threadIdx.x) s = atomicAdd((int*)in, 1); __syncthreads(); out[s * 64 + threadIdx.x]++;",
+        "out[(int)floorf(threadIdx.x * 2.0f)] += 1;",
+    ],
+    ids=["one value", "a shared ticket", "a rounded index"],
+)
+def test_a_usual_idiom_raises_no_alarm(body):
+    grid = 2 if "atomicAdd" in body else 1
+    assert check(body, block_dim=64, grid_dim=grid).verdict in ("verified", "conditional")

@@ -1,0 +1,91 @@
+"""Each kind of memory fault is confirmed beside a twin that is proved, and repaired where its cure is plain."""
+
+import pytest
+
+import gpurepair
+
+PROGRAM = """#include <cstdlib>
+__global__ void k(int* out, int n) {{
+  int t = threadIdx.x;
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  {body}
+}}
+int main(int, char** argv) {{
+  int n = atoi(argv[1]), *out;
+  if (n < 1 || n > {most}) return 1;
+  cudaMalloc(&out, (size_t){cells} * sizeof(int));
+  k<<<{grid}, {block}{shared}>>>(out, n);
+}}
+"""
+USUAL = {"body": "if (i < n) out[i] = 1;", "most": 100000, "cells": "n", "grid": "(n + 63) / 64", "block": 64}
+COUNT = (
+    "__shared__ int bins[8];\n  {}\n  atomicAdd(&bins[t % 8], 1);\n  __syncthreads();\n  if (i < n) out[i] = bins[0];"
+)
+STAGED = "extern __shared__ int s[];\n  s[t] = i;\n  __syncthreads();\n  if (i < n) out[i] = s[63 - t];"
+SQUARE = {"most": 50000, "cells": "n * n"}
+
+# Each has a kind, the fault, its twin, and what a repair must leave; None if there must be no repair.
+FAULTS = {
+    "tail": ("bounds", {"body": "out[i] = 1;"}, {}, "i >= n"),
+    "allocation": ("bounds", {"cells": "(n - 1)"}, {"cells": "(n + 1)"}, None),
+    "byte count": ("bounds", {"body": STAGED, "shared": ", 64"}, {"body": STAGED, "shared": ", 256"}, "sizeof"),
+    "vector": (
+        "alignment",
+        {"body": "if (i == 0) *(int2*)(out + n) = make_int2(0, 0);", "cells": "(2 * n + 2)"},
+        {"body": "if (i == 0) *(int2*)(out + 2 * n) = make_int2(0, 0);", "cells": "(2 * n + 2)"},
+        None,
+    ),
+    "index": (
+        "overflow",
+        {"body": "if (i < n) out[i * n] = 1;", **SQUARE},
+        {"body": "if (i < n) out[(size_t)i * n] = 1;", **SQUARE},
+        "(long long)",
+    ),
+    "counters": (
+        "uninitialised",
+        {"body": COUNT.format("")},
+        {"body": COUNT.format("if (t < 8) bins[t] = 0;\n  __syncthreads();")},
+        "= 0;",
+    ),
+    "block": ("launch", {"grid": 1, "block": "n"}, {"grid": 1, "block": "n", "most": 1024}, None),
+}
+
+
+def program(**changes):
+    return PROGRAM.format(**{"shared": "", **USUAL, **changes})
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_the_fault_is_confirmed_and_cured_only_where_that_is_plain(name):
+    kind, fault, twin, cure = FAULTS[name]
+    assert gpurepair.verify(source=program(**twin)).verdict == "verified"
+    result = gpurepair.repair(source=program(**fault))
+    assert (kind, True) in [(defect.kind, defect.confirmed) for defect in result.defects]
+    if cure is None:
+        assert (result.verdict, result.exit_code, result.fixed_source) == ("defective", 201, None)
+    else:
+        assert result.verdict == "repaired"
+        assert cure in "".join(line for line in result.diff.splitlines() if line.startswith("+"))
+
+
+def test_an_overrun_names_its_allocation_and_a_small_size():
+    (defect,) = gpurepair.verify(source=program(body="out[i] = 1;")).defects
+    assert defect.allocation.line == 10
+    assert defect.witness.arguments["n"] < 5
+
+
+def test_the_checks_can_be_turned_off():
+    assert gpurepair.verify(source=program(body="out[i] = 1;"), memory_checks=False).verdict == "verified"
+
+
+def test_a_buffer_of_unknown_size_is_an_assumption():
+    source = "__global__ void k(float* out, int n) { for (int c = 0; c < n; c++) out[blockIdx.x * n + c] = 0; }"
+    (kernel,) = gpurepair.verify(source=source, block_dim=1, grid_dim=2).kernels
+    assert kernel.verdict == "verified"
+    assert any("'out' holds at least 2 * n elements" in each for each in kernel.assumptions)
+
+
+def test_an_atomic_is_added_only_if_asked_for():
+    source = program(body="if (i < n) out[0] += i;")
+    assert gpurepair.repair(source=source).fixed_source is None
+    assert "atomicAdd(&out[0], i)" in gpurepair.repair(source=source, add_atomics=True).fixed_source
