@@ -19,8 +19,8 @@ from gpurepair.results import Defect, KernelResult, Verdict
 if TYPE_CHECKING:
     from gpurepair.ir.likeness import Likeness
 
-_FEWEST_TRIES, _HOPELESS_SHARE = 3, 0.2
-"""A template gets only this share of the time limit if none of so many instantiations had a verdict."""
+_SHARES_WITH_NO_VERDICT = (0.5, 0.5, 0.2)
+"""Of the time limit, for a template that has had one, two or more instantiations checked, none with a verdict."""
 
 Check = Callable[[Kernel | Unmodelled, Sequence[Launch], Options], KernelResult]
 
@@ -149,8 +149,8 @@ class _Queue:
     def _check_time(self, index: int) -> None:
         self._options.deadline().check()
         wasted = self._wasted[template := self._templates[index]]
-        is_hopeless = len(wasted) >= _FEWEST_TRIES and template not in self._decided
-        if (limit := self._options.timeout) and sum(wasted) >= limit * (_HOPELESS_SHARE if is_hopeless else 1):
+        share = 1 if template in self._decided or not wasted else _SHARES_WITH_NO_VERDICT[min(len(wasted), 3) - 1]
+        if (limit := self._options.timeout) and sum(wasted) >= limit * share:
             raise TimeLimitError(
                 "not checked: other instantiations used up the template's time and reached no verdict; "
                 "--timeout sets the limit, and --kernel checks one alone"

@@ -55,7 +55,7 @@ def test_instantiations_that_reach_no_verdict_share_one_time_limit(monkeypatch):
         raise TimeLimitError("timed out")
 
     monkeypatch.setattr(diagnose, "verify_kernel", hopeless)
-    clock = itertools.count(step=60)
+    clock = itertools.count(step=30)
     monkeypatch.setattr(scheduling, "time", SimpleNamespace(monotonic=lambda: next(clock)))
     spreads = [each for each in verify(TEMPLATES, Options(timeout=100)).kernels if each.name.startswith("spread")]
     assert [each.reason.startswith("not checked") for each in spreads] == [False, False, True]
