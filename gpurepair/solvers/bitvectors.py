@@ -28,6 +28,8 @@ class BitVectorScript:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.unknowns: dict[str, Term] = {}
+        self.gates = 0
+        """About how many adders the products and quotients take."""
         self._names: dict[tuple[Term, int], str] = {}
         self._applications: dict[Symbol, list[tuple[Term, str]]] = {}
 
@@ -77,9 +79,11 @@ class BitVectorScript:
             wide = max(map(width_of, term.args)) + 1
             a, b = (self._low(arg, wide) for arg in term.args)
             zero = _number(0, wide)
+            self.gates += 2 * wide**2
             text = f"(ite (= {b} {zero}) {zero} (bvsdiv {a} {b}))" if op is Op.QUOT else f"(bvsrem {a} {b})"
             return _resize(text, wide, width)
         args = [self._low(arg, width) for arg in term.args]
+        self.gates += (len(args) - 1) * width**2 if op is Op.PRODUCT else 0
         if op is Op.SUM:
             scaled = (f"(bvmul {_number(c, width)} {arg})" for arg, c in zip(args, term.value, strict=False))
             return f"(bvadd {' '.join(scaled)} {_number(term.value[-1], width)})"

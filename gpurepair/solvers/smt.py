@@ -27,6 +27,7 @@ _FIRST_EFFORT = 60_000
 _LINEAR_EFFORT = 400_000
 _NONLINEAR_EFFORT = 300_000
 _BIT_VECTOR_EFFORT = 8_000_000
+_MOST_GATES = 100_000  # z3 builds the circuit before it counts any work
 _BACKSTOP_SECONDS = 20  # some of z3's nonlinear procedures do not count their work
 _WIDEST_SELECTOR = 33
 _DEEPEST_SPLIT = 2
@@ -238,6 +239,8 @@ class Solver:
             return _UNDECIDED
         script = BitVectorScript()
         script.require(formula)
+        if script.gates > _MOST_GATES:
+            return _UNDECIDED
         return self._run(self._z3.SolverFor("QF_BV", ctx=self._context), script, formula, effort)
 
     @cached_property
