@@ -9,7 +9,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from gpurepair.diagnose.candidates import Candidate, Candidates, Kind
-from gpurepair.diagnose.reliance import Reliance
+from gpurepair.diagnose.reliance import Reliance, unseen_scalars
 from gpurepair.diagnose.stated import breaks
 from gpurepair.engine.contents import elements_in, relation
 from gpurepair.engine.events import Access, Check, Sync
@@ -86,8 +86,10 @@ class Contract:
         return frozenset(name for name in names if launch.origin and launch.origin_of([name]) < Origin.INPUT)
 
     def judge(self, summary: Summary, finding: Finding) -> Judgement:
-        if finding.specification or finding.is_with_block:
+        if finding.specification:
             return Judgement(finding)
+        if finding.is_with_block:
+            return self._for_some_work(summary, finding)
         if _needs_overlap(summary, finding):
             return Judgement(finding, (NoOverlap(),))
         if self._is_early_exit(summary, finding):
@@ -125,6 +127,14 @@ class Contract:
         taken, answer = self._meant(finding, options)
         cure = self._least(summary, finding, taken) if answer.impossible else []
         return Judgement(finding, tuple(each.requirement for each in cure)) if cure else None
+
+    def _for_some_work(self, summary: Summary, finding: Finding) -> Judgement:
+        """A prologue's copy outlasts the block if the loop that waits for it is empty, which a caller may rule out."""
+        unseen = unseen_scalars(summary) & finding.formula.symbols
+        positive = (ge(term, 1) for term in summary.inputs.unknowns if term.value in unseen)
+        if (answer := self._solver.solve_modestly(formula := all_of((finding.formula, *positive)))).impossible:
+            return Judgement(finding, doubt="it needs an argument that is not positive, which callers may never give")
+        return Judgement(replace(finding, formula=formula, answer=answer))
 
     def _options(self, summary: Summary, finding: Finding) -> Iterator[_Option]:
         launch = summary.inputs.launch

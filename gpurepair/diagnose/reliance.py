@@ -25,7 +25,7 @@ from gpurepair.verifier.findings import Finding
 
 _FEW_VALUES = 1 << 16
 _ROUND = 64
-"""No ordinary condition rules out a size that is a multiple of this."""
+"""No ordinary condition rules out a size that is a positive multiple of this."""
 
 
 def unseen_scalars(summary: Summary) -> frozenset[Symbol]:
@@ -90,9 +90,12 @@ class Reliance:
             inputs.launch.block_from == "unknown" and None in inputs.launch.block
         ):
             return False
-        if defect.kind == "deadlock" and defect.witness:
-            chosen = (value for name, value in defect.witness.arguments.items() if inputs.names[name].symbols & free)
-            return all(value % _ROUND == 0 for value in chosen if isinstance(value, int))
+        if defect.witness and defect.witness.null_pointers:
+            return False
+        if defect.witness and (defect.kind == "deadlock" or any(each.action == "exit" for each in defect.occurrences)):
+            sizes = (name for name, term in inputs.names.items() if term.symbols & free and term.hi >= _ROUND)
+            values = (defect.witness.arguments.get(name) for name in sizes)
+            return all(value > 0 and value % _ROUND == 0 for value in values if isinstance(value, int))
         for event in (each for each in summary.timeline if each.position in defect.locations):
             event = event.access if isinstance(event, Unshared) else event
             if isinstance(event, Access) and (free & event.offset.symbols or self._needs_contents(summary, event)):

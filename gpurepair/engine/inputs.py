@@ -122,6 +122,7 @@ class Inputs:
         for name, (lo, hi) in launch.host_variables.items():
             self._unknown(name, lo, hi)
         legal = [logic.within(*declared) for declared in self._declared.values()]
+        legal += (eq(mod(size, blocks), 0) for size, blocks in zip(self.grid_dim, kernel.cluster, strict=True))
         if None in block:
             legal.append(le(self.threads_per_block, most_threads))
         self.conditions = all_of((*legal, *(holds(c.expression, self.names) for c in launch.conditions)))

@@ -21,6 +21,7 @@ from gpurepair.ir.nodes import (
     Assign,
     Block,
     BulkCopy,
+    Collective,
     Kernel,
     MatrixRead,
     Operand,
@@ -60,7 +61,7 @@ class _Binder:
 
     def bind(self, statement: Statement) -> Statement:
         if isinstance(statement, MatrixRead):
-            arrays = [self._context.arrays.get(name) for name in self._flow.targets(statement.descriptor)]
+            arrays = [self._context.arrays.get(name) for name in self._arrays_behind(statement.descriptor)]
             if len(arrays) != 1 or arrays[0] is None or arrays[0].space is not Space.SHARED:
                 raise UnsupportedError(f"{statement.position}: cannot model a matrix descriptor of no one shared array")
             return replace(statement, base=Address(arrays[0].name))
@@ -71,6 +72,13 @@ class _Binder:
             return replace(statement, destination=tensor, length=box)
         tensor, box = self._tensor(statement.source, statement)
         return replace(statement, source=tensor, length=box)
+
+    def _arrays_behind(self, descriptor: Operand) -> set[str]:
+        """A descriptor is often passed through a shuffle, so that the compiler keeps it in a uniform register."""
+        flow = self._flow
+        steps = (flow.definitions.get(var) for var in flow.sources([descriptor], False))
+        shuffled = (step.args[0] for step in steps if isinstance(step, Collective) and step.op == "shuffle.index")
+        return flow.targets(descriptor).union(*map(flow.targets, shuffled))
 
     def _tensor(self, tensor_map: Operand, copy: BulkCopy) -> tuple[Address, Var]:
         context = self._context

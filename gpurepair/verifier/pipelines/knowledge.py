@@ -100,6 +100,8 @@ def hardest(question: Callable[[int], Term], solve: Callable[[Term], Answer], wa
             break
         if (answer := solve(formula := longer)).impossible:
             return FALSE
+        if sum(1 for _ in subterms(formula)) > _LARGEST_RETRY:
+            break
         if answer.found and (model := answer.model) and 0 < length < LONGEST_CHAIN:
             own = (term for term in subterms(formula) if term.op is Op.VAR and not term.value.name.startswith(LINK))
             run = {term: const(model(term)) for term in own}
