@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from gpurepair.engine.inputs import Inputs
 from gpurepair.solvers.smt import IMPOSSIBLE, Answer
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, le, negate
 from gpurepair.symbolic.rewrite import Substitution
@@ -86,11 +87,14 @@ class Knowledge:
         return all_of(terms)
 
 
-def hardest(question: Callable[[int], Term], solve: Callable[[Term], Answer], wanted: Term = TRUE) -> Term:
+def hardest(
+    question: Callable[[int], Term], solve: Callable[[Term], Answer], inputs: Inputs, wanted: Term = TRUE
+) -> Term:
     """The question for the longest chains that are worth asking about. It is false if some length refutes it.
 
     Short chains are far cheaper to ask about. Often they refute it, or give a run that no long chain orders either.
-    The question is then narrowed to that run, if the run is one that the caller `wanted`.
+    The question is then narrowed to its threads and iterations, if such a run is one that the caller `wanted`.
+    The arguments stay free, or any condition on them would seem to be a cure.
     """
     formula, answer = FALSE, IMPOSSIBLE
     for length in range(LONGEST_CHAIN + 1):
@@ -104,7 +108,7 @@ def hardest(question: Callable[[int], Term], solve: Callable[[Term], Answer], wa
             break
         if answer.found and (model := answer.model) and 0 < length < LONGEST_CHAIN:
             own = (term for term in subterms(formula) if term.op is Op.VAR and not term.value.name.startswith(LINK))
-            run = {term: const(model(term)) for term in own}
+            run = {term: const(model(term)) for term in own if term not in inputs.unknowns}
             pinned = all_of((Substitution(run)(question(LONGEST_CHAIN)), *map(eq, run, run.values())))
             if solve(all_of((pinned, wanted))).found:
                 return pinned

@@ -81,7 +81,9 @@ class Protocol:
 
     def refute(self, question: Callable[[int], Term]) -> tuple[Term, Answer] | None:
         """None if some length of chain makes the question impossible."""
-        formula = hardest(question, lambda formula: self._solver.solve_quickly(self.complete(formula)))
+        formula = hardest(
+            question, lambda formula: self._solver.solve_quickly(self.complete(formula)), self.summary.inputs
+        )
         answer = self._solver.solve(formula := self.complete(formula))
         return None if answer.impossible else (formula, answer)
 

@@ -133,10 +133,10 @@ class PipelineRaces(Races):
             return FALSE, FALSE
         ask = partial(self._unordered, first, second, pairing)
         harmful = negate(self._harmless(first, second, pairing))
-        if (unordered := hardest(partial(ask, strictly=False), solve, harmful)) is not FALSE:
+        if (unordered := hardest(partial(ask, strictly=False), solve, self._summary.inputs, harmful)) is not FALSE:
             return collision, unordered
         may_need_leniency = _UNFENCED_READS not in self.assumptions and _overwrites_a_read(first, second)
-        if may_need_leniency and hardest(partial(ask, strictly=True), solve) is not FALSE:
+        if may_need_leniency and hardest(partial(ask, strictly=True), solve, self._summary.inputs) is not FALSE:
             self.assumptions[_UNFENCED_READS] = None
         return FALSE, FALSE
 
