@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gpurepair.api.bit_flips import resilience
     from gpurepair.api.calls import repair, verify
     from gpurepair.api.costs import Costs, cost
+    from gpurepair.api.executed import verify_launches
     from gpurepair.api.info import Info, info
     from gpurepair.api.result import Result
     from gpurepair.api.running import RunResult, run
@@ -59,6 +60,7 @@ __all__ = [
     "resilience",
     "run",
     "verify",
+    "verify_launches",
 ]
 
 _HOMES = {
@@ -88,6 +90,7 @@ _HOMES = {
     "resilience": "api.bit_flips",
     "run": "api.running",
     "verify": "api.calls",
+    "verify_launches": "api.executed",
 }
 
 

@@ -46,6 +46,8 @@ class CompileOptions:
     clang: str | None = None
     clang_options: tuple[str, ...] = ()
     """These and `clang` can run any program, so only the user's own command line or library call sets them."""
+    execute: bool = False
+    """Whether a Python file is run, for the Triton kernels that it launches. No settings file may ask for that."""
     kernel: str | None = None
     named_kernels: tuple[str, ...] = ()
     """Where there are any, only these are checked: the kernels that `--kernel-args` and `--kernel-arrays` name."""
@@ -162,6 +164,8 @@ class Options:
     """Seconds for each kernel."""
     file_end: float = field(default=math.inf, compare=False, repr=False)
     """When the time of the whole file runs out, by `time.monotonic`. The verdicts reached by then are kept."""
+    memory_mb: int = field(default=4096, compare=False, repr=False)
+    """For a script that is run. 0 is no limit."""
     explain_barriers: bool = False
     gpuverify_wording: bool = False
     """Report each defect by itself and call every race possible, as the patterns of GPUVerify's tests expect."""

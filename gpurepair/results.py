@@ -39,6 +39,8 @@ class Verdict(StrEnum):
 class Thread:
     thread: Index
     block: Index
+    element: tuple[int, ...] | None = None
+    """In a Triton kernel, the place in its tile that the thread stands for. Empty for the program as a whole."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Witness:
     """Sizes that the kernel does not declare, by array name."""
     array_leads: Mapping[str, int] = field(default_factory=dict)
     """How many bytes of its allocation, which is aligned to every size, lie before an argument's pointer."""
+    constants: Mapping[str, str] | None = None
+    """For a Triton kernel, those that it was compiled with. `block` then counts elements, and not real threads."""
 
 
 @dataclass(frozen=True)

@@ -106,7 +106,8 @@ def _each(
     if not found and options.compile.kernel:
         raise UsageError(f"{source.path}: no kernel is named '{options.compile.kernel}'")
     if not found:
-        raise NoKernelError(f"{source.path}: the file holds no kernel")
+        hint = " in a string; --execute runs it, and checks its Triton kernels" * (b"triton" in source.content)
+        raise NoKernelError(f"{source.path}: the file holds no kernel{hint}")
 
 
 def _moved(value: _T, file: PythonFile, piece: Embedded | None) -> _T:

@@ -24,6 +24,7 @@ class Keywords(TypedDict, total=False):
     requires: str | Iterable[str] | None
     args: Mapping[str, int | float | str] | None
     kernel: str | None
+    execute: bool | None
     defines: Mapping[str, object] | Iterable[str] | None
     undefines: str | Iterable[str] | None
     forced_includes: PathLike | Iterable[PathLike] | None
@@ -83,7 +84,7 @@ def options_from_keywords(**keywords: Unpack[Keywords]) -> Options:
         clang_options=(*base.compile.clang_options, *_several(given.get("clang_options", ()))),
         standard=given.get("std", base.compile.standard),
         cluster=_cluster(given["cluster_dim"]) if "cluster_dim" in given else base.compile.cluster,
-        **only("kernel", "clang", "warp_size"),
+        **only("kernel", "execute", "clang", "warp_size"),
     )
     return replace(
         base,

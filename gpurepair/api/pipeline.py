@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from gpurepair.api.bugs import describe_bug
 from gpurepair.api.interrupts import insistent_interrupts
 from gpurepair.api.result import Result
 from gpurepair.api.scheduling import SERIAL, Schedule, check_kernels
@@ -43,6 +44,10 @@ def load_for_analysis(source: Source, options: Options) -> tuple[Program, Launch
 
 @insistent_interrupts()
 def verify_source(source: Source, options: Options, schedule: Schedule = SERIAL) -> Result:
+    if source.language == "python" and options.compile.execute:
+        from gpurepair.api.executed import check_script
+
+        return check_script(source, options, repairing=False)
     if source.language == "python":
         from gpurepair.api.embedded import check_embedded
 
@@ -53,6 +58,10 @@ def verify_source(source: Source, options: Options, schedule: Schedule = SERIAL)
 
 @insistent_interrupts()
 def repair_source(source: Source, options: Options, schedule: Schedule = SERIAL) -> Result:
+    if source.language == "python" and options.compile.execute:
+        from gpurepair.api.executed import check_script
+
+        return check_script(source, options, repairing=True)
     if source.language == "python":
         from gpurepair.api.embedded import check_embedded
 
@@ -79,17 +88,6 @@ def repair_source(source: Source, options: Options, schedule: Schedule = SERIAL)
     from gpurepair.ir.printer import print_program
 
     return replace(result, changes=repair.changes, fixed=repair.fixed, fixed_il=print_program(repair.program))
-
-
-def describe_bug(error: BaseException) -> str:
-    """One line that says where an unexpected exception came from, in place of a traceback."""
-    if isinstance(error, MemoryError):
-        return "out of memory"
-    import traceback
-
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    where = f"{os.path.basename(place.filename)}:{place.lineno}"
-    return f"internal error, a bug in gpurepair: {type(error).__name__}: {error} ({where})"
 
 
 def _check_all(

@@ -28,7 +28,7 @@ def write_repair(result: FileResult, output_dir: _OutputDir = None) -> Written:
     stem = _stem(Path(path), folder)
     files = {
         f"{stem}.summary": os.fsencode("".join(f"{change.summary}\n" for change in result.changes)),
-        f"{stem}.fixed.cbpl": (result.fixed_il or "").encode(errors="surrogateescape"),
+        **({f"{stem}.fixed.cbpl": result.fixed_il.encode(errors="surrogateescape")} if result.fixed_il else {}),
         **fixed_copies(result.fixed, result.headers, result.options.compile.include_dirs, f"{stem}.fixed.headers"),
         f"{stem}.patch": make_patch(result.edited_files),
     }

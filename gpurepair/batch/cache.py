@@ -77,7 +77,7 @@ class Keys:
         forced = compile_options.forced_includes
         main = _scanned(source.content)
         complete = not compile_options.clang_options and not (
-            source.language == "python" and _PYTHON_NAMES_FOLDERS.search(source.content)
+            source.language == "python" and (compile_options.execute or _PYTHON_NAMES_FOLDERS.search(source.content))
         )
         pending = [(source.path, main), ("", _Header(b"", (*forced, *compile_options.axiom_files), False))]
         for other in task.options.launch.other_files:

@@ -21,7 +21,7 @@ import time
 from dataclasses import replace
 from typing import BinaryIO
 
-from gpurepair.api import pipeline
+from gpurepair.api.bugs import describe_bug
 from gpurepair.api.scheduling import Schedule
 from gpurepair.batch.cache import Cache
 from gpurepair.batch.checking import check_source
@@ -86,7 +86,7 @@ def _check(task: Task, schedule: Schedule) -> Outcome:
     except MemoryError:
         message = f"{path}: checking it took over {task.limits.memory_mb} MB; --memory-limit sets the limit"
     except Exception as error:
-        message = f"{path}: {pipeline.describe_bug(error)}"
+        message = f"{path}: {describe_bug(error)}"
     finally:
         _limit_memory(0)
     return Outcome(path, error=message, error_code=ExitCode.BOOGIE_INTERNAL_ERROR)
@@ -94,7 +94,8 @@ def _check(task: Task, schedule: Schedule) -> Outcome:
 
 def _check_in_time(task: Task, schedule: Schedule) -> Outcome:
     end = time.monotonic() + (task.limits.seconds or math.inf) * _SHARE_OF_TIME
-    outcome = check_source(task.source, replace(task.options, file_end=end), task.repairing, schedule)
+    options = replace(task.options, file_end=end, memory_mb=task.limits.memory_mb)
+    outcome = check_source(task.source, options, task.repairing, schedule)
     result = outcome.result and replace(outcome.result, options=replace(outcome.result.options, file_end=math.inf))
     return replace(outcome, result=result, ran_out=time.monotonic() >= end)
 

@@ -51,7 +51,7 @@ def main(argv: list[str]) -> int:
         message = f"{error.filename or 'cannot write'}: {error.strerror or error}"
         return _fail(ExitCode.COMMAND_LINE_ERROR, message, argv)
     except Exception as error:
-        from gpurepair.api.pipeline import describe_bug
+        from gpurepair.api.bugs import describe_bug
 
         if "--debug" in argv:
             sys.excepthook(type(error), error, error.__traceback__)

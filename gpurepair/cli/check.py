@@ -61,6 +61,8 @@ def main(argv: list[str], command: str | None) -> int:
         raise UsageError("no kernel file given; see gpurepair --help")
     if not repairing and (args.diff or args.in_place):
         raise UsageError(f"verify makes no repair; say `gpurepair repair {'--diff' if args.diff else '--in-place'}`")
+    if args.execute and (others := [each for each in args.files if not each.endswith(".py") or Path(each).is_dir()]):
+        raise UsageError(f"{others[0]}: --execute runs only the .py files that it is given by name")
     started = time.monotonic()
     report_files.clear_reports(args.sarif, args.html)
     try:
@@ -212,6 +214,9 @@ def _parser(command: str | None) -> arguments.Parser:
         "--version", "-V", action="version", version=f"gpurepair {__version__}", help="show the version"
     )
     parser.add_argument("--jobs", "-j", type=_count, metavar="N", help="check N kernels or files at a time")
+    parser.add_argument(
+        "--execute", action="store_true", default=None, help="run a .py file with no GPU, and check its Triton kernels"
+    )
     arguments.add_launch_arguments(parser)
     arguments.add_compile_arguments(parser)
     _add_output_arguments(parser, hidden=command == "verify")

@@ -91,6 +91,7 @@ def _occurrence_record(occurrence: Occurrence) -> Record:
         "action": occurrence.action,
         "thread": thread and list(thread.thread),
         "block": thread and list(thread.block),
+        **({} if thread is None or thread.element is None else {"tile_element": list(thread.element)}),
         "calls": calls,
         "loops": [{**position_record(loop), "iteration": iteration} for loop, iteration in occurrence.iterations],
     }
@@ -100,6 +101,7 @@ def _witness_record(witness: Witness) -> Record:
     return {
         "block_dim": list(witness.block),
         "grid_dim": list(witness.grid),
+        **({} if witness.constants is None else {"constants": dict(witness.constants)}),
         # JSON has no NaN and no infinity.
         "arguments": {name: value if math.isfinite(value) else str(value) for name, value in witness.arguments.items()},
     }

@@ -48,6 +48,8 @@ def render(result: FileResult, color: bool = False, with_diff: bool = True) -> s
         advice = (
             "if the conditions hold, `gpurepair verify --write-conditions` states them; --print-checks gives asserts"
         )
+        if result.options.compile.execute:
+            advice = "if the conditions hold, assert them in the function that launches the kernel"
         paragraphs.append([f"{paint('help:', 'note', color)} {advice}"])
     if result.repairing and (result.changes or not result.exit_code):
         paragraphs.append(list(report.changes(result)))

@@ -36,7 +36,10 @@ def draw_race(defect: Defect, interval: Interval, opencl: bool) -> str:
 
 def _thread(x: int, y: int, occurrence: Occurrence, defect: Defect, opencl: bool) -> list[str]:
     shapes = []
-    if thread := occurrence.thread:
+    if (thread := occurrence.thread) and thread.element is not None:
+        element, program = wording.describe_element(thread, defect)
+        shapes += [_text(x, 16, element), _text(x, 32, program, "caption")]
+    elif thread:
         rank = wording.rank_of(defect)
         member, group = ("work item", "work group") if opencl else ("thread", "block")
         shapes.append(_text(x, 16, f"{member} {wording.describe_index(thread.thread, rank)}"))

@@ -99,8 +99,16 @@ def rank_of(defect: Defect) -> int:
     return max(_rank([index for each in threads for index in (each.thread, each.block)], 0), _rank(sizes, 1))
 
 
+def describe_element(thread: Thread, defect: Defect) -> tuple[str, str]:
+    """The element of a Triton tile, if there is one, and its program."""
+    rank = max(_rank([thread.block], 0), _rank([defect.witness.grid] if defect.witness else [], 1))
+    return f"element {list(thread.element)}" if thread.element else "", f"program {describe_index(thread.block, rank)}"
+
+
 def describe_thread(thread: Thread, defect: Defect, opencl: bool) -> str:
     witness, rank = defect.witness, rank_of(defect)
+    if thread.element is not None:
+        return " of ".join(filter(None, describe_element(thread, defect)))
     local, block = describe_index(thread.thread, rank), describe_index(thread.block, rank)
     if witness is None and opencl:
         return f"the work item with local id {local} in work group {block}"
@@ -130,7 +138,7 @@ def describe_circumstances(occurrence: Occurrence, sources: Sources) -> Iterator
 
 
 def replay_command(defect: Defect, kernel_name: str, source: Source, options: Options) -> str | None:
-    if not (defect.confirmed and defect.witness):
+    if not (defect.confirmed and defect.witness) or defect.witness.constants is not None:
         return None
     from gpurepair.report.witness import run_command
 
@@ -151,6 +159,8 @@ def requires_flags(kernel: KernelResult) -> str:
 def describe_launch(witness: Witness, opencl: bool) -> str:
     block, grid = ("local_size", "num_groups") if opencl else ("blockDim", "gridDim")
     facts = [f"{block} = {describe_size(witness.block)}", f"{grid} = {describe_size(witness.grid)}"]
+    if witness.constants is not None:
+        facts = [f"grid = {describe_size(witness.grid)}", *map(" = ".join, witness.constants.items())]
     facts += [f"{name} = {value}" for name, value in witness.arguments.items()]
     facts += [f"{name} is null" for name in witness.null_pointers]
     facts += [" = ".join(group) for group in witness.aliases]

@@ -98,7 +98,7 @@ class Executor:
             return lambda: state.write(target, constant(0, target.type))
         function = arithmetic.exact(op, target.type, tuple(arg.type for arg in args))
         if function is None:
-            state.findings.guess(statement, f"the function '{op.partition('.')[2]}', which is not modelled")
+            state.findings.guess(statement, f"the function '{op.rpartition('.')[2]}', which is not modelled")
         compute = function or arithmetic.stand_in(op, target.type)
 
         def assign() -> None:

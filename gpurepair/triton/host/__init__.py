@@ -1,0 +1,1 @@
+"""Runs the Python code that launches Triton kernels, with no GPU, and follows how it works out each launch."""

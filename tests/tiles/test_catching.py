@@ -1,0 +1,178 @@
+"""Real kernels and wrappers, caught in this process. These need Triton and PyTorch."""
+
+import math
+
+import pytest
+
+import gpurepair
+
+torch = pytest.importorskip("torch")
+triton = pytest.importorskip("triton")
+tl = triton.language
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@triton.jit
+def copy(source, target, n, BLOCK: tl.constexpr, EVEN: tl.constexpr = False, SLACK: tl.constexpr = 0):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    if EVEN:
+        tl.store(target + i, tl.load(source + i))
+    else:
+        tl.store(target + i, tl.load(source + i, mask=i < n), mask=i < n + SLACK)
+
+
+@triton.jit
+def rows(source, target, row_stride, column_stride, width, BLOCK: tl.constexpr):
+    row, i = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
+    values = tl.load(source + row * row_stride + i * column_stride, mask=i < width, other=0.0)
+    tl.store(target + row * width + i, values / tl.sum(values), mask=i < width)
+
+
+def flat(x, kernel=copy, **constants):
+    assert x.is_contiguous()
+    y = torch.empty_like(x)
+    kernel[lambda meta: (triton.cdiv(x.numel(), meta["BLOCK"]),)](x, y, x.numel(), **constants)
+    return y
+
+
+def normalise(x):
+    assert x.shape[1] <= 8
+    y = x.new_empty(x.shape)
+    rows[(x.shape[0],)](x, y, *x.stride(), x.size(1), BLOCK=triton.next_power_of_2(x.shape[1]))
+
+
+def check(wrapper, *shapes, **keywords):
+    tensors = (torch.randn(shape, device="cuda") for shape in shapes)
+    (kernel,) = gpurepair.verify_launches(lambda: wrapper(*tensors, **keywords)).kernels
+    return kernel
+
+
+def is_for_every_size(kernel):
+    return (
+        kernel.verdict == "verified"
+        and "for every size" in kernel.assumptions[0]
+        and " == 6" not in kernel.assumptions[0]
+    )
+
+
+def test_every_value_of_a_constant_is_checked():
+    kernel = check(normalise, (5, 6))
+    assert is_for_every_size(kernel) and "BLOCK is one of 1, 2, 4, 8" in kernel.assumptions
+
+
+def test_every_autotuning_configuration_is_checked():
+    def tuned(slack):
+        configs = [triton.Config({"BLOCK": 64}), triton.Config({"BLOCK": 128, "SLACK": slack})]
+        return triton.autotune(configs, key=["n"])(copy)
+
+    assert "BLOCK is one of 64, 128" in check(flat, 100, kernel=tuned(0)).assumptions
+    assert check(flat, 100, kernel=tuned(1)).verdict == "defective"
+
+
+def test_both_outcomes_of_a_heuristic_are_checked():
+    even = triton.heuristics({"EVEN": lambda args: args["n"] % args["BLOCK"] == 0})(copy)
+    assert is_for_every_size(check(flat, 256, kernel=even, BLOCK=128))
+    kernel = check(flat, 256, kernel=even, BLOCK=128, SLACK=1)
+    assert kernel.verdict != "verified" and kernel.defects[0].witness.constants["EVEN"] == "False"
+
+
+def test_what_a_wrapper_takes_for_granted_is_a_condition():
+    def into(x, y):
+        copy[(math.ceil(x.shape[0] / 32),)](x, y, x.shape[0], BLOCK=32)
+
+    assert set(check(into, 50, 50).conditions) == {"x.is_contiguous()", "y.is_contiguous()", "y.shape == x.shape"}
+
+
+def test_another_wrappers_assertions_do_not_count():
+    def careless(x):
+        copy[(triton.cdiv(x.shape[0], 32),)](x, torch.empty_like(x), x.shape[0], BLOCK=32)
+
+    def both():
+        flat(x := torch.randn(50, device="cuda"), BLOCK=32)
+        careless(x)
+
+    assert gpurepair.verify_launches(both).kernels[0].conditions == ("x.is_contiguous()",)
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda x: x.view(-1, x.shape[-1]),
+        lambda x: x.flatten(1),
+        lambda x: x[0].t(),
+        lambda x: x.permute(2, 0, 1)[-1, :, 1:],
+        lambda x: x[:, 0, None].squeeze(1).chunk(2, dim=1)[1],
+        lambda x: (x * 2).sum(1),
+        lambda x: x[0, 0].unsqueeze(0).expand(x.shape[0], -1),
+    ],
+)
+def test_sizes_are_followed_through_views(view):
+    def wrapper(x):
+        assert x.is_contiguous()
+        y = view(x)
+        rows[(y.shape[0],)](y, y.new_empty(y.shape), *y.stride(), y.shape[1], BLOCK=64)
+
+    assert is_for_every_size(check(wrapper, (3, 5, 6)))
+
+
+def test_an_operation_with_no_rule_fixes_the_sizes_and_says_so():
+    kernel = check(lambda x: flat(torch.cat([x, x]), BLOCK=32), 6)
+    assert kernel.verdict == "verified" and "x.shape[0] == 6" in kernel.assumptions[0]
+
+
+def test_views_of_one_tensor_overlap():
+    def shift(x):
+        copy[(triton.cdiv(x.shape[0] - 1, 32),)](x[1:], x[:-1], x.shape[0] - 1, BLOCK=32)
+
+    kernel = check(shift, 100)
+    assert (kernel.verdict, kernel.defects[0].kind) == ("defective", "race")
+
+
+def test_a_size_past_32_bits_is_checked_where_the_wrapper_admits_it():
+    def limited(x, limit):
+        assert x.numel() <= 2**limit
+        flat(x, BLOCK=128)
+
+    assert check(lambda x: limited(x, 30), 100).verdict == "verified"
+    kernel = check(lambda x: limited(x, 33), 100)
+    assert (kernel.verdict, kernel.defects[0].kind) == ("defective", "overflow")
+
+
+def test_a_backward_pass_is_caught_with_its_expanded_gradient():
+    class Copy(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            return x.clone()
+
+        @staticmethod
+        def backward(context, gradient):
+            result = torch.empty(gradient.shape, device=gradient.device)
+            copy[(1,)](gradient, result, gradient.numel(), BLOCK=32)
+            return result
+
+    kernel = check(lambda x: Copy.apply(x.requires_grad_()).sum().backward(), 20)
+    assert (kernel.verdict, kernel.defects[0].kind) == ("defective", "bounds")
+
+
+def test_small_tensors_of_integers_keep_their_values():
+    def script():
+        lengths = torch.tensor([3, 40]).cuda()
+        assert lengths.is_cuda and torch.cuda.is_available()
+        flat(torch.zeros(lengths.cumsum(0)[-1].item(), device=lengths.device), BLOCK=32, EVEN=True)
+
+    assert gpurepair.verify_launches(script).defects[0].witness.array_bytes == {"source": 43 * 4}
+    assert not torch.cuda.is_available() or torch.version.cuda
+
+
+def test_a_gradient_may_be_given_and_a_size_passed_back_to_pytorch():
+    def script(x):
+        y = flat(x.requires_grad_(), BLOCK=32) + x.roll(x.shape[0] // 2).repeat(1, 1).view(x.shape)
+        torch.autograd.backward(y, torch.ones(x.shape, device=x.device))
+
+    assert is_for_every_size(check(script, 20))
+
+
+def test_a_kernel_that_does_not_compile_is_unknown():
+    kernel = check(flat, 100, BLOCK=48)
+    assert (kernel.verdict, kernel.exit_code) == ("unknown", 2) and "power of 2" in kernel.reason
