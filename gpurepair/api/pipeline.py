@@ -69,7 +69,7 @@ def repair_source(source: Source, options: Options, schedule: Schedule = SERIAL)
     program, launches = load_kernels(source, options, options.deadline(), ["gpurepair.diagnose"])
     # Read before the long stages, so that an edit made meanwhile is noticed and not overwritten.
     headers = _read_headers(source, program.dependencies)
-    kernels = _check_all(source, program, launches, options, schedule)
+    kernels = _check_all(source, program, launches, options, replace(schedule, wants_every_defect=True))
     result = replace(_result(source, options, program, kernels), repairing=True, headers=headers)
     if not any(isinstance(kernel, Kernel) for kernel in program.kernels):
         return result

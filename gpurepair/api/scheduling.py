@@ -19,8 +19,8 @@ from gpurepair.results import Defect, KernelResult, Verdict
 if TYPE_CHECKING:
     from gpurepair.ir.likeness import Likeness
 
-_SHARES_WITH_NO_VERDICT = (0.5, 0.5, 0.2)
-"""Of the time limit, for a template that has had one, two or more instantiations checked, none with a verdict."""
+_SHARES_WITH_NO_PROOF = (0.5, 0.5, 0.2)
+"""Of the time limit, for a template that has had one, two or more instantiations checked, none with a proof."""
 
 Check = Callable[[Kernel | Unmodelled, Sequence[Launch], Options], KernelResult]
 
@@ -40,6 +40,8 @@ class Schedule:
     store: Store | None = None
     on_result: Callable[[KernelResult, int], object] = lambda result, total: None
     """Is given each result as it comes, and the number of kernels."""
+    wants_every_defect: bool = False
+    """As a repair does. If not, the time spent on defective instantiations counts against their template too."""
 
 
 SERIAL = Schedule()
@@ -66,7 +68,7 @@ def check_kernels(
     def refuse(index: int, error: GpurepairError) -> KernelResult:
         return check(Unmodelled(kernels[index].name, kernels[index].position, error), launches[index], options)
 
-    queue = _Queue(kernels, launches, options, refuse, schedule.on_result)
+    queue = _Queue(kernels, launches, options, refuse, schedule)
     if sum(isinstance(kernel, Kernel) for kernel in kernels) < 2:
         while (index := queue.take()) is not None:
             queue.add(index, work(index))
@@ -89,10 +91,12 @@ class _Queue:
         launches: Sequence[Sequence[Launch]],
         options: Options,
         refuse: Callable[[int, GpurepairError], KernelResult],
-        on_result: Callable[[KernelResult, int], object],
+        schedule: Schedule,
     ) -> None:
         self._kernels, self._launches, self._options = kernels, launches, options
-        self._refuse, self._on_result = refuse, on_result
+        self._refuse, self._on_result = refuse, schedule.on_result
+        # A defect that is excused must not leave other instantiations unchecked.
+        self._wants_every_defect = schedule.wants_every_defect or options.check.exhaustive
         self._templates = [(kernel.name.partition("<")[0], kernel.position[:2]) for kernel in kernels]
         self._sizes: Counter[object] = Counter()
         turns = []
@@ -106,7 +110,7 @@ class _Queue:
         """For each likeness, the kernel that is checked."""
         self._waiting: dict[int, list[int]] = defaultdict(list)
         self._wasted: dict[object, list[float]] = defaultdict(list)
-        """By template, the seconds of each check that ended in no verdict."""
+        """By template, the seconds of each check that ended in no proof."""
         self._decided: set[object] = set()
 
     @property
@@ -135,7 +139,7 @@ class _Queue:
         return None
 
     def add(self, index: int, result: KernelResult) -> None:
-        if result.verdict is Verdict.UNKNOWN:
+        if result.verdict is Verdict.UNKNOWN or (result.verdict is Verdict.DEFECTIVE and not self._wants_every_defect):
             self._wasted[self._templates[index]].append(result.seconds)
         else:
             self._decided.add(self._templates[index])
@@ -149,10 +153,10 @@ class _Queue:
     def _check_time(self, index: int) -> None:
         self._options.deadline().check()
         wasted = self._wasted[template := self._templates[index]]
-        share = 1 if template in self._decided or not wasted else _SHARES_WITH_NO_VERDICT[min(len(wasted), 3) - 1]
+        share = 1 if template in self._decided or not wasted else _SHARES_WITH_NO_PROOF[min(len(wasted), 3) - 1]
         if (limit := self._options.timeout) and sum(wasted) >= limit * share:
             raise TimeLimitError(
-                "not checked: other instantiations used up the template's time and reached no verdict; "
+                "not checked: other instantiations used up the template's time and were not proved; "
                 "--timeout sets the limit, and --kernel checks one alone"
             )
 

@@ -116,7 +116,7 @@ def _failed(result: KernelResult, launch: Launch, failure: Failure) -> KernelRes
     elif failure.obstacle:
         reason = failure.obstacle
     else:
-        reason = _reason(defects[0])
+        reason = _reason(defects[0]) if defects else "no proof was found, and no defect either"
     return replace(result, verdict=verdict, exit_code=ExitCode.NOT_ALL_VERIFIED, defects=defects, reason=reason or None)
 
 

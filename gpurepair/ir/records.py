@@ -7,6 +7,7 @@ from dataclasses import fields, is_dataclass, replace
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
+_PLAIN = frozenset((str, int, bool, bytes, type(None)))
 
 
 def rebuilt(value: _T, change: Callable[[Any], Any]) -> _T:
@@ -35,15 +36,16 @@ def flattened(value: object, stand_ins: Mapping[type, Callable[[Any], Hashable]]
     known = stand_ins or {}
 
     def flat(item: Any) -> Hashable:
-        kind = type(item)
+        if (kind := type(item)) in _PLAIN:
+            return item
         if kind in known:
             return known[kind](item)
-        if item is None or isinstance(item, (str, int, bytes)):
+        if isinstance(item, (str, int)):
             return item
         if isinstance(item, (tuple, list)):
             return (kind.__name__, *map(flat, item))
-        if is_dataclass(item):
-            return (kind.__name__, *(flat(getattr(item, name)) for name in item.__dataclass_fields__))
+        if names := getattr(kind, "__dataclass_fields__", None):
+            return (kind.__name__, *[flat(getattr(item, name)) for name in names])
         if isinstance(item, Mapping):
             return ("mapping", *map(flat, item.items()))
         return ("set", *sorted(map(flat, item), key=repr)) if isinstance(item, (set, frozenset)) else repr(item)

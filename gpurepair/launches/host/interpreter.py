@@ -35,7 +35,7 @@ _LOOP_STEPS, _MOST_ITERATIONS, _MOST_EVEN_ITERATIONS = 12_000, 40, 16
 _MOST_DOUBLED = 1 << 16
 _FACTS_PER_STEP = 4
 _MOST_ROUNDS = 16
-_DEEPEST_CALL, _MOST_RECURSION = 80, 2
+_DEEPEST_CALL, _MOST_RECURSION = 128, 2
 _JUMPS = frozenset(("break", "continue", "goto"))
 
 Arrivals = dict[str, list[State]]
