@@ -35,7 +35,7 @@ def flattened(value: object, stand_ins: Mapping[type, Callable[[Any], Hashable]]
     """
     known = stand_ins or {}
 
-    def flat(item: Any) -> Hashable:
+    def flat(item: Any) -> Any:
         if (kind := type(item)) in _PLAIN:
             return item
         if kind in known:
@@ -50,4 +50,5 @@ def flattened(value: object, stand_ins: Mapping[type, Callable[[Any], Hashable]]
             return ("mapping", *map(flat, item.items()))
         return ("set", *sorted(map(flat, item), key=repr)) if isinstance(item, (set, frozenset)) else repr(item)
 
-    return flat(value)
+    whole: Hashable = flat(value)
+    return whole
