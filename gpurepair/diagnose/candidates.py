@@ -51,6 +51,7 @@ class Candidate(NamedTuple):
     kind: Kind
     weaker: tuple[str, ...] = ()
     """Those to prefer if they do as well, the weakest first."""
+    is_multiple: bool = False
 
 
 class Candidates:
@@ -293,7 +294,7 @@ class Candidates:
         for name, term in self._scalars(terms).items():
             if term not in remainders and (unit := _unit_of(term, everything)) > 1:
                 weaker = tuple(f"{name} % {each} == 0" for each in range(2, unit) if unit % each == 0)
-                yield Candidate(f"{name} % {unit} == 0", Kind.GUESS, weaker)
+                yield Candidate(f"{name} % {unit} == 0", Kind.GUESS, weaker, is_multiple=True)
             if term in halved:
                 yield Candidate(f"is_pow2({name})", Kind.GUESS)
             if not inputs.block_dim[0].is_const:

@@ -202,7 +202,7 @@ class Contract:
     ) -> list[_Option] | None:
         model = answer.model if answer.found else None
         guesses = [each for each in options if each.candidate.kind is Kind.GUESS]
-        together = [each for each in guesses if each.candidate.weaker or isinstance(each.requirement, Contents)]
+        together = [each for each in guesses if each.candidate.is_multiple or isinstance(each.requirement, Contents)]
         for more in (*([each] for each in guesses), together):
             is_broken = any(not (model and model(each.term)) for each in more)
             if is_broken and self._is_possible([*taken, *more]):

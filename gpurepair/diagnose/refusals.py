@@ -42,7 +42,7 @@ def oversized(oversize: Oversize, stated: Iterable[Condition], solver: Solver) -
     known = (each.expression for each in stated if names_in(each.expression) <= names.keys())
     made = all_of(holds(each, names) for each in (*oversize.conditions, *known))
     size = translate(oversize.size.expression, names)
-    if (answer := solver.solve(all_of((made, is_past := ge(size, oversize.limit + 1))))).impossible:
+    if (answer := solver.solve_modestly(all_of((made, is_past := ge(size, oversize.limit + 1))))).impossible:
         return None
     if answer.found and (least := solver.solve_modestly(all_of((made, is_past, le(size, 2 * oversize.limit))))).found:
         answer = least

@@ -56,7 +56,12 @@ def _oversize(site: Site, case: Case, name: str | None, size: Term, limit: int, 
     named = {
         value: variable(each, value.lo, value.hi) for each, value in reversed(values.items()) if not value.is_const
     }
-    amount = Amount(expression_of(size), name or Printer(spaced=True)(Substitution(named)(size)), tuple(sorted(ranges)))
+    # A size that is converted to an unsigned type is not negative.
+    shown = Substitution(named)(size)
+    shown = Substitution({term: term.args[0] for term in subterms(shown) if term.op is Op.MOD and term.value >> 30})(
+        shown
+    )
+    amount = Amount(expression_of(size), name or Printer(spaced=True)(shown), tuple(sorted(ranges)))
     return Oversize(site.position, amount, limit, origin, (*equations, *launched, *map(expression_of, facts)))
 
 

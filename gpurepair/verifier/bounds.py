@@ -9,13 +9,14 @@ from typing import NamedTuple
 from gpurepair.engine.events import Access, Check, Unshared
 from gpurepair.engine.extents import Extents
 from gpurepair.engine.summary import Summary
-from gpurepair.ir.nodes import Array, Load, Store
+from gpurepair.ir.launch import Origin
+from gpurepair.ir.nodes import Array, Havoc, Load, Space, Store, Touch
 from gpurepair.ir.operands import alignment_of
 from gpurepair.results import DefectKind
 from gpurepair.symbolic.division import mod
 from gpurepair.symbolic.logic import TRUE, eq, implies, le
 from gpurepair.symbolic.rewrite import Model
-from gpurepair.symbolic.terms import ZERO, Op, Term, constant_of, parts, polynomial
+from gpurepair.symbolic.terms import ZERO, Op, Term, constant_of, factors, parts, polynomial
 from gpurepair.verifier.buffers import Buffers, Room
 from gpurepair.verifier.sizes import NeededSizes
 
@@ -47,7 +48,9 @@ class Bounds:
             access = event.access if isinstance(event, Unshared) else event
             if not isinstance(access, Access):
                 continue
-            if (found := self.buffers.locate(access)) is None:
+            if _is_string(access, summary):
+                self.assumptions["a string that is printed ends inside its buffer"] = None
+            elif (found := self.buffers.locate(access)) is None:
                 self.assumptions[
                     "buffers that are reached through pointers in memory are large enough, and aligned"
                 ] = None
@@ -98,6 +101,8 @@ class Bounds:
             if (key := (align, constant_of(offset) % align)) in seen:
                 continue
             seen.add(key)
+            if not room.is_allocation and _is_scalar(access, align):
+                offset = self._without_outside_strides(array, offset, align)
             if room.is_allocation and room.lead is not None:
                 start, known = room.lead, eq(mod(address - room.lead, align), 0)
             elif (natural := self._natural_alignment(array, access, align)) >= align:
@@ -108,20 +113,43 @@ class Bounds:
                 message = f"misaligned {align}-byte {access.kind} of '{array.label}'"
                 yield Obligation(_check(access, aligned, "alignment", message, array), known, array, offset, room)
 
+    def _without_outside_strides(self, array: Array, offset: Term, align: int) -> Term:
+        """A stride in bytes that comes with such a pointer is taken to suit its scalars too."""
+        inputs, (monomials, constant) = self._inputs, parts(offset)
+        scalars = frozenset().union(*(each.symbols for each in inputs.scalars.values()))
+        unseen = scalars - inputs.symbols_from(Origin.CALLER)
+        strided = {
+            monomial
+            for monomial, scale in monomials.items()
+            if scale == 1 and any(atom.op is Op.VAR and atom.value in unseen for atom in factors(monomial))
+        }
+        if not strided or array.space is not Space.GLOBAL or array.element_size not in (1, align):
+            return offset
+        self.assumptions[f"strides in bytes keep the scalars of '{array.label}' aligned"] = None
+        return polynomial({m: c for m, c in monomials.items() if m not in strided}, constant)
+
     def _natural_alignment(self, array: Array, access: Access, align: int) -> int:
         """What the type of a pointer from outside promises. A pointer to bytes is taken to suit the scalars there."""
-        statement = access.statement
-        values = (
-            statement.targets
-            if isinstance(statement, Load)
-            else statement.values
-            if isinstance(statement, Store)
-            else ()
-        )
-        if array.element_size == 1 and len(values) <= 1 and 1 < align <= access.size.hi <= 8:
+        if array.element_size == 1 and _is_scalar(access, align):
             self.assumptions[f"'{array.label}' is aligned for the scalars that it holds"] = None
             return align
         return min(array.element_size & -array.element_size, _WIDEST)
+
+
+def _is_scalar(access: Access, align: int) -> bool:
+    statement = access.statement
+    values = (
+        statement.targets if isinstance(statement, Load) else statement.values if isinstance(statement, Store) else ()
+    )
+    return len(values) <= 1 and 1 < align <= access.size.hi <= 8
+
+
+def _is_string(access: Access, summary: Summary) -> bool:
+    """Whether it reads as far as some byte, which is not followed."""
+    statement, flow = access.statement, summary.flow
+    if not isinstance(statement, Touch) or statement.writes:
+        return False
+    return any(isinstance(flow.definitions.get(each), Havoc) for each in flow.sources([statement.length]))
 
 
 def _if_not_negative(offset: Term) -> Term:
