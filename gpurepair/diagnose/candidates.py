@@ -19,7 +19,7 @@ from gpurepair.engine.inputs import Inputs
 from gpurepair.engine.policy import Policy, Unrolling
 from gpurepair.engine.summary import Summary
 from gpurepair.ir import nodes as il
-from gpurepair.ir.launch import Contents, Launch, Origin
+from gpurepair.ir.launch import Contents, Launch, Origin, names_in
 from gpurepair.ir.operands import alignment_of
 from gpurepair.ir.operations import AXES
 from gpurepair.symbolic.division import div, mod
@@ -194,8 +194,9 @@ class Candidates:
                 by_index[div(atom.args[-1], array.element_size)][array] = atom
         for index, elements in by_index.items():
             (first, element), *others = elements.items()
-            if not others and index.hi - index.lo > element.hi - element.lo and first.element_size < 4:
-                continue  # there are more elements than values
+            has_room = first.element_size > 2 or index.hi - index.lo <= element.hi - element.lo
+            if not others and (first.element_size == 1 or not has_room):
+                continue  # bytes are data and no permutation, and nor is an array with more elements than values
             skips = not others and negate(le(element, -1)) in access.known and element.lo < 0
             names = ", ".join(sorted(each.label for each in elements))
             yield Candidate(f"distinct{'_nonnegative' * skips}({names})", Kind.CONTENTS)
@@ -234,9 +235,21 @@ class Candidates:
 
     def _is_hosts_choice(self, finding: Finding, test: Term, uniform: frozenset[object]) -> bool:
         """A host that works a buffer's size out from the arguments has said that it suits them all."""
+        names = self.plain.inputs.names_in(test)
+        return (
+            test.symbols <= uniform
+            and self._launch.origin_of(names) > Origin.UNSEEN
+            and self.size_covers(finding, test)
+        )
+
+    def size_covers(self, finding: Finding, term: Term) -> bool:
+        """Whether each of a caller's scalars in the term goes into the buffer's size, or into the launch."""
         if finding.room is None or finding.room.size is None or finding.room.size.is_const:
             return False
-        return test.symbols <= uniform and self._launch.origin_of(self.plain.inputs.names_in(test)) > Origin.UNSEEN
+        related = (names_in(each.expression) for each in self._launch.conditions)
+        used = {each.name for each in finding.room.size.symbols}.union(*(each for each in related if len(each) > 1))
+        scalars = {each.name for each in self._kernel.parameters if self._launch.origin_of([each.name]) < Origin.INPUT}
+        return all(each.name in used or each.name not in scalars for each in term.symbols)
 
     def _stated(self, tests: Iterable[Term], kind: Kind) -> Iterator[Candidate]:
         for test in tests:

@@ -14,7 +14,7 @@ from gpurepair.diagnose.stated import breaks
 from gpurepair.engine.contents import elements_in, relation
 from gpurepair.engine.events import Access, Check, Sync
 from gpurepair.engine.inputs import Inputs, holds
-from gpurepair.engine.policy import MODEST
+from gpurepair.engine.policy import MODEST, Unrolling
 from gpurepair.engine.summary import Summary
 from gpurepair.errors import UsageError
 from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch, NoOverlap, Origin, Requirement
@@ -70,14 +70,14 @@ class Contract:
 
     def __init__(self, prover: Prover, launch: Launch) -> None:
         self._prover, self._launch, self._solver = prover, launch, prover.solver
-        self._candidates = Candidates(prover, launch, MODEST)
+        self._use(MODEST)
         self.is_in_use = False
         """Whether the kernel has needed a condition."""
         self._read: dict[str, Requirement | None] = {}
 
-    @property
-    def reliance(self) -> Reliance:
-        return Reliance(self._prover.flow, self._candidates)
+    def _use(self, unrolling: Unrolling) -> None:
+        self._candidates = Candidates(self._prover, self._launch, unrolling)
+        self.reliance = Reliance(self._prover.flow, self._candidates)
 
     @cached_property
     def unchecked(self) -> frozenset[str]:
@@ -95,7 +95,7 @@ class Contract:
         if self._is_early_exit(summary, finding):
             return Judgement(finding, (EarlyExit(),), is_needed=False)  # a later condition may keep all threads in
         if summary.policy.unrolling is not self._candidates.unrolling:
-            self._candidates = Candidates(self._prover, self._launch, summary.policy.unrolling)
+            self._use(summary.policy.unrolling)
         options = list(self._options(summary, finding)) if self.reliance.has_unseen(summary) else []
         for _ in range(_MOST_REFUSALS):
             taken, answer = self._meant(finding, options)

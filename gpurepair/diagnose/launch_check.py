@@ -91,7 +91,7 @@ class LaunchCheck:
     def refusals(self, launch: Launch) -> Iterator[Defect]:
         """The sizes past CUDA's limits that no condition on a caller's arguments rules out."""
         prover, seen = self._prover, set()
-        for oversize in launch.oversizes:
+        for oversize in launch.oversizes if self._asked.checks_memory else ():
             stated = (*launch.required, *(each for each in self.conditions if isinstance(each, Condition)))
             is_callers = oversize.origin is not Origin.INPUT and self._asked.infer_conditions
             if (oversize.position, oversize.size.text) in seen:

@@ -104,7 +104,7 @@ class Layouts:
 
     def _digits(self, offset: Term) -> list[_Digit]:
         """From the fastest to the slowest."""
-        moving, fixed = split_by(with_remainders(_undivided(offset)), offset.symbols - self._uniform)
+        moving, fixed = split_by(with_remainders(undivided(offset)), offset.symbols - self._uniform)
         indices: dict[Term, Term] = defaultdict(lambda: ZERO)
         for monomial, scale in parts(moving)[0].items():
             factor = monomial_of(atom for atom in factors(monomial) if atom.symbols <= self._arguments)
@@ -153,7 +153,7 @@ class Layouts:
         return rank + (len(index.args[1].symbols) if index.op is Op.QUOT else 1)
 
 
-def _undivided(offset: Term) -> Term:
+def undivided(offset: Term) -> Term:
     """With `4 * ((row * width + column) / 2)`, an index into pairs, read as if the division left no remainder."""
     for monomial, scale in parts(offset)[0].items():
         by = divisor_of(monomial) if monomial.op in (Op.DIV, Op.QUOT) else ZERO

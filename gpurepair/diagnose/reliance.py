@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from gpurepair.diagnose.candidates import Candidates
+from gpurepair.diagnose.layouts import undivided
 from gpurepair.engine.events import Access, Check, Event, Unshared
 from gpurepair.engine.summary import Summary
 from gpurepair.ir import nodes as il
@@ -40,6 +41,20 @@ class Reliance:
         outside = (il.Space.GLOBAL, il.Space.CONSTANT)
         self._inputs = {ANYWHERE, *(a.name for a in flow.kernel.arrays if a.space in outside and not a.immutable)}
 
+    def _staged_by(self, statement: il.Statement, summary: Summary) -> set[str]:
+        """The shared or private arrays that it copies an input's integers to."""
+        if not isinstance(statement, il.Store):
+            return set()
+        flow = self._flow
+        numbers = flow.sources((each for each in statement.values if not each.type.is_float), through_addresses=False)
+        loads = (
+            load
+            for each in numbers
+            if isinstance(load := flow.definitions.get(each), il.Load) and not each.type.is_float
+        )
+        is_input = any(self._is_unseen(summary, name) for load in loads for name in flow.targets(load.pointer))
+        return flow.targets(statement.pointer) if is_input else set()
+
     def has_unseen(self, summary: Summary) -> bool:
         """Whether there is anything for a condition to be about."""
         inputs = summary.inputs
@@ -56,7 +71,12 @@ class Reliance:
             same_data = all_of(_same_elements(summary, one, other)) if by_data else TRUE
             if self._is_at_odds_with_itself(events[0]) or self._is_at_odds_with_itself(events[1]):
                 return same_data
-            return all_of((same_data, *_digit_by_digit(with_remainders(one) - with_remainders(other), unseen)))
+            return all_of(
+                (
+                    same_data,
+                    *_digit_by_digit(with_remainders(undivided(one)) - with_remainders(undivided(other)), unseen),
+                )
+            )
         event = events[0]
         access = event.access if isinstance(event, Check) else event if isinstance(event, Access) else None
         if finding.kind == "assertion" and isinstance(event, Check) and event.claim:
@@ -66,7 +86,7 @@ class Reliance:
             return TRUE
         if finding.kind == "uninitialised" and not _is_written_before(summary, access):
             return TRUE
-        is_tied = finding.room is not None and finding.room.size is not None and not finding.room.size.is_const
+        is_tied = self._candidates.size_covers(finding, access.offset)
         launch = summary.inputs.launch
         has_any_block = finding.kind == "uninitialised" and launch.block_from == "unknown" and None in launch.block
         by_scalars = not (is_tied or unseen.isdisjoint(access.offset.symbols))
@@ -118,7 +138,9 @@ class Reliance:
             return False
         read = (access.context.symbols | access.offset.symbols) & summary.cells.keys()
         is_steered = any(self._is_unseen(summary, summary.cells[each].array.name) for each in read)
-        if not (is_steered or any(self._is_unseen(summary, name) for names in arrays for name in names)):
+        sources = set[str]().union(*arrays)
+        is_staged = any(self._staged_by(each, summary) & sources for each in self._flow.statements)
+        if not (is_steered or is_staged or any(self._is_unseen(summary, name) for name in sources)):
             return False
         plain = self._candidates.plain
         data = frozenset((*plain.cells, *plain.unknowns.origins))

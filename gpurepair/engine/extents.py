@@ -123,7 +123,9 @@ class Extents:
             return self._sizes[atom] - 1 if is_upper else ZERO
         end = atom.hi if is_upper else atom.lo
         bound = self._by_structure(atom, is_upper, gaps)
-        is_better = bound is not None and (bound.is_const or (atom.op is Op.QUOT and bound.op is not Op.QUOT))
+        is_better = bound is not None and (
+            bound.is_const or atom.op is Op.APPLY or (atom.op is Op.QUOT and bound.op is not Op.QUOT)
+        )
         return const(end) if abs(end) <= _NEAR and not is_better else bound
 
     def _by_structure(self, atom: Term, is_upper: bool, gaps: list[Term]) -> Term | None:

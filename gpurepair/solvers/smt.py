@@ -31,6 +31,7 @@ _MOST_GATES = 100_000  # z3 builds the circuit before it counts any work
 _BACKSTOP_SECONDS = 20  # some of z3's nonlinear procedures do not count their work
 _WIDEST_SELECTOR = 33
 _DEEPEST_SPLIT = 2
+_WIDE, _MOST_WIDE_PRODUCTS = 1 << 16, 4
 _MOST_PROBES, _LARGEST_PLAIN_CONJUNCT = 8, 40
 _THRIFTY_ALLOWANCE, _COST_OF_ASKING, _COST_OF_GIVING_UP = 8000, 30, 1500
 
@@ -170,8 +171,9 @@ class Solver:
                 lambda: self.solve_quickly(formula),
                 lambda: _in_simpler_form(formula, partial(self._over_integers, effort=_LINEAR_EFFORT)),
                 lambda: _in_simpler_form(formula, partial(self._over_integers, effort=_NONLINEAR_EFFORT, exact=True)),
-                lambda: self._over_bit_vectors(formula, _BIT_VECTOR_EFFORT // 8),
             ]
+            if sum(map(_is_wide_product, everything)) <= _MOST_WIDE_PRODUCTS:
+                attempts.append(lambda: self._over_bit_vectors(formula, _BIT_VECTOR_EFFORT // 8))
         else:
             attempts.append(lambda: self._over_bit_vectors(formula, _BIT_VECTOR_EFFORT))
         answer = _UNDECIDED
@@ -302,6 +304,11 @@ def _in_simpler_form(formula: Term, solve: Callable[[Term], Answer]) -> Answer:
         return answer
     model = answer.model.extended({term: answer.model(value) for term, value in values.items()})
     return Answer(Satisfiability.SATISFIABLE if model(formula) else Satisfiability.UNDECIDED, model)
+
+
+def _is_wide_product(term: Term) -> bool:
+    """A few such multipliers are all that a bit-vector solver can bear."""
+    return is_nonlinear(term) and sum(arg.hi - arg.lo > _WIDE for arg in term.args) > 1
 
 
 def _selector(terms: list[Term]) -> Term | None:

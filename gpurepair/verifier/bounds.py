@@ -13,7 +13,7 @@ from gpurepair.ir.launch import Origin
 from gpurepair.ir.nodes import Array, Havoc, Load, Space, Store, Touch
 from gpurepair.ir.operands import alignment_of
 from gpurepair.results import DefectKind
-from gpurepair.symbolic.division import mod
+from gpurepair.symbolic.division import congruent, mod
 from gpurepair.symbolic.logic import TRUE, eq, implies, le
 from gpurepair.symbolic.rewrite import Model
 from gpurepair.symbolic.terms import ZERO, Op, Term, constant_of, factors, parts, polynomial
@@ -115,7 +115,7 @@ class Bounds:
 
     def _without_outside_strides(self, array: Array, offset: Term, align: int) -> Term:
         """A stride in bytes that comes with such a pointer is taken to suit its scalars too."""
-        inputs, (monomials, constant) = self._inputs, parts(offset)
+        inputs, (monomials, constant) = self._inputs, parts(congruent(offset, align, shrink=False))
         scalars = frozenset().union(*(each.symbols for each in inputs.scalars.values()))
         unseen = scalars - inputs.symbols_from(Origin.CALLER)
         strided = {
