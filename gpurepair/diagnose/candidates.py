@@ -107,7 +107,8 @@ class Candidates:
             *self._signs(terms),
             *self._counters(summary, finding, accesses),
             *(self._contents(accesses) if finding.kind == "race" else ()),
-            *(self._shapes(accesses) if finding.kind == "race" else self._limits(finding, events)),
+            *(self._shapes(accesses) if finding.kind == "race" else ()),
+            *self._limits(finding, events),
             *self._block_sizes(terms),
             *self._sizes(terms, accesses),
             *(self._parts(sides) if finding.kind == "race" else ()),
@@ -217,6 +218,9 @@ class Candidates:
         checks = [each for each in events if isinstance(each, Check) and each.kind in ("assertion", "bounds")]
         if finding.kind == "bounds" and finding.room:
             checks = [each for each in self._bounds if each.access in events]
+        elif finding.kind == "race":  # an element that indexes an array of known size is meant to be below that
+            data = {each.value for event in events for each in subterms(*_terms_of(event)) if self.input_of(each)}
+            checks = [each for each in self._bounds if each.condition.symbols & data] if data else []
         uniform = frozenset(term.value for term in self.plain.inputs.unknowns)
         for check in checks:
             tests = [negate(test) for test in check.known] if check.condition is FALSE else conjuncts(check.condition)

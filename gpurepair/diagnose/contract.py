@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, takewhile
 from typing import NamedTuple
 
 from gpurepair.diagnose.candidates import Candidate, Candidates, Kind
+from gpurepair.diagnose.layouts import unwrapped
 from gpurepair.diagnose.reliance import Reliance, unseen_scalars
 from gpurepair.diagnose.stated import breaks
 from gpurepair.engine.contents import elements_in, relation
@@ -34,7 +35,6 @@ _MOST_REFUSALS = 4
 _MOST_GUARDS = 6
 _MODEST_ELEMENT = 1 << 16
 _SMALLEST_SIZE = 3
-_LEAST_WRAP = 1 << 24  # a wrap at 2^32 is kept with the common factor of its terms taken out
 
 
 class Judgement(NamedTuple):
@@ -139,7 +139,10 @@ class Contract:
     def _options(self, summary: Summary, finding: Finding) -> Iterator[_Option]:
         launch = summary.inputs.launch
         for candidate in self._candidates.of(summary, finding):
-            option = self._option(summary, finding, candidate, candidate.text)
+            strengths = (
+                self._option(summary, finding, candidate, each) for each in (candidate.text, *candidate.weaker[::-1])
+            )
+            option = next(filter(None, strengths), None)
             is_new = (
                 option and option.term is not TRUE and option.requirement not in launch.conditions + launch.contents
             )
@@ -170,9 +173,7 @@ class Contract:
         # An index made from an input that has a condition is taken not to wrap.
         data = frozenset().union(*(each.term.symbols for each in options if isinstance(each.requirement, Contents)))
         elements = {term.value for term in subterms(formula) if term.op is Op.APPLY and term.value in data}
-        wraps = (term for term in subterms(formula) if term.op is Op.MOD and term.value >= _LEAST_WRAP)
-        unwrapped = {term: term.args[0] for term in wraps if term.symbols & elements}
-        if unwrapped and self._solver.solve_quickly(Substitution(unwrapped)(formula)).impossible:
+        if (plainer := unwrapped(formula, elements)) is not formula and self._solver.solve_quickly(plainer).impossible:
             return IMPOSSIBLE
         # A solver sees more in `4 * k` than in `n % 4 == 0`.
         multiples = dict(multiples_in(formula))
@@ -218,7 +219,7 @@ class Contract:
             if self._solve(finding, rest := [each for each in cure if each is not option]).impossible:
                 cure = rest
                 continue
-            for text in option.candidate.weaker:
+            for text in takewhile(option.requirement.text.__ne__, option.candidate.weaker):
                 weaker = self._option(summary, finding, option.candidate, text)
                 if weaker and self._solve(finding, [*rest, weaker]).impossible:
                     cure = [weaker if each is option else each for each in cure]
@@ -293,7 +294,8 @@ class Contract:
 
     def _narrowed(self, summary: Summary, finding: Finding, options: list[_Option]) -> Judgement:
         taken: list[_Option] = []
-        for option in (each for each in options if each.candidate.kind is not Kind.GUESS):
+        # A defect that needs a size which is not round may be none for the callers.
+        for option in (each for each in options if each.candidate.kind is not Kind.GUESS or each.candidate.is_multiple):
             is_fine = option.term is not FALSE and self._is_possible([*taken, option])
             taken += [option] if is_fine and self._too_strong(finding, summary, [*taken, option]) is None else []
         regardless = self.reliance.regardless(summary, finding)
@@ -303,7 +305,7 @@ class Contract:
         answer = finding.answer
         if not (answer.found and answer.model and answer.model(formula)):
             answer = self._solver.solve_modestly(formula)
-        if answer.impossible or (not answer.found and regardless is not TRUE):
+        if answer.impossible or (not answer.found and finding.answer.found):
             doubt = "it needs arguments or contents that the callers may never give, and no ordinary condition says so"
             return Judgement(finding, doubt=doubt if finding.answer.found else None)
         return Judgement(replace(finding, formula=formula, answer=answer))

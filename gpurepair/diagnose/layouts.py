@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from itertools import combinations, pairwise
 from math import gcd
 from typing import NamedTuple
@@ -11,14 +11,17 @@ from typing import NamedTuple
 from gpurepair.engine.contents import largest
 from gpurepair.engine.events import Access, Event
 from gpurepair.engine.extents import Extents, split_by
+from gpurepair.engine.pointers import BUFFER_DISTANCE
 from gpurepair.engine.summary import Summary
 from gpurepair.symbolic.division import quot
 from gpurepair.symbolic.logic import le, lt
 from gpurepair.symbolic.pieces import divided, divisor_of, with_remainders
+from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import (
     ONE,
     ZERO,
     Op,
+    Symbol,
     Term,
     const,
     constant_of,
@@ -32,6 +35,7 @@ from gpurepair.symbolic.terms import (
 )
 
 _AXIS_APART = 10
+_LEAST_WRAP = 1 << 24  # a wrap at 2^32 is kept with the common factor of its terms taken out
 
 
 class _Digit(NamedTuple):
@@ -67,7 +71,11 @@ class Layouts:
 
     def strides(self, access: Access, with_constant_steps: bool = True) -> Iterator[Term]:
         """That each digit's step is at least as far as those below it reach."""
-        digits, extents = self._digits(access.offset), self.extents(access)
+        for offset in readings(access.offset):
+            yield from self._strides(access, self._digits(offset), with_constant_steps)
+
+    def _strides(self, access: Access, digits: list[_Digit], with_constant_steps: bool) -> Iterator[Term]:
+        extents = self.extents(access)
         for digit in digits if with_constant_steps else ():
             yield from self._within(digit, access.size if digit.factor is ONE else const(digit.step), extents)
         if digits and digits[0].factor is not ONE:
@@ -104,7 +112,10 @@ class Layouts:
 
     def _digits(self, offset: Term) -> list[_Digit]:
         """From the fastest to the slowest."""
-        moving, fixed = split_by(with_remainders(undivided(offset)), offset.symbols - self._uniform)
+        monomials, constant = parts(offset)  # which entry of a table of buffers it is in makes no digit
+        offset = polynomial({m: c for m, c in monomials.items() if c < BUFFER_DISTANCE}, constant)
+        offset -= max(constant, 0) // BUFFER_DISTANCE * BUFFER_DISTANCE
+        moving, fixed = split_by(offset, offset.symbols - self._uniform)
         indices: dict[Term, Term] = defaultdict(lambda: ZERO)
         for monomial, scale in parts(moving)[0].items():
             factor = monomial_of(atom for atom in factors(monomial) if atom.symbols <= self._arguments)
@@ -153,7 +164,28 @@ class Layouts:
         return rank + (len(index.args[1].symbols) if index.op is Op.QUOT else 1)
 
 
-def undivided(offset: Term) -> Term:
+def readings(offset: Term) -> list[Term]:
+    """The address as its author thought of it, once for each side of a choice between two layouts."""
+    offset = _undivided(unwrapped(offset))
+    choices = (each for each in parts(offset)[0] if each.op is Op.ITE)
+    choice = next((each for each in choices if any(map(_has_product, each.args[1:]))), None)
+    sides = [Substitution({choice: side})(offset) for side in choice.args[1:]] if choice else [offset]
+    return [with_remainders(unwrapped(each)) for each in sides]
+
+
+def unwrapped(term: Term, only: Set[Symbol] | None = None) -> Term:
+    """As if nothing in it wrapped, or nothing that is made from those symbols."""
+    wraps = [each for each in subterms(term) if each.op is Op.MOD and each.value >= _LEAST_WRAP]
+    for wrap in sorted(wraps, key=lambda each: -each.depth):
+        term = Substitution({wrap: wrap.args[0]})(term) if only is None or wrap.symbols & only else term
+    return term
+
+
+def _has_product(term: Term) -> bool:
+    return any(each.op is Op.PRODUCT for each in subterms(term))
+
+
+def _undivided(offset: Term) -> Term:
     """With `4 * ((row * width + column) / 2)`, an index into pairs, read as if the division left no remainder."""
     for monomial, scale in parts(offset)[0].items():
         by = divisor_of(monomial) if monomial.op in (Op.DIV, Op.QUOT) else ZERO

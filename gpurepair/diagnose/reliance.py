@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from gpurepair.diagnose.candidates import Candidates
-from gpurepair.diagnose.layouts import undivided
+from gpurepair.diagnose.layouts import readings
 from gpurepair.engine.events import Access, Check, Event, Unshared
 from gpurepair.engine.summary import Summary
 from gpurepair.ir import nodes as il
@@ -20,11 +20,10 @@ from gpurepair.ir.launch import Origin
 from gpurepair.ir.operands import spans_of
 from gpurepair.results import Defect
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, truth, within
-from gpurepair.symbolic.pieces import with_remainders
 from gpurepair.symbolic.terms import ONE, ZERO, Op, Symbol, Term, factor_out, factors, monomial_of, parts, subterms
 from gpurepair.verifier.findings import Finding
 
-_FEW_VALUES = 1 << 16
+_BYTE_VALUES, _FEW_VALUES = 1 << 8, 1 << 16
 _ROUND = 64
 """No ordinary condition rules out a size that is a positive multiple of this."""
 
@@ -71,12 +70,8 @@ class Reliance:
             same_data = all_of(_same_elements(summary, one, other)) if by_data else TRUE
             if self._is_at_odds_with_itself(events[0]) or self._is_at_odds_with_itself(events[1]):
                 return same_data
-            return all_of(
-                (
-                    same_data,
-                    *_digit_by_digit(with_remainders(undivided(one)) - with_remainders(undivided(other)), unseen),
-                )
-            )
+            gaps = map(Term.__sub__, readings(one), readings(other))
+            return all_of((same_data, *(test for gap in gaps for test in _digit_by_digit(gap, unseen))))
         event = events[0]
         access = event.access if isinstance(event, Check) else event if isinstance(event, Access) else None
         if finding.kind == "assertion" and isinstance(event, Check) and event.claim:
@@ -148,7 +143,7 @@ class Reliance:
         atoms = [
             a for offset in offsets for m in parts(offset)[0] for a in factors(m) if not data.isdisjoint(a.symbols)
         ]
-        return not atoms or not all(atom.op is Op.REM or atom.hi - atom.lo < _FEW_VALUES for atom in atoms)
+        return not atoms or not all(map(_has_few_values, atoms))
 
     def _is_one_of_many(self, atomic: il.Atomic) -> bool:
         """The counters of a table start where the input says. A single one hands out its numbers wherever it starts."""
@@ -159,6 +154,11 @@ class Reliance:
         passed = (each.name for each in self._flow.kernel.parameters if each.value == il.Address(array))
         buffers = summary.inputs.launch.buffers.get(next(passed, ""), ())
         return array in self._inputs and not any(each.sample for each in buffers)
+
+
+def _has_few_values(atom: Term) -> bool:
+    """An element of 16 bits may well be an index. One that is cut down to as many is a key."""
+    return atom.op is Op.REM or atom.hi - atom.lo < (_BYTE_VALUES if atom.op is Op.APPLY else _FEW_VALUES)
 
 
 def _symbols_of(event: Event) -> frozenset[Symbol]:
