@@ -196,6 +196,7 @@ class Instance:
         defined = {name: final(each) for name, each in scalars.items()} | grid
         facts = [*map(final, facts), *(formula(">=", name, call.ranges[symbol][0]) for symbol, name in names.items())]
         facts += [formula("==", name, each) for name, each in defined.items() if each != name]
+        facts += [formula(">", name, 0) for name in self.pointers]  # A tensor is never null.
         free = {name: limits for name, limits in call.ranges.items() if name not in values and name not in names}
         limited = call.limited(ties)
         origins = {

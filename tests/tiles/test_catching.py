@@ -151,7 +151,7 @@ def test_a_backward_pass_is_caught_with_its_expanded_gradient():
             copy[(1,)](gradient, result, gradient.numel(), BLOCK=32)
             return result
 
-    kernel = check(lambda x: Copy.apply(x.requires_grad_()).sum().backward(), 20)
+    kernel = check(lambda x: (Copy.apply(x.requires_grad_() / x.exp()).sum()).backward(), 20)
     assert (kernel.verdict, kernel.defects[0].kind) == ("defective", "bounds")
 
 
@@ -165,9 +165,9 @@ def test_small_tensors_of_integers_keep_their_values():
     assert not torch.cuda.is_available() or torch.version.cuda
 
 
-def test_a_gradient_may_be_given_and_a_size_passed_back_to_pytorch():
+def test_pytorchs_own_code_sees_plain_sizes():
     def script(x):
-        y = flat(x.requires_grad_(), BLOCK=32) + x.roll(x.shape[0] // 2).repeat(1, 1).view(x.shape)
+        y = flat(x.requires_grad_(), BLOCK=32) / x.roll(x.shape[0] // 2).repeat(1, 1).view(x.shape)
         torch.autograd.backward(y, torch.ones(x.shape, device=x.device))
 
     assert is_for_every_size(check(script, 20))

@@ -10,7 +10,7 @@ from typing import Any
 from unittest import mock
 
 import torch
-from torch.overrides import TorchFunctionMode
+from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from gpurepair.triton.host import frames
@@ -147,7 +147,7 @@ class _Idle(nullcontext[None]):
 
 @contextmanager
 def no_gpu(tensors: Tensors) -> Iterator[None]:
-    mode, run_backward = NoGpu(tensors), torch.autograd._engine_run_backward
+    mode, node = NoGpu(tensors), torch.autograd.function.BackwardCFunction
     properties = SimpleNamespace(
         name="NVIDIA GPU", major=CAPABILITY[0], minor=CAPABILITY[1], multi_processor_count=PROCESSORS, warp_size=32,
         total_memory=80 << 30, max_threads_per_multi_processor=1536, regs_per_multiprocessor=REGISTERS,
@@ -161,16 +161,22 @@ def no_gpu(tensors: Tensors) -> Iterator[None]:
         **dict.fromkeys(("set_device", "synchronize", "empty_cache", "init", "reset_peak_memory_stats")),
     }  # fmt: skip
 
-    def backward(*args: Any, **keywords: Any) -> Any:
-        with mode:  # PyTorch leaves a mode for as long as an operation lasts, and a backward pass is one
-            return run_backward(*args, **keywords)
+    def in_mode(backward: Any) -> Any:
+        """PyTorch leaves a mode for as long as an operation lasts, and a whole backward pass is one."""
+
+        def run(*args: Any) -> Any:
+            with nullcontext() if mode in _get_current_function_mode_stack() else mode:
+                return backward(*args)
+
+        return run
 
     with ExitStack() as stack:
         for name, answer in answers.items():
             stack.enter_context(mock.patch.object(torch.cuda, name, lambda *_, answer=answer, **__: answer))
         for name in ("device", "device_of", "_DeviceGuard", "stream", "Stream", "Event"):
             stack.enter_context(mock.patch.object(torch.cuda, name, type(name, (_Idle,), {})))
-        stack.enter_context(mock.patch.object(torch.autograd, "_engine_run_backward", backward))
+        for name in [each for each in vars(node) if each.startswith("apply")]:
+            stack.enter_context(mock.patch.object(node, name, in_mode(getattr(node, name))))
         stack.enter_context(mock.patch.object(torch.testing, "assert_close", lambda *_, **__: None))
         stack.enter_context(mode)
         yield
