@@ -111,8 +111,10 @@ class Caught:
     """Whether the launching code was handed tensors. If it made them all, the example is its only launch."""
     library: str = ""
     """The folder of Triton's own Python files."""
+    atomics_wait: bool = False
+    """Whether this version of Triton is known to put barriers around an atomic that is not relaxed."""
     error: GpurepairError | None = None
-    """Why there is no variant."""
+    """Why there is no variant. With neither, the grid was empty."""
 
     @property
     def example(self) -> dict[str, int]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from gpurepair.deadline import Deadline
 from gpurepair.diagnose.replay import Examination
-from gpurepair.errors import ExitCode, GpurepairError, TimeLimitError, UsageError
+from gpurepair.errors import ExitCode, GpurepairError, TimeLimitError, UnsupportedError, UsageError
 from gpurepair.ir.launch import Launch
 from gpurepair.options import Options
 from gpurepair.results import Defect, KernelResult, Verdict
@@ -71,7 +71,7 @@ class _KernelCheck:
 
     def run(self, launches: Sequence[Caught]) -> KernelResult:
         examples = []
-        for caught in launches:
+        for caught in [each for each in launches if each.variants or each.error] or launches[:1]:
             try:
                 examples.append(self._check_example(caught))
             except UsageError:
@@ -88,7 +88,7 @@ class _KernelCheck:
             with suppress(GpurepairError):
                 if all(self._generalise(each) for each in examples if each.call.caught.has_wrapper) or self._failure:
                     return self._result(self._general)
-        if any(each.has_wrapper for each in launches):
+        if any(each.call.caught.has_wrapper for each in examples):
             self._examples.conditions[AS_CALLED] = None
         return self._result(self._examples)
 
@@ -108,6 +108,8 @@ class _KernelCheck:
     def _check_example(self, caught: Caught) -> Instance:
         if caught.error:
             raise caught.error
+        if not caught.variants:
+            raise UnsupportedError(f"{caught.origin}: the grid is empty, perhaps for lack of the data that sets it")
         call = Call(caught, Solver(self._deadline))
         instance = Instance(call, caught.variants[0])
         questions = Questions(instance, self._options, self._deadline)
@@ -147,8 +149,8 @@ class _KernelCheck:
             self._fail(instance, result)
             return False
         self._exclude(instance, (each for each in result.defects if each.confirmed or result.verdict in _PROVED))
-        if result.verdict not in _PROVED:
-            return False
+        if result.verdict not in _PROVED or any("gridDim." in each for each in result.conditions):
+            return False  # A condition on the grid, which the wrapper chooses, may leave out the example itself.
         if not result.exit_code and kept != ties:
             ties = self._fewest(instance, questions, kept)
         evidence.include(result)

@@ -69,7 +69,7 @@ class Coverage:
 
     def add(self, call: Call, variants: Sequence[Variant], is_general: bool) -> None:
         if is_general:
-            guards = call.describe_guards()
+            guards = call.describe_guards(variants)
             sizes = "for every size" + (f" with {', '.join(guards)}" if guards else "")
         else:
             sizes = "for " + (
@@ -86,7 +86,7 @@ class Coverage:
             yield from (f"as launched at {origin}, {sizes}" for sizes in calls)
         fixed = [f"{name} = {next(iter(values))}" for name, values in self._values.items() if len(values) == 1]
         if self._calls:
-            yield "these stay as the script has them: " + ", ".join(["each tensor's rank and type", *fixed])
+            yield "these stay as the script has them: " + ", ".join(["the arguments' types and ranks", *fixed])
         for name, values in ((name, sorted(each, key=lambda v: (len(v), v))) for name, each in self._values.items()):
             if values[1:]:
                 yield f"{name} is one of {_abridged(values)}"

@@ -105,8 +105,10 @@ class Call:
             )
         return self._limited[key]
 
-    def describe_guards(self) -> list[str]:
-        guards = (each for guard in self.caught.guards for each in conjuncts(holds(guard, self.terms)))
+    def describe_guards(self, variants: Sequence[Variant]) -> list[str]:
+        """The call's own, and those that all the variants have."""
+        common = (guard for guard in variants[0].guards if all(guard in each.guards for each in variants))
+        guards = (each for guard in (*self.caught.guards, *common) for each in conjuncts(holds(guard, self.terms)))
         return list(dict.fromkeys(Printer(spaced=True)(each) for each in guards if each is not TRUE))
 
 
@@ -124,7 +126,14 @@ class Instance:
         self._shifted = [name for group in apart for name in group]
         blocks = read_ttir(variant.ttir, caught.library)
         self.kernel, self.threads, self.dependence = lower(
-            blocks, caught.name, caught.position, list(variant.arguments), self._aliases, self._shifted, variant.warps
+            blocks,
+            caught.name,
+            caught.position,
+            list(variant.arguments),
+            self._aliases,
+            self._shifted,
+            variant.warps,
+            caught.atomics_wait,
         )
 
     def as_filled(self) -> Kernel | None:

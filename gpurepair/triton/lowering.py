@@ -46,6 +46,7 @@ def lower(
     shared: Iterable[Sequence[str]] = (),
     shifted: Sequence[str] = (),
     warps: int = 4,
+    atomics_wait: bool = False,
 ) -> Lowered:
     """`shared` has the groups of parameters that point into one buffer.
 
@@ -60,7 +61,7 @@ def lower(
     operands = [il.Address(own) if each.is_pointer else il.Var(own, type_of(each.type)) for own, each in arguments]
     starts: dict[il.Operand, il.Var] = {il.Address(own): il.Var(start_of(own), il.I64) for own in shifted}
     for _ in range(_MOST_PASSES):
-        writer = _Writer(dependence, threads, wanted)
+        writer = _Writer(dependence, threads, wanted, atomics_wait)
         given = [
             writer.code.assign("offset", il.PTR, each, starts[each]) if each in starts else each for each in operands
         ]
@@ -112,7 +113,8 @@ def _types(slots: Iterable[Slot]) -> list[il.Type]:
 
 
 class _Writer:
-    def __init__(self, dependence: Dependence, threads: Threads, wanted: Wanted) -> None:
+    def __init__(self, dependence: Dependence, threads: Threads, wanted: Wanted, atomics_wait: bool) -> None:
+        self._atomics_wait = atomics_wait
         self._dependence, self._threads, self.code = dependence, threads, Code()
         steady = {op for op, buffer in dependence.buffers.items() if buffer not in dependence.written}
         self._tiles = Tiles(self.code, threads.block, wanted, steady)
@@ -185,6 +187,8 @@ class _Writer:
         tests = [code.assign("slt", il.BOOL, tiles.thread[axis], il.Const(size, il.I32)) for axis, size in spans]
         for test in (*tests, *(tiles.at(each, own) for each in mask)):
             active = code.assign("and", il.BOOL, active, test)
+        words = [word.strip() for word in op.text.partition("%")[0].split(",")] if op.name in ATOMICS else []
+        self._barrier_of_atomic(op, "release" in words or "acq_rel" in words)
         with self._only_if(active):
             address, args = tiles.at(pointer, own), tuple(tiles.at(each, own) for each in data)
             if op.name == "tt.load":
@@ -192,15 +196,20 @@ class _Writer:
             elif op.name == "tt.store":
                 code.add(il.Store(address, args, op.position, type_.size))
             else:
-                words = [word.strip() for word in op.text.partition("%")[0].split(",")]
                 name = _ATOMIC_NAMES.get(words[0], words[0]) if op.name == "tt.atomic_rmw" else "cas"
                 scope = il.Scope.BLOCK if "cta" in words else il.Scope.GRID
                 code.add(il.Atomic(code.variable(type_), name, address, args, scope, op.position))
+        self._barrier_of_atomic(op, "acquire" in words or "acq_rel" in words)
         if op.name == "tt.load":
             slots = tiles.slots(op.results)
             tiles.bind(slots, [tiles.loaded(op, element) for _, element in slots])
         else:
             self._unknown_results(op)
+
+    def _barrier_of_atomic(self, op: Op, is_there: bool) -> None:
+        """An atomic orders the accesses of its whole program: Triton puts a barrier on each side that it orders."""
+        if is_there and self._atomics_wait:
+            self.code.add(il.Barrier(il.Scope.BLOCK, position=op.position))
 
     def _unknown_results(self, op: Op) -> None:
         """Each is some function of its place and of what it is computed from, so a program's threads agree on it."""

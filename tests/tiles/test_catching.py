@@ -1,6 +1,7 @@
 """Real kernels and wrappers, caught in this process. These need Triton and PyTorch."""
 
 import math
+import re
 
 import pytest
 
@@ -171,6 +172,26 @@ def test_pytorchs_own_code_sees_plain_sizes():
         torch.autograd.backward(y, torch.ones(x.shape, device=x.device))
 
     assert is_for_every_size(check(script, 20))
+
+
+def test_a_kernel_whose_grid_is_empty_for_lack_of_data_is_unknown():
+    kernel = check(lambda x: copy[(int(x.sum()),)](x, x, 8, BLOCK=8), 8)
+    assert kernel.verdict == "unknown" and "the grid is empty" in kernel.reason
+
+
+@triton.jit
+def count(x):
+    tl.store(x + tl.arange(0, 128), 0)
+    tl.atomic_add(x, 1)
+    tl.store(x + 128 + tl.arange(0, 128), 0)
+
+
+def test_triton_really_puts_barriers_around_an_atomic(tmp_path, monkeypatch):
+    from gpurepair.triton.host.compiler import ATOMICS_WAIT, TARGET
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    ptx = triton.compile(triton.compiler.ASTSource(count, {"x": "*i32"}), target=TARGET).asm["ptx"]
+    assert not ATOMICS_WAIT or re.findall(r"\b(st|bar|atom)\.", ptx) == ["st", "bar", "atom", "bar", "st"]
 
 
 def test_a_kernel_that_does_not_compile_is_unknown():

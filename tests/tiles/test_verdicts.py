@@ -107,6 +107,18 @@ def test_programs_that_store_their_own_sums_to_one_cell_race():
     assert check(SUM + add).verdict == "verified"
 
 
+@pytest.mark.parametrize(
+    ("ordering", "atomics_wait", "verdict"),
+    [("acq_rel", True, "verified"), ("acquire", True, "defective"), ("acq_rel", False, "defective")],
+)
+def test_an_atomic_that_releases_waits_for_its_programs_stores(ordering, atomics_wait, verdict):
+    body = f"""
+tt.store %yi, %i, %live : POINTERS
+%old = tt.atomic_rmw add, {ordering}, gpu, %yi, %i, %live : (POINTERS, INTS, tensor<128xi1>) -> INTS
+"""
+    assert check(body, atomics_wait=atomics_wait).verdict == verdict
+
+
 def test_programs_may_store_the_same_sum():
     same = SUM.replace("%v = tt.load %xi, %live, %range : POINTERS", "%v = arith.addi %range, %ns : INTS")
     result = check(same + "tt.store %y, %s : !tt.ptr<i32>")

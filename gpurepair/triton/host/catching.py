@@ -19,7 +19,7 @@ from gpurepair.errors import CompileError, UnsupportedError
 from gpurepair.ir.nodes import Position
 from gpurepair.triton.caught import Caught
 from gpurepair.triton.host import device, frames, sizes
-from gpurepair.triton.host.compiler import LIBRARY, TARGET, Compiler
+from gpurepair.triton.host.compiler import ATOMICS_WAIT, LIBRARY, TARGET, Compiler
 from gpurepair.triton.host.tensors import Tensors
 from gpurepair.triton.host.variants import Generalisation
 
@@ -72,9 +72,8 @@ class _Catcher:
         if not warmup and self._only in (None, kernel.__name__):
             extents = grid(dict(bound.arguments)) if callable(grid) else grid
             extents = [each if isinstance(each, int) else operator.index(each) for each in extents]
-            if all(map(sizes.plain, extents)):  # Triton runs nothing for an empty grid
-                with torch._C.DisableTorchFunction():
-                    self._on_launch(self._caught(kernel, bound.arguments | options, extents))
+            with torch._C.DisableTorchFunction():
+                self._on_launch(self._caught(kernel, bound.arguments | options, extents))
 
         def again(grid: Any, *args: Any, **_: Any) -> object:
             names = [each.name for each in kernel.params if len(args) == len(kernel.params) or not each.is_constexpr]
@@ -83,7 +82,11 @@ class _Catcher:
         return _Compiled(again)
 
     def _caught(self, kernel: Any, arguments: dict[str, Any], grid: list[int]) -> Caught:
-        caught = partial(Caught, kernel.__name__, position_of(kernel), frames.position(), library=LIBRARY)
+        caught = partial(
+            Caught, kernel.__name__, position_of(kernel), frames.position(), library=LIBRARY, atomics_wait=ATOMICS_WAIT
+        )
+        if not all(map(sizes.plain, grid)):
+            return caught()
         if kernel.is_gluon():
             return caught(error=UnsupportedError(f"{position_of(kernel)}: a Gluon kernel is not modelled"))
         try:

@@ -17,6 +17,7 @@ from gpurepair.triton.host.device import CAPABILITY
 
 TARGET = GPUTarget("cuda", 10 * CAPABILITY[0] + CAPABILITY[1], 32)
 LIBRARY = os.path.join(os.path.dirname(triton.__file__), "")
+ATOMICS_WAIT = tuple(map(int, triton.__version__.split(".")[:2])) >= (3, 9)
 
 Path = tuple[Any, ...]
 """A parameter's name, and then the place in it, if it is a tuple."""

@@ -3,7 +3,7 @@
 import random
 
 HEADER = "import torch\nimport triton\nimport triton.language as tl\n"
-_USE = "tl.atomic_add(sink, tl.sum({}))"  # or else the compiler may drop the load
+_USE = "tl.atomic_add(sink, tl.sum({}), sem='relaxed')"  # or else the compiler may drop the load
 _WRAPPER = """
 def call_{name}(x, table):
     assert x.is_contiguous() and table.is_contiguous() and table.shape[0] == x.shape[1]
@@ -79,8 +79,8 @@ class _Writer:
                 f"{name} = {value} + tl.load({self._chance.choice('xxy')} + {self.pick(['pid * R * m'], 'pid', 'n')})",
                 _USE.format(name),
             ]
-        call = "tl.atomic_add" if kind == "atomic" else "tl.store"
-        return [f"{call}({target} + {pointer}, {there.format(value)}, mask={moved_mask})"]
+        call, more = ("tl.atomic_add", ", sem='relaxed'") if kind == "atomic" else ("tl.store", "")
+        return [f"{call}({target} + {pointer}, {there.format(value)}, mask={moved_mask}{more})"]
 
     def statements(self, count):
         lines = []
