@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from gpurepair.diagnose.contract import Contract, Judgement
 from gpurepair.diagnose.defects import has_global_signals, is_between_blocks, is_same, possible_defect, with_allocation
@@ -78,6 +79,12 @@ class Examination:
             is_cured = bool(self.cures) and not self.is_confirmed
             if is_cured or unconfirmed >= (1 if self.is_confirmed else patience) or len(defects) >= self._limit:
                 break
+        if not (may_refine or self.is_confirmed or self.cures) and {kind for kind, _ in defects} == {"race"}:
+            # A race that stays in doubt must not keep a plain overrun out of the report.
+            for finding in (each for each in islice(attempt.memory_faults(), 1) if each.answer.found):
+                self._settle(finding, witnesses, attempt.summary, may_refine)
+                if not self.is_confirmed:
+                    self._defects, self.cures = {key: each for key, each in defects.items() if key[0] == "race"}, []
 
     def _settle(self, finding: Finding, witnesses: Witnesses, summary: Summary, may_refine: bool) -> bool:
         """Returns whether it is confirmed or cured."""

@@ -79,12 +79,16 @@ class Attempt:
         yield from self.races.hangs()
         if self.options.races:
             yield from (race.finding for race in self.races.search(orders))
+        yield from self.memory_faults()
+
+    def memory_faults(self) -> Iterator[Finding]:
         if self.options.checks_memory:
-            yield from self._safety.findings()
+            yield from (each for each in self._safety.findings() if (each.kind, each.positions) not in self._excused)
 
     @cached_property
     def _safety(self) -> MemorySafety:
-        return MemorySafety(self.summary, self._solver, self._claims, self._method.keeps_order_of_text)
+        in_lock_step = self._method.keeps_order_of_text and self._barriers.keeps_aligned(self._convergence)
+        return MemorySafety(self.summary, self._solver, self._claims, in_lock_step)
 
     @cached_property
     def obstacle(self) -> str | None:

@@ -52,7 +52,7 @@ class MemorySafety:
         if not self._in_lock_step and any(
             each.array and each.array.space is Space.SHARED for each in self._summary.accesses
         ):
-            yield "shared memory is written before it is read, which is not checked where signals order the threads"
+            yield "shared memory is written before it is read, which is not checked where threads run out of step"
         if self._uses_tested and self._tested is not TRUE:
             values = ", ".join(each.text for each in self._summary.inputs.launch.test_values)
             yield f"memory is checked for the values that the file passes: {values}"

@@ -89,3 +89,13 @@ def test_an_atomic_is_added_only_if_asked_for():
     source = program(body="if (i < n) out[0] += i;")
     assert gpurepair.repair(source=source).fixed_source is None
     assert "atomicAdd(&out[0], i)" in gpurepair.repair(source=source, add_atomics=True).fixed_source
+
+
+def test_a_race_in_doubt_does_not_hide_an_overrun():
+    source = """__global__ void k(float* out, const float* in) {
+      __shared__ float s[32];
+      if (sinf(in[0]) > 2) out[0] += 1;
+      s[threadIdx.x] = 0;
+    }"""
+    (kernel,) = gpurepair.verify(source=source, block_dim=64, grid_dim=1).kernels
+    assert (kernel.verdict, kernel.defects[0].kind) == ("defective", "bounds")

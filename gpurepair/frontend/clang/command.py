@@ -96,6 +96,7 @@ def cuda_command(options: CompileOptions, target: Target, libraries: Sequence[Pa
         *(f"--cuda-path={nowhere}", f"--sysroot={nowhere}", f"--rocm-path={nowhere}"),
         *(f"--cuda-gpu-arch=sm_{known}", "--cuda-feature=+ptx88", "-Xclang", "-target-sdk-version=12.9"),
         f"-std={_standard(options.standard or 'c++17')}",
+        *(flag for flag in options.clang_options if re.match(r"-std=|-[fm][a-z]", flag) and flag != "-mllvm"),
         # A class whose constructors run on the host alone would otherwise have no names for its fields.
         *([] if target.host else ["-Xclang", "-fno-use-ctor-homing"]),
         "-Wno-everything",

@@ -37,6 +37,7 @@ _DIM3 = 12
 _CALLING_OR_COPYING_NODES, _NODE_BYTES = (1, 2, 3), 232
 _NODE_SIZE_OFFSET = 104
 _ATTRIBUTE_BYTES, _MOST_ATTRIBUTES, _COOPERATIVE = 72, 8, 2
+_MOST_ARGUMENT_BYTES = 32764  # CUDA's limit
 _DEVICE_ATTRIBUTES = {1: "maxThreadsPerBlock", 10: "warpSize", 16: "multiProcessorCount"}
 
 
@@ -78,8 +79,10 @@ def _launch(
         assert base is not None
         machine.note_use(base.regions)
         for stub in sorted((r.entity for r in base.regions if r.entity and r.entity.is_stub), key=repr):
-            sizes = enumerate(_argument_sizes(stub))
-            values = [memory.load(state, call.load(arguments + POINTER_BYTES * at), size) for at, size in sizes]
+            listed = [
+                (call.load(arguments + POINTER_BYTES * at), size) for at, size in enumerate(_argument_sizes(stub))
+            ]
+            values = [memory.load(state, address, size or _rest_of_object(call, address)) for address, size in listed]
             pointees = [region for value in values for region in memory.regions_in(value)]
             machine.regions.lend_to_device(pointees)
             samples = _take_samples(call, values)
@@ -111,8 +114,17 @@ def _object_at(call: Call, address: Term) -> Unknown | None:
     return targets[0].base if len(targets) == 1 and targets[0].offset is ZERO else None
 
 
-def _argument_sizes(stub: Entity) -> list[int]:
-    """The stub puts the address of each argument in a list, and each is a variable or parameter of its own."""
+def _rest_of_object(call: Call, address: Term) -> int:
+    targets = call.machine.memory.live_targets(call.state, address)
+    rests = [(base.size - offset).hi if base and base.size else _MOST_ARGUMENT_BYTES for _, base, offset in targets]
+    return min(max([*rests, 1]), _MOST_ARGUMENT_BYTES)
+
+
+def _argument_sizes(stub: Entity) -> list[int | None]:
+    """The stub puts the address of each argument in a list, and each is a variable or parameter of its own.
+
+    An object with a copy constructor or a destructor comes as a bare address, which tells no size.
+    """
     assert stub.function is not None
     module = stub.unit.module
     sizes = {each.text: each.byval.size for each in stub.function.parameters if each.byval}
@@ -120,7 +132,7 @@ def _argument_sizes(stub: Entity) -> list[int]:
         made = module.instruction(line)[0]
         sizes[made.result] = made.type.size
     listed = re.findall(r"getelementptr ptr, ptr %kernel_args, .*\n  store ptr (%[^,]+),", stub.text)
-    return [sizes.get(name, POINTER_BYTES) for name in listed]
+    return [sizes.get(name) for name in listed]
 
 
 def _launch_kernel(call: Call, cooperative: bool) -> Value | None:
