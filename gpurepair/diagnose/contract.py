@@ -33,6 +33,7 @@ from gpurepair.verifier.prover import Prover
 
 _MOST_REFUSALS = 4
 _MOST_GUARDS = 6
+_MOST_HARD_QUESTIONS = 20  # after these, guesses are no longer tried one by one
 _MODEST_ELEMENT = 1 << 16
 _SMALLEST_SIZE = 3
 
@@ -73,6 +74,7 @@ class Contract:
         self._use(MODEST)
         self.is_in_use = False
         """Whether the kernel has needed a condition."""
+        self._hard_questions = 0
         self._read: dict[str, Requirement | None] = {}
 
     def _use(self, unrolling: Unrolling) -> None:
@@ -180,7 +182,10 @@ class Contract:
         if multiples and self._solver.solve_quickly(Substitution(multiples)(formula)).impossible:
             return IMPOSSIBLE
         answer = self._solver.solve_quickly(formula)
-        return answer if answer.found or answer.impossible else self._solver.solve_with_small_factors(formula)
+        if answer.found or answer.impossible:
+            return answer
+        self._hard_questions += 1
+        return self._solver.solve_with_small_factors(formula)
 
     def _meant(self, finding: Finding, options: Sequence[_Option]) -> tuple[list[_Option], Answer]:
         """Takes those that go without saying, for as long as the finding's example breaks one."""
@@ -205,6 +210,8 @@ class Contract:
         guesses = [each for each in options if each.candidate.kind is Kind.GUESS]
         together = [each for each in guesses if each.candidate.is_multiple or isinstance(each.requirement, Contents)]
         for more in (*([each] for each in guesses), together):
+            if self._hard_questions > _MOST_HARD_QUESTIONS and more is not together:
+                continue
             is_broken = any(not (model and model(each.term)) for each in more)
             if is_broken and self._is_possible([*taken, *more]):
                 formula = all_of((finding.formula, *(each.term for each in (*taken, *more))))
