@@ -96,7 +96,7 @@ def cuda_command(options: CompileOptions, target: Target, libraries: Sequence[Pa
         *(f"--cuda-path={nowhere}", f"--sysroot={nowhere}", f"--rocm-path={nowhere}"),
         *(f"--cuda-gpu-arch=sm_{known}", "--cuda-feature=+ptx88", "-Xclang", "-target-sdk-version=12.9"),
         f"-std={_standard(options.standard or 'c++17')}",
-        *(flag for flag in options.clang_options if re.match(r"-std=|-[fm][a-z]", flag) and flag != "-mllvm"),
+        *_language_flags(options.clang_options),
         # A class whose constructors run on the host alone would otherwise have no names for its fields.
         *([] if target.host else ["-Xclang", "-fno-use-ctor-homing"]),
         "-Wno-everything",
@@ -104,6 +104,12 @@ def cuda_command(options: CompileOptions, target: Target, libraries: Sequence[Pa
         *(f"-D{macro}" for macro in macros),
         *_system_flags(folders),
     ]
+
+
+def _language_flags(flags: Sequence[str]) -> list[str]:
+    """Those of the user's that a precompiled header must have been built with. One after `-Xclang` is not alone."""
+    pairs = zip(("", *flags), flags, strict=False)
+    return [flag for before, flag in pairs if re.match(r"-std=|-f", flag) and not re.match(r"-X|-mllvm", before)]
 
 
 def opencl_command(options: CompileOptions) -> list[str]:
