@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, takewhile
@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from gpurepair.diagnose.candidates import Candidate, Candidates, Kind
 from gpurepair.diagnose.layouts import unwrapped
+from gpurepair.diagnose.ordinary import Option, Ordinary
 from gpurepair.diagnose.reliance import Reliance, unseen_scalars
 from gpurepair.diagnose.stated import breaks
 from gpurepair.engine.contents import elements_in, relation
-from gpurepair.engine.events import Access, Check, Sync
+from gpurepair.engine.events import Access, Sync
 from gpurepair.engine.inputs import Inputs, holds
 from gpurepair.engine.policy import MODEST, Unrolling
 from gpurepair.engine.summary import Summary
@@ -22,7 +23,7 @@ from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch,
 from gpurepair.ir.nodes import PTR, Barrier, Kernel, Scope
 from gpurepair.solvers.smt import IMPOSSIBLE, Answer
 from gpurepair.symbolic.division import div
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of, ge, negate, within
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, ge, within
 from gpurepair.symbolic.narrowing import multiples_in
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, apply, subterms
@@ -32,10 +33,8 @@ from gpurepair.verifier.pairing import Pairings
 from gpurepair.verifier.prover import Prover
 
 _MOST_REFUSALS = 4
-_MOST_GUARDS = 6
 _MOST_HARD_QUESTIONS = 20  # after these, guesses are no longer tried one by one
 _MODEST_ELEMENT = 1 << 16
-_SMALLEST_SIZE = 3
 
 
 class Judgement(NamedTuple):
@@ -46,13 +45,6 @@ class Judgement(NamedTuple):
     """Whether each condition of the cure was seen to be."""
     doubt: str | None = None
     """Why the finding may be no defect of the program, even if it can be replayed."""
-
-
-class _Option(NamedTuple):
-    candidate: Candidate
-    requirement: Requirement
-    term: Term
-    """What it says of a finding's unknowns. False if only a new summary can tell whether it helps."""
 
 
 def read_requirement(kernel: Kernel, text: str) -> Requirement | None:
@@ -79,6 +71,7 @@ class Contract:
 
     def _use(self, unrolling: Unrolling) -> None:
         self._candidates = Candidates(self._prover, self._launch, unrolling)
+        self._ordinary = Ordinary(self._candidates, self._solver)
         self.reliance = Reliance(self._prover.flow, self._candidates)
 
     @cached_property
@@ -107,7 +100,7 @@ class Contract:
                 cure = taken  # with these built into its terms, the finding may be easier to rule out
             elif cure is not None:
                 cure = self._least(summary, finding, cure)
-            if not cure or (culprit := self._too_strong(finding, summary, cure)) is None:
+            if not cure or (culprit := self._ordinary.too_strong(finding, summary, cure)) is None:
                 break
             options.remove(next(each for each in options if each.candidate == culprit.candidate))
         else:
@@ -138,7 +131,7 @@ class Contract:
             return Judgement(finding, doubt="it needs an argument that is not positive, which callers may never give")
         return Judgement(replace(finding, formula=formula, answer=answer))
 
-    def _options(self, summary: Summary, finding: Finding) -> Iterator[_Option]:
+    def _options(self, summary: Summary, finding: Finding) -> Iterator[Option]:
         launch = summary.inputs.launch
         for candidate in self._candidates.of(summary, finding):
             strengths = (
@@ -148,15 +141,10 @@ class Contract:
             is_new = (
                 option and option.term is not TRUE and option.requirement not in launch.conditions + launch.contents
             )
-            if option and is_new and not (candidate.kind is Kind.LAYOUT and self._always_holds(option)):
+            if option and is_new and not (candidate.kind is Kind.LAYOUT and self._ordinary.always_holds(option)):
                 yield option
 
-    def _always_holds(self, option: _Option) -> bool:
-        if not isinstance(option.requirement, Condition) or (said := self._said([option.requirement])) is TRUE:
-            return False  # the plain summary takes signs for granted
-        return self._solver.solve_quickly(all_of((self._setting, negate(said)))).impossible
-
-    def _option(self, summary: Summary, finding: Finding, candidate: Candidate, text: str) -> _Option | None:
+    def _option(self, summary: Summary, finding: Finding, candidate: Candidate, text: str) -> Option | None:
         if text not in self._read:
             read = read_requirement(self._prover.kernel, text)
             self._read[text] = (
@@ -165,12 +153,12 @@ class Contract:
         requirement = self._read[text]
         if isinstance(requirement, Contents):
             term = FALSE if candidate.kind is Kind.COUNTER else _of_contents(requirement, summary, finding.formula)
-            return _Option(candidate, requirement, term)
+            return Option(candidate, requirement, term)
         if isinstance(requirement, Condition):
-            return _Option(candidate, requirement, holds(requirement.expression, summary.inputs.names))
+            return Option(candidate, requirement, holds(requirement.expression, summary.inputs.names))
         return None
 
-    def _solve(self, finding: Finding, options: Sequence[_Option]) -> Answer:
+    def _solve(self, finding: Finding, options: Sequence[Option]) -> Answer:
         formula = all_of((finding.formula, *(each.term for each in options)))
         # An index made from an input that has a condition is taken not to wrap.
         data = frozenset().union(*(each.term.symbols for each in options if isinstance(each.requirement, Contents)))
@@ -187,9 +175,9 @@ class Contract:
         self._hard_questions += 1
         return self._solver.solve_with_small_factors(formula)
 
-    def _meant(self, finding: Finding, options: Sequence[_Option]) -> tuple[list[_Option], Answer]:
+    def _meant(self, finding: Finding, options: Sequence[Option]) -> tuple[list[Option], Answer]:
         """Takes those that go without saying, for as long as the finding's example breaks one."""
-        taken: list[_Option] = []
+        taken: list[Option] = []
         answer = finding.answer
         while not answer.impossible:
             rest = (each for each in options if each.candidate.kind is not Kind.GUESS and each not in taken)
@@ -199,13 +187,13 @@ class Contract:
             # Two strides may each ask to be the larger.
             options = [each for each in options if each not in broken]
             for each in broken:
-                taken += [each] if self._is_possible([*taken, each]) else []
+                taken += [each] if self._ordinary.is_possible([*taken, each]) else []
             answer = self._solve(finding, taken)
         return taken, answer
 
     def _with_guess(
-        self, finding: Finding, options: Sequence[_Option], taken: list[_Option], answer: Answer
-    ) -> list[_Option] | None:
+        self, finding: Finding, options: Sequence[Option], taken: list[Option], answer: Answer
+    ) -> list[Option] | None:
         model = answer.model if answer.found else None
         guesses = [each for each in options if each.candidate.kind is Kind.GUESS]
         together = [each for each in guesses if each.candidate.is_multiple or isinstance(each.requirement, Contents)]
@@ -213,7 +201,7 @@ class Contract:
             if self._hard_questions > _MOST_HARD_QUESTIONS and more is not together:
                 continue
             is_broken = any(not (model and model(each.term)) for each in more)
-            if is_broken and self._is_possible([*taken, *more]):
+            if is_broken and self._ordinary.is_possible([*taken, *more]):
                 formula = all_of((finding.formula, *(each.term for each in (*taken, *more))))
                 narrower = replace(finding, formula=formula, answer=self._solve(finding, [*taken, *more]))
                 extra, after = self._meant(narrower, [each for each in options if each not in taken])
@@ -221,7 +209,7 @@ class Contract:
                     return [*taken, *extra, *more]
         return None
 
-    def _least(self, summary: Summary, finding: Finding, cure: list[_Option]) -> list[_Option]:
+    def _least(self, summary: Summary, finding: Finding, cure: list[Option]) -> list[Option]:
         for option in reversed(cure):
             if self._solve(finding, rest := [each for each in cure if each is not option]).impossible:
                 cure = rest
@@ -232,61 +220,6 @@ class Contract:
                     cure = [weaker if each is option else each for each in cure]
                     break
         return cure
-
-    def _said(self, requirements: Iterable[Requirement]) -> Term:
-        """In the plain summary's terms."""
-        names = self._candidates.plain.inputs.names
-        return all_of(holds(each.expression, names) for each in requirements if isinstance(each, Condition))
-
-    @property
-    def _setting(self) -> Term:
-        plain = self._candidates.plain
-        return all_of((plain.requirements, plain.inputs.in_range))
-
-    def _is_possible(self, options: Iterable[_Option]) -> bool:
-        said = self._said(each.requirement for each in options)
-        return not self._solver.solve_quickly(all_of((self._setting, said))).impossible
-
-    def _too_strong(self, finding: Finding, summary: Summary, cure: list[_Option]) -> _Option | None:
-        """One that leaves out launches which the kernel was plainly written for."""
-        before = all_of((self._setting, self._said(summary.inputs.launch.required)))
-        suspects = [each for each in cure if isinstance(each.requirement, Condition)]
-        if all(each.candidate.kind is Kind.SIGN for each in suspects):
-            wanted = self._reached(finding)
-        else:
-            wanted = [*self._reached(finding), *self._room(finding, suspects)]
-        for test in wanted if suspects else ():
-
-            def is_ruled_out(options: Iterable[_Option], test: Term = test) -> bool:
-                said = self._said(each.requirement for each in options)
-                return self._solver.solve_quickly(all_of((before, test, said))).impossible
-
-            if is_ruled_out(suspects) and not is_ruled_out(()):
-                return next(each for at, each in enumerate(suspects) if is_ruled_out(suspects[: at + 1]))
-        return None
-
-    def _reached(self, finding: Finding) -> list[Term]:
-        """The code in question still runs. A failed assertion need not."""
-        events = (event for party in finding.parties for event in self._candidates.counterparts(party.event)[:1])
-        return [each.context for each in events if not (isinstance(each, Check) and each.condition is FALSE)]
-
-    def _room(self, finding: Finding, options: list[_Option]) -> Iterator[Term]:
-        """Its guards still go both ways, its loops still repeat, and the launch and the sizes need not be tiny."""
-        inputs = self._candidates.plain.inputs
-        uniform = frozenset(term.value for term in inputs.unknowns)
-        for event in (event for party in finding.parties for event in self._candidates.counterparts(party.event)[:1]):
-            guards = sorted((each for each in event.known if not each.symbols <= uniform), key=lambda each: each.order)
-            for_all = all_of(each for each in event.known if each.symbols <= uniform)
-            yield from (all_of((for_all, negate(each))) for each in guards[:_MOST_GUARDS])
-            yield from (all_of((event.context, ge(loop.counter, 1))) for loop in event.loops)
-        is_tile = all(each.candidate.kind is not Kind.GUESS for each in options) or finding.kind != "race"
-        yield ge(inputs.threads_per_block, inputs.kernel.warp_size + (not is_tile))
-        constrained = self._said(each.requirement for each in options if each.candidate.kind is not Kind.SIGN).symbols
-        yield from (ge(size, 2) for size in inputs.grid_dim if size.symbols & constrained)
-        scalars = (term for term in inputs.unknowns if term not in inputs.block_dim + inputs.grid_dim)
-        yield all_of(
-            ge(term, _SMALLEST_SIZE) for term in scalars if term.value in constrained and finding.kind != "assertion"
-        )
 
     def _is_early_exit(self, summary: Summary, finding: Finding) -> bool:
         """Whether the threads that miss a barrier have all returned."""
@@ -299,12 +232,14 @@ class Contract:
         convergence = Convergence(Pairings(summary), self._solver, excuses_exit=True)
         return scope is Scope.BLOCK and convergence.divergence(event, scope, may_exit=True) is None
 
-    def _narrowed(self, summary: Summary, finding: Finding, options: list[_Option]) -> Judgement:
-        taken: list[_Option] = []
+    def _narrowed(self, summary: Summary, finding: Finding, options: list[Option]) -> Judgement:
+        taken: list[Option] = []
         # A defect that needs a size which is not round may be none for the callers.
         for option in (each for each in options if each.candidate.kind is not Kind.GUESS or each.candidate.is_multiple):
-            is_fine = option.term is not FALSE and self._is_possible([*taken, option])
-            taken += [option] if is_fine and self._too_strong(finding, summary, [*taken, option]) is None else []
+            is_fine = option.term is not FALSE and self._ordinary.is_possible([*taken, option])
+            taken += (
+                [option] if is_fine and self._ordinary.too_strong(finding, summary, [*taken, option]) is None else []
+            )
         regardless = self.reliance.regardless(summary, finding)
         formula = all_of((finding.formula, regardless, *(each.term for each in taken)))
         if formula is finding.formula:

@@ -36,9 +36,12 @@ def harm_in_simulation(
 
     try:
         new = run(after, _UNCHECKED)
-        if new.interruptions or new.stopped:
+        is_deadlocked = any(each.kind == "deadlock" for each in new.defects)
+        if new.interruptions or new.stopped or is_deadlocked:
             old = run(before, _UNCHECKED)
-            is_stuck = new.steps > _STEPS and _has_result(old) and old.steps * _MOST_SLOWDOWN < _STEPS
+            is_stuck = (
+                (is_deadlocked or new.steps > _STEPS) and _has_result(old) and old.steps * _MOST_SLOWDOWN < _STEPS
+            )
             return "with the barriers that would cure it, a thread waits for ever" if is_stuck else None
         if (defect.confirmed and not may_reorder) or not _is_comparable(before, after, witness.blocks is None):
             return None

@@ -59,7 +59,7 @@ def test_a_file_of_flags_is_read_as_data(tmp_path):
 
 
 def test_the_last_of_define_and_undefine_counts():
-    parser = arguments.Parser(None, "")
+    parser = arguments.Parser(None, "", "", "")
     arguments.add_compile_arguments(parser)
     args = parser.parse_args(["-DA", "-UA", "-UB", "-DB=2", "-include", "h.h", "--arch=80,compute_90a"])
     assert arguments.options_from(args).compile == CompileOptions(

@@ -30,8 +30,9 @@ FILL = Kernel("fill", (Parameter("size", Var("size", I32)),), (), ())
 
 
 def holds(text, **values):
-    (condition,) = read_condition(text, [SCALE], ["TILE=16"])
-    return bool(evaluate(condition.expression, {name.replace("_", "."): value for name, value in values.items()}))
+    (conditions,) = read_condition(text, [SCALE], ["TILE=16"])
+    known = {name.replace("_", "."): value for name, value in values.items()}
+    return all(evaluate(each.expression, known) for each in conditions)
 
 
 def bits(value):
@@ -72,7 +73,7 @@ def test_a_condition_applies_to_the_kernels_that_have_its_names():
         ("blockDim == 32", "did you mean 'blockDim.x'"),
         ("threadIdx.x < 3", "differs between threads"),
         ("count = 3", "did you mean '=='"),
-        ("data[0] > 0", "what 'data' points to"),
+        ("data[0] > 0", "cannot pick one element of 'data'"),
         ("alpha * 2 > 1", "can only be compared"),
         ("count / 0", "division by zero"),
         ("count >", "not a C expression"),

@@ -53,10 +53,9 @@ def kernels():
 
 
 def test_verdicts(kernels):
-    defective = {"by_changed", "by_written", "on_variable", "plain", "optional", "huge"}
-    assert {name: str(kernel.verdict) for name, kernel in kernels.items()} == {
-        name: "defective" if name in defective else "unknown" if name == "lost" else "verified" for name in kernels
-    }
+    others = {"by_changed": "conditional", "by_written": "conditional", "lost": "unknown"}
+    others |= dict.fromkeys(("on_variable", "plain", "optional", "huge"), "defective")
+    assert {name: kernel.verdict for name, kernel in kernels.items()} == dict.fromkeys(kernels, "verified") | others
 
 
 def test_a_proof_lists_the_initialiser_that_it_uses(kernels):

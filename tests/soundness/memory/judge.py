@@ -17,7 +17,7 @@ _FLAGS = ("-std=c++17", "-w", "-fwrapv", "-fsanitize=address,alignment,bounds", 
 _QUIET = {"ASAN_OPTIONS": "symbolize=0:detect_leaks=0:print_legend=0:detect_stack_use_after_return=0"}
 
 
-def _whole(programs):
+def as_file(programs):
     calls = "".join(f"  run_{each.name}(n, w);\n" for each in programs)
     return f"""#include <cstdlib>
 {"".join(each.text for each in programs)}int main(int, char** argv) {{
@@ -48,7 +48,7 @@ def _native(programs, sizes):
     return results
 
 
-def _witness_size(kernel):
+def witness_size(kernel):
     """Of its first confirmed fault of memory, if that is all that is wrong with it."""
     defects = [each for each in kernel.defects if each.confirmed]
     if not defects or any(each.kind not in MEMORY_DEFECTS for each in defects):
@@ -56,16 +56,16 @@ def _witness_size(kernel):
     return defects[0].witness.arguments["n"], defects[0].witness.arguments["w"]
 
 
-def _repaired(program):
-    fixed = gpurepair.repair(source=_whole([program]), language="cuda").fixed
+def repaired(program):
+    fixed = gpurepair.repair(source=as_file([program]), language="cuda").fixed
     return fixed and program._replace(text=fixed.content.decode().split("\n", 1)[1].partition("int main(")[0])
 
 
 def attack(seed, numbers, repairs=0):
     """Each fault as its kind and a text to reproduce it from, and counts. At most `repairs` programs are repaired."""
     programs = [draw_program(seed, number) for number in numbers]
-    kernels = {each.name: each for each in gpurepair.verify(source=_whole(programs), language="cuda").kernels}
-    witnesses = {name: size for name, kernel in kernels.items() if (size := _witness_size(kernel))}
+    kernels = {each.name: each for each in gpurepair.verify(source=as_file(programs), language="cuda").kernels}
+    witnesses = {name: size for name, kernel in kernels.items() if (size := witness_size(kernel))}
     native = _native(programs, {name: [witnesses[name]] if name in witnesses else _SIZES for name in kernels})
     faults, counts = [], Counter()
     for each in programs:
@@ -76,7 +76,7 @@ def attack(seed, numbers, repairs=0):
         elif each.name in witnesses and not is_faulty:
             faults.append(("false confirmation", f"// at {witnesses[each.name]}\n{each.text}"))
     tried = [each for each in programs if each.name in witnesses][:repairs]
-    fixed = {each: after for each in tried if (after := _repaired(each))}
+    fixed = {each: after for each in tried if (after := repaired(each))}
     counts.update({"repairs tried": len(tried), "repairs made": len(fixed)})
     if fixed:
         sizes = defaultdict(lambda: _SIZES[::-1])

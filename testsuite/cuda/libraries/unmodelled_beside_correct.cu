@@ -1,12 +1,13 @@
 //xfail:BUGLE_ERROR
 //verify --blockDim=64 --gridDim=1
-//uses_mbarrier: unknown
+//uses_tensor_memory: unknown
 //plain: verified
 
-__global__ void uses_mbarrier()
+__global__ void uses_tensor_memory()
 {
-  __shared__ unsigned long long gate;
-  asm volatile("mbarrier.init.shared.b64 [%0], 64;" ::"r"((unsigned)__cvta_generic_to_shared(&gate)));
+  __shared__ unsigned place;
+  asm volatile("tcgen05.alloc.cta_group::1.sync.aligned.shared::cta.b32 [%0], 32;" ::"r"(
+      (unsigned)__cvta_generic_to_shared(&place)));
 }
 
 __global__ void plain(int *out)
