@@ -1,4 +1,4 @@
-"""Writes generated memory faults and their repairs as one program, for compute-sanitizer to run at the witnesses' sizes.
+"""Writes generated memory faults and their repairs as one program, for compute-sanitizer to run.
 
     python benchmarks/sanitizer_check.py FOLDER --seed N [--kernels 60]
 
