@@ -18,9 +18,7 @@ import gpurepair
 
 _SCRIPT = """cd "$(dirname "$0")" && nvcc -arch=native -G -w -o faults faults.cu || exit 1
 check() {
-  tool="--tool memcheck"
-  [ "$2" = uninitialised ] && tool="--tool initcheck --initcheck-address-space shared"
-  compute-sanitizer $tool --error-exitcode 9 ./faults "$1" "$4" "$5" >/dev/null && seen=clean || seen=objects
+  compute-sanitizer --tool memcheck --error-exitcode 9 ./faults "$1" "$4" "$5" >/dev/null && seen=clean || seen=objects
   echo "$2 $3 $seen"
 }
 """
@@ -37,6 +35,8 @@ def main() -> None:
     text, cases, script = "#include <cstdlib>\n", list[str](), _SCRIPT
     for program in (each for each in programs if witness_size(kernels[each.name])):
         defect = next(each for each in kernels[program.name].defects if each.confirmed)
+        if defect.kind == "uninitialised":
+            continue  # CUDA 13.0's sanitizer does not follow that in shared memory
         kind = f"bounds-{defect.space}" if defect.kind == "bounds" else defect.kind
         n, w = witness_size(kernels[program.name])
         for state, version in (("original", program), ("repaired", repaired(program))):

@@ -104,7 +104,7 @@ class Candidates:
             events += [a for a in self.plain.accesses if a.array == finding.array and a.kind == "write"][:_MOST_EVENTS]
         terms = [term for event in events for term in _terms_of(event)]
         found = [
-            *self._signs(terms),
+            *(self._signs(terms) if all(sides) else self._signs_in_address(summary, finding)),
             *self._counters(summary, finding, accesses),
             *(self._contents(accesses) if finding.kind == "race" else ()),
             *(self._shapes(accesses) if finding.kind == "race" else ()),
@@ -150,6 +150,12 @@ class Candidates:
             yield Candidate(f"{name} > 0", Kind.SIGN if term in sizes else Kind.GUESS)
         for array in dict.fromkeys(filter(None, map(self.input_of, everything))):
             yield Candidate(f"each({array.label}) >= 0", Kind.GUESS)
+
+    def _signs_in_address(self, summary: Summary, finding: Finding) -> Iterator[Candidate]:
+        """For code that only runs when some argument is negative, and that the plain summary therefore lacks."""
+        names = summary.inputs.names_in(finding.offset) if finding.offset else []
+        scalars = (each.name for each in self._kernel.parameters if each.value.type.kind == "i")
+        yield from (Candidate(f"{name} >= 0", Kind.SIGN) for name in scalars if name in names)
 
     def _counters(self, summary: Summary, finding: Finding, accesses: list[Access]) -> Iterator[Candidate]:
         """Those that the finding's addresses may be drawn from."""

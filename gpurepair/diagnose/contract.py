@@ -14,12 +14,22 @@ from gpurepair.diagnose.ordinary import Option, Ordinary
 from gpurepair.diagnose.reliance import Reliance, unseen_scalars
 from gpurepair.diagnose.stated import breaks
 from gpurepair.engine.contents import elements_in, relation
-from gpurepair.engine.events import Access, Sync
+from gpurepair.engine.events import Access, Check, Sync
 from gpurepair.engine.inputs import Inputs, holds
 from gpurepair.engine.policy import MODEST, Unrolling
 from gpurepair.engine.summary import Summary
 from gpurepair.errors import UsageError
-from gpurepair.ir.launch import ELEMENT, Condition, Contents, EarlyExit, Launch, NoOverlap, Origin, Requirement
+from gpurepair.ir.launch import (
+    ELEMENT,
+    Condition,
+    Contents,
+    EarlyExit,
+    Launch,
+    NoOverlap,
+    Origin,
+    Requirement,
+    ValidIndices,
+)
 from gpurepair.ir.nodes import PTR, Barrier, Kernel, Scope
 from gpurepair.solvers.smt import IMPOSSIBLE, Answer
 from gpurepair.symbolic.division import div
@@ -27,6 +37,7 @@ from gpurepair.symbolic.logic import FALSE, TRUE, all_of, ge, within
 from gpurepair.symbolic.narrowing import multiples_in
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, apply, subterms
+from gpurepair.verifier.bounds import has_index_from_data
 from gpurepair.verifier.divergence import Convergence
 from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.pairing import Pairings
@@ -111,7 +122,14 @@ class Contract:
                 tuple(each.requirement for each in cure),
                 is_closed and all(each.term is not FALSE for each in cure),
             )
-        return self._narrowed(summary, finding, options)
+        judgement = self._narrowed(summary, finding, options)
+        return Judgement(finding, (ValidIndices(),)) if judgement.doubt and self._is_stray_index(finding) else judgement
+
+    def _is_stray_index(self, finding: Finding) -> bool:
+        """The buffer's size is often no argument, so that no formula can say how large an index may be."""
+        event, array = finding.parties[0].event, finding.array
+        access = event.access if isinstance(event, Check) and finding.kind == "bounds" else None
+        return access is not None and array is not None and has_index_from_data(self._prover.flow, array, access)
 
     def if_grid_covers_data(self, summary: Summary, finding: Finding) -> Judgement | None:
         """For a finding that cannot be replayed, since it needs a second pass of a loop over a very large grid."""

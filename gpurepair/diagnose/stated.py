@@ -10,9 +10,7 @@ from gpurepair.ir.launch import (
     ELEMENT,
     Condition,
     Contents,
-    EarlyExit,
     Launch,
-    NoOverlap,
     Origin,
     Requirement,
     names_in,
@@ -25,7 +23,7 @@ from gpurepair.symbolic.logic import all_of, negate
 
 def breaks(kernel: Kernel, launch: Launch, requirement: Requirement, solver: Solver) -> bool:
     """Whether the launch never meets it, or fails to for an input that the program accepts."""
-    if isinstance(requirement, EarlyExit | NoOverlap):
+    if not isinstance(requirement, Condition | Contents):
         return False
     inputs = Inputs(kernel, launch)
     if isinstance(requirement, Contents):
@@ -71,6 +69,10 @@ def as_really_made(kernel: Kernel, launch: Launch, solver: Solver) -> tuple[Laun
     broken = [each for each in stated if breaks(kernel, made, each, solver)]
     if not broken:
         return None
-    rest = replace(made.given(each for each in stated if each not in broken), excuses_exit=launch.excuses_exit)
+    rest = replace(
+        made.given(each for each in stated if each not in broken),
+        excuses_exit=launch.excuses_exit,
+        trusts_indices=launch.trusts_indices,
+    )
     texts = " and ".join(f"'{each.text}'" for each in broken)
     return rest, f"{launch.origin}: this launch can break the stated {texts}, so it was also checked without that"

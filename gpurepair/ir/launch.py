@@ -72,8 +72,14 @@ class NoOverlap(NamedTuple):
     text: str = "pointer arguments do not overlap"
 
 
-Requirement = Condition | Contents | EarlyExit | NoOverlap
-IN_WORDS = {each.text: each for each in (EarlyExit(), NoOverlap())}
+class ValidIndices(NamedTuple):
+    """That each access to global memory whose address is made from integers in global memory stays in its buffer."""
+
+    text: str = "indices that are read from global memory are in range"
+
+
+Requirement = Condition | Contents | EarlyExit | NoOverlap | ValidIndices
+IN_WORDS = {each.text: each for each in (EarlyExit(), NoOverlap(), ValidIndices())}
 """The requirements that are no formula, by their text."""
 
 
@@ -143,6 +149,7 @@ class Launch:
     required: tuple[Condition, ...] = ()
     """Those of the conditions that the user gave, or that were inferred."""
     contents: tuple[Contents, ...] = ()
+    trusts_indices: bool = field(default=False, kw_only=True)
     excuses_exit: bool = False
     as_made: Launch | None = field(default=None, compare=False)
     """The launch that the host code makes, where the user's conditions have narrowed it."""
@@ -189,6 +196,7 @@ class Launch:
             required=self.required + conditions,
             contents=(*self.contents, *(each for each in listed if isinstance(each, Contents))),
             excuses_exit=self.excuses_exit or EarlyExit() in listed,
+            trusts_indices=self.trusts_indices or ValidIndices() in listed,
             overlaps=tuple(filter(self._is_placed, self.overlaps)) if NoOverlap() in listed else self.overlaps,
         )
 

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from gpurepair.engine.events import Access, Check, Unshared
 from gpurepair.engine.extents import Extents
 from gpurepair.engine.summary import Summary
+from gpurepair.ir.dataflow import Dataflow
 from gpurepair.ir.launch import Origin
 from gpurepair.ir.nodes import Array, Havoc, Load, Space, Store, Touch
-from gpurepair.ir.operands import alignment_of
+from gpurepair.ir.operands import alignment_of, spans_of
 from gpurepair.results import DefectKind
 from gpurepair.symbolic.division import congruent, mod
 from gpurepair.symbolic.logic import TRUE, eq, implies, le
@@ -64,10 +65,14 @@ class Bounds:
         for array, groups in self._groups.items():
             for room in self.buffers.rooms(array):
                 for places in groups:
-                    if room.size is not None and room.lead is not None:
+                    if room.size is not None and room.lead is not None and not self._is_trusted(array, places):
                         yield from self._inside(array, room, places[-1], room.size - room.lead, is_upper=True)
                         yield from self._inside(array, room, places[0], -room.lead, is_upper=False)
                     yield from self._aligned(array, room, places)
+
+    def _is_trusted(self, array: Array, places: list[_Place]) -> bool:
+        is_data = (has_index_from_data(self._summary.flow, array, each.access) for each in places)
+        return self._inputs.launch.trusts_indices and all(is_data)
 
     def needed_sizes(self) -> NeededSizes:
         """Of the buffers whose size is not known."""
@@ -134,6 +139,15 @@ class Bounds:
             self.assumptions[f"'{array.label}' is aligned for the scalars that it holds"] = None
             return align
         return min(array.element_size & -array.element_size, _WIDEST)
+
+
+def has_index_from_data(flow: Dataflow, array: Array, access: Access) -> bool:
+    """Whether it is to global memory, at an address that is made from integers which are read there."""
+    pointers = (pointer for kind, pointer, _ in spans_of(access.statement) if kind == access.kind)
+    loads = (flow.definitions.get(each) for each in flow.sources(pointers) if each.type.kind == "i")
+    read = {name for each in loads if isinstance(each, Load) for name in flow.targets(each.pointer)}
+    inputs = {each.name for each in flow.kernel.arrays if each.space is Space.GLOBAL}
+    return array.space is Space.GLOBAL and not read.isdisjoint(inputs)
 
 
 def _is_scalar(access: Access, align: int) -> bool:

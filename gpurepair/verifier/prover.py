@@ -10,7 +10,7 @@ from gpurepair.engine.policy import MODEST, THOROUGH, Unrolling
 from gpurepair.errors import UsageError
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import Dataflow
-from gpurepair.ir.launch import EarlyExit, Launch
+from gpurepair.ir.launch import EarlyExit, Launch, ValidIndices
 from gpurepair.ir.operands import is_pipeline_step
 from gpurepair.ir.operations import AXES
 from gpurepair.ir.tables import with_tables
@@ -112,6 +112,7 @@ def launch_assumptions(kernel: il.Kernel, launch: Launch) -> Iterable[str]:
     yield from launch.assumptions
     yield from (each.text for each in launch.contents)
     yield from [EarlyExit().text] if launch.excuses_exit else ()
+    yield from [ValidIndices().text] if launch.trusts_indices else ()
     for array in (array for array in kernel.arrays if array.name in launch.unwritten):
         yield f"'{array.label}' keeps its initialiser: no other file writes it"
     sizes = [

@@ -118,3 +118,19 @@ def test_an_index_that_is_taken_apart_and_put_together_in_another_order(last, ve
 def test_a_usual_idiom_raises_no_alarm(body):
     grid = 2 if "atomicAdd" in body else 1
     assert check(body, block_dim=64, grid_dim=grid).verdict in ("verified", "conditional")
+
+
+def test_an_index_that_no_formula_can_bound():
+    host = "void run(int* in, int n) { float* out; cudaMalloc(&out, 4 * n); k<<<1, 32>>>(out, in, n, 0, 0); }"
+    body = "atomicAdd(&out[__shfl_xor_sync(~0u, in[threadIdx.x] * in[32], 1)], 1);"
+    condition = "indices that are read from global memory are in range"
+    assert condition in check(body, host).conditions
+    assert check(body, host, requires=condition).verdict == "verified"
+    assert check(f"{body} if (!threadIdx.x) out[-1] = 0;", host, requires=condition).verdict == "defective"
+
+
+def test_a_branch_for_negative_arguments_gets_its_conditions_too():
+    host = "void run(int n, int m, int p) { float* out; cudaMalloc(&out, 4 * (n + m)); k<<<1, 1>>>(out, 0, n, m, p); }"
+    kernel = check("if (p < 0 && n > 0) out[m] = 1;", host)
+    assert kernel.verdict != "defective"
+    assert "p >= 0" not in kernel.conditions
