@@ -14,6 +14,7 @@ from types import CodeType, ModuleType
 from typing import Any
 from unittest import mock
 
+import torch
 from triton.runtime import JITFunction
 
 from gpurepair.ir.nodes import Position
@@ -29,6 +30,7 @@ def run(source: Source, only: str | None, record: str) -> None:
             file.write(pickle.dumps(item))
 
         module, failure = ModuleType("__main__"), None
+        torch.manual_seed(0)  # so that random indices, and with them the report, are the same in each run
         try:
             with catching(write, only):
                 _execute(source, module)
