@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
+from itertools import permutations
 from math import lcm
 from typing import NamedTuple
 
@@ -145,9 +146,11 @@ class Candidates:
         everything = list(subterms(*terms))
         products = (term for term in everything if term.op in (Op.PRODUCT, Op.QUOT, Op.REM))
         sizes = {atom for term in products for each in term.args[term.op is not Op.PRODUCT :] for atom in factors(each)}
+        limits = frozenset().union(*(term.symbols for term in everything if term.op is Op.LE))
         for name, term in self._scalars(terms).items():
             yield Candidate(f"{name} >= 0", Kind.SIGN)
-            yield Candidate(f"{name} > 0", Kind.SIGN if term in sizes else Kind.GUESS)
+            if term in sizes or term.value in limits:  # zero is as good as any for an index or a flag
+                yield Candidate(f"{name} > 0", Kind.SIGN if term in sizes else Kind.GUESS)
         for array in dict.fromkeys(filter(None, map(self.input_of, everything))):
             yield Candidate(f"each({array.label}) >= 0", Kind.GUESS)
 
@@ -182,12 +185,13 @@ class Candidates:
             if access.array in tables:
                 yield Candidate(f"distinct({tables[access.array].label})", Kind.CONTENTS)
             elements = [term for term in subterms(access.offset, access.context) if self.input_of(term)]
-            in_address = access.offset.symbols
+            # A range starts at one element, which is in the address, and a guard ends it at the next.
+            starts, ends = set(subterms(access.offset)), set(subterms(access.context))
             neighbours = {
-                one.value
-                for one in elements
-                if any(o.value == one.value and (o.args[-1] - one.args[-1]).is_const and o is not one for o in elements)
-                and one.value in in_address
+                start.value
+                for start, end in permutations(elements, 2)
+                if start in starts and end in ends - starts and end.value == start.value
+                if (end.args[-1] - start.args[-1]).is_const
             }
             for element in (each for each in elements if each.value in neighbours):
                 yield Candidate(f"ascending({self.plain.cells[element.value].array.label})", Kind.CONTENTS)
@@ -264,7 +268,8 @@ class Candidates:
     def _stated(self, tests: Iterable[Term], kind: Kind) -> Iterator[Candidate]:
         for test in tests:
             elements = [symbol for symbol in test.symbols if symbol.name.startswith("each(")]
-            if test.symbols and len(elements) < 2:
+            products = (term for term in subterms(test) if term.op is Op.PRODUCT)
+            if test.symbols and len(elements) < 2 and all(each.symbols.isdisjoint(elements) for each in products):
                 text = re.sub(r" < (\d+)$", lambda limit: f" <= {int(limit[1]) - 1}", self._text(test))
                 yield Candidate(text, Kind.LAYOUT if elements else kind)
 
