@@ -205,6 +205,8 @@ class Candidates:
                 by_index[div(atom.args[-1], array.element_size)][array] = atom
         for index, elements in by_index.items():
             (first, element), *others = elements.items()
+            if index.is_const or sum(first in each for each in by_index.values()) > 1:
+                continue  # the array holds a setting, or the coordinates of points
             has_room = first.element_size > 2 or index.hi - index.lo <= element.hi - element.lo
             if not others and (first.element_size == 1 or not has_room):
                 continue  # bytes are data and no permutation, and nor is an array with more elements than values
