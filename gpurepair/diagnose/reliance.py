@@ -22,6 +22,7 @@ from gpurepair.results import Defect
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, truth, within
 from gpurepair.symbolic.terms import ONE, ZERO, Op, Symbol, Term, factor_out, factors, monomial_of, parts, subterms
 from gpurepair.verifier.findings import Finding
+from gpurepair.verifier.strides import ranges_under
 
 _BYTE_VALUES, _FEW_VALUES = 1 << 8, 1 << 16
 _ROUND = 64
@@ -139,11 +140,15 @@ class Reliance:
             return False
         plain = self._candidates.plain
         data = frozenset((*plain.cells, *plain.unknowns.origins))
-        offsets = (each.offset for each in self._candidates.counterparts(access) if isinstance(each, Access))
-        atoms = [
-            a for offset in offsets for m in parts(offset)[0] for a in factors(m) if not data.isdisjoint(a.symbols)
+        are_few = [
+            _has_few_values(atom, each)
+            for each in self._candidates.counterparts(access)
+            if isinstance(each, Access)
+            for monomial in parts(each.offset)[0]
+            for atom in factors(monomial)
+            if not data.isdisjoint(atom.symbols)
         ]
-        return not atoms or not all(map(_has_few_values, atoms))
+        return not are_few or not all(are_few)
 
     def _is_one_of_many(self, atomic: il.Atomic) -> bool:
         """The counters of a table start where the input says. A single one hands out its numbers wherever it starts."""
@@ -156,9 +161,10 @@ class Reliance:
         return array in self._inputs and not any(each.sample for each in buffers)
 
 
-def _has_few_values(atom: Term) -> bool:
-    """An element of 16 bits may well be an index. One that is cut down to as many is a key."""
-    return atom.op is Op.REM or atom.hi - atom.lo < (_BYTE_VALUES if atom.op is Op.APPLY else _FEW_VALUES)
+def _has_few_values(atom: Term, access: Access) -> bool:
+    """An element of 16 bits may well be an index. One that is cut down to as many, or tested to be small, is a key."""
+    lo, hi = ranges_under(access.known).get(atom, (atom.lo, atom.hi))
+    return atom.op is Op.REM or hi - lo < (_BYTE_VALUES if atom.op is Op.APPLY else _FEW_VALUES)
 
 
 def _symbols_of(event: Event) -> frozenset[Symbol]:

@@ -126,7 +126,7 @@ class Bounds:
         strided = {
             monomial
             for monomial, scale in monomials.items()
-            if scale == 1 and any(atom.op is Op.VAR and atom.value in unseen for atom in factors(monomial))
+            if abs(scale) == 1 and any(atom.op is Op.VAR and atom.value in unseen for atom in factors(monomial))
         }
         if not strided or array.space is not Space.GLOBAL or array.element_size not in (1, align):
             return offset

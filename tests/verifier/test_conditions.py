@@ -44,8 +44,9 @@ def test_the_condition_is_found_and_stating_it_gives_a_proof(condition):
         f"{FLAT} if (i < n) out[i] = out[i + 1];",
         f"{FLAT} if (i < n) {{ out[in[i]] += 1; out[-1] += 1; }}",
         f"{ROW} for (int c = t; c <= n; c += blockDim.x) out[row * n + c] += 1;",
+        f"{FLAT} unsigned kind = in[i]; if (kind <= 4) out[4 * i + kind] += 1;",
     ],
-    ids=["one block", "a tiny size", "behind a condition", "off by one"],
+    ids=["one block", "a tiny size", "behind a condition", "off by one", "a test of the data admits it"],
 )
 def test_no_condition_explains_a_bug_away(body):
     kernel = check(body, block_dim=64)
