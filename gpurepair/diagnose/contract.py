@@ -78,6 +78,8 @@ class Contract:
         self.is_in_use = False
         """Whether the kernel has needed a condition."""
         self._hard_questions = 0
+        self._held = launch
+        """With the conditions that the finding in hand is under."""
         self._read: dict[str, Requirement | None] = {}
 
     def _use(self, unrolling: Unrolling) -> None:
@@ -96,6 +98,7 @@ class Contract:
             return Judgement(finding)
         if finding.is_with_block:
             return self._for_some_work(summary, finding)
+        self._held = summary.inputs.launch
         if _needs_overlap(summary, finding):
             return Judgement(finding, (NoOverlap(),))
         if self._is_early_exit(summary, finding):
@@ -205,7 +208,7 @@ class Contract:
             # Two strides may each ask to be the larger.
             options = [each for each in options if each not in broken]
             for each in broken:
-                taken += [each] if self._ordinary.is_possible([*taken, each]) else []
+                taken += [each] if self._ordinary.is_possible(self._held, [*taken, each]) else []
             answer = self._solve(finding, taken)
         return taken, answer
 
@@ -219,7 +222,7 @@ class Contract:
             if self._hard_questions > _MOST_HARD_QUESTIONS and more is not together:
                 continue
             is_broken = any(not (model and model(each.term)) for each in more)
-            if is_broken and self._ordinary.is_possible([*taken, *more]):
+            if is_broken and self._ordinary.is_possible(self._held, [*taken, *more]):
                 formula = all_of((finding.formula, *(each.term for each in (*taken, *more))))
                 narrower = replace(finding, formula=formula, answer=self._solve(finding, [*taken, *more]))
                 extra, after = self._meant(narrower, [each for each in options if each not in taken])
@@ -254,7 +257,7 @@ class Contract:
         taken: list[Option] = []
         # A defect that needs a size which is not round may be none for the callers.
         for option in (each for each in options if each.candidate.kind is not Kind.GUESS or each.candidate.is_multiple):
-            is_fine = option.term is not FALSE and self._ordinary.is_possible([*taken, option])
+            is_fine = option.term is not FALSE and self._ordinary.is_possible(self._held, [*taken, option])
             taken += (
                 [option] if is_fine and self._ordinary.too_strong(finding, summary, [*taken, option]) is None else []
             )

@@ -88,8 +88,9 @@ class Layouts:
 
     def _within(self, digit: _Digit, size: Term, extents: Extents) -> Iterator[Term]:
         """The same for the constant steps inside one digit, as in `16 * threadIdx.y + threadIdx.x`."""
-        monomials = parts(split_by(digit.value, digit.value.symbols - self._uniform)[0])[0]
-        for step in sorted({scale for scale in monomials.values() if scale > 0})[1:]:
+        moving = parts(split_by(digit.value, digit.value.symbols - self._uniform)[0])[0]
+        monomials = parts(digit.value)[0] if digit.factor is ONE else moving
+        for step in sorted({scale for scale in moving.values() if scale > 0})[1:]:
             below = polynomial({monomial: scale for monomial, scale in monomials.items() if 0 < scale < step})
             if (most := extents.upper(below)) is not None:
                 yield le(most + size + constant_of(digit.value) % step, step)

@@ -10,10 +10,11 @@ from gpurepair.diagnose.candidates import Candidate, Candidates, Kind
 from gpurepair.engine.events import Check
 from gpurepair.engine.inputs import holds
 from gpurepair.engine.summary import Summary
-from gpurepair.ir.launch import Condition, Requirement
+from gpurepair.ir.launch import ELEMENT, Condition, Contents, Launch, Requirement
 from gpurepair.solvers.smt import Solver
+from gpurepair.symbolic.division import machine_range
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, ge, negate
-from gpurepair.symbolic.terms import Term
+from gpurepair.symbolic.terms import Term, variable
 from gpurepair.verifier.findings import Finding
 
 _MOST_GUARDS = 6
@@ -41,9 +42,17 @@ class Ordinary:
         plain = self._candidates.plain
         return all_of((plain.requirements, plain.inputs.in_range))
 
-    def is_possible(self, options: Iterable[Option]) -> bool:
-        said = self._said(each.requirement for each in options)
-        return not self._solver.solve_quickly(all_of((self._setting, said))).impossible
+    def is_possible(self, held: Launch, options: Iterable[Option]) -> bool:
+        """Along with those that are held already. An input must be left more than one value, but for a counter."""
+        listed = [each.requirement for each in options if each.candidate.kind is not Kind.COUNTER]
+        inputs, tests = self._candidates.plain.inputs, [self._setting, self._said((*held.required, *listed))]
+        new = {each.arrays for each in listed if isinstance(each, Contents) and each.kind == "each"}
+        for condition in (each for each in (*held.contents, *listed) if isinstance(each, Contents)):
+            if condition.kind == "each" and condition.arrays in new:
+                array = inputs.arrays[condition.arrays[0]]
+                element = variable(f"each({array.name})", *machine_range(8 * array.element_size, array.signed))
+                tests += (holds(condition.test, inputs.names | {ELEMENT: each}) for each in (element, element + 1))
+        return not self._solver.solve_quickly(all_of(tests)).impossible
 
     def too_strong(self, finding: Finding, summary: Summary, cure: list[Option]) -> Option | None:
         """One that leaves out launches which the kernel was plainly written for."""

@@ -86,7 +86,7 @@ class Reliance:
         launch = summary.inputs.launch
         has_any_block = finding.kind == "uninitialised" and launch.block_from == "unknown" and None in launch.block
         by_scalars = not (is_tied or unseen.isdisjoint(access.offset.symbols))
-        if by_scalars or has_any_block or self._needs_contents(summary, access):
+        if by_scalars or has_any_block or self._needs_contents(summary, access, keys_count=True):
             return FALSE
         read = (term for term in subterms(finding.formula) if term.op is Op.APPLY and term.value in summary.cells)
         steering = (term for term in read if self._candidates.input_of(term, summary))
@@ -120,8 +120,8 @@ class Reliance:
                 return False
         return defect.kind != "divergence" or inputs.kernel.language != "cuda"
 
-    def _needs_contents(self, summary: Summary, access: Access) -> bool:
-        """Whether the address is made from an input's integers, and not cut down to a few values."""
+    def _needs_contents(self, summary: Summary, access: Access, keys_count: bool = False) -> bool:
+        """Whether the address is made from an input's integers. Unless `keys_count`, not from ones with few values."""
         pointers = (pointer for kind, pointer, _ in spans_of(access.statement) if kind == access.kind)
         loads = (self._flow.definitions.get(each) for each in self._flow.sources(pointers) if not each.type.is_float)
         arrays = (
@@ -141,7 +141,7 @@ class Reliance:
         plain = self._candidates.plain
         data = frozenset((*plain.cells, *plain.unknowns.origins))
         are_few = [
-            _has_few_values(atom, each)
+            _has_few_values(atom, each) and not (keys_count and atom.op is Op.APPLY)
             for each in self._candidates.counterparts(access)
             if isinstance(each, Access)
             for monomial in parts(each.offset)[0]

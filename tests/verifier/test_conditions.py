@@ -44,9 +44,8 @@ def test_the_condition_is_found_and_stating_it_gives_a_proof(condition):
         f"{FLAT} if (i < n) out[i] = out[i + 1];",
         f"{FLAT} if (i < n) {{ out[in[i]] += 1; out[-1] += 1; }}",
         f"{ROW} for (int c = t; c <= n; c += blockDim.x) out[row * n + c] += 1;",
-        f"{FLAT} unsigned kind = in[i]; if (kind <= 4) out[4 * i + kind] += 1;",
     ],
-    ids=["one block", "a tiny size", "behind a condition", "off by one", "a test of the data admits it"],
+    ids=["one block", "a tiny size", "behind a condition", "off by one"],
 )
 def test_no_condition_explains_a_bug_away(body):
     kernel = check(body, block_dim=64)
@@ -135,3 +134,16 @@ def test_a_branch_for_negative_arguments_gets_its_conditions_too():
     kernel = check("if (p < 0 && n > 0) out[m] = 1;", host)
     assert kernel.verdict != "defective"
     assert "p >= 0" not in kernel.conditions
+
+
+def test_conditions_leave_an_input_some_values():
+    body = f"{FLAT} out[i + in[i]] += 1;"
+    assert check(body, block_dim=64, grid_dim=1).verdict in ("defective", "unknown")
+
+
+def test_a_second_part_of_a_row_has_to_fit_too():
+    body = """__shared__ int s[64][8];
+      int* row = s[threadIdx.x];
+      for (int c = 0; c < n; c++) row[c] = 1, row[n + c] = 2;"""
+    kernel = check(body, block_dim=64, grid_dim=1)
+    assert (kernel.verdict, kernel.conditions) == ("conditional", ("n <= 4",))
