@@ -37,7 +37,7 @@ def _with_inputs_apart(flow: Dataflow, launch: Launch) -> Launch:
 
 
 def _with_unread_axes(flow: Dataflow, launch: Launch) -> Launch:
-    """Such an axis is 1. A size that host code works out says otherwise, and so may a launch that was not read."""
+    """Such an axis is 1, unless sizes are stated, even with a `*`, or worked out by host code, or were not read."""
     if launch.lost or None not in launch.block + launch.grid:
         return launch
     taken = read_axes(flow).union(*(names_in(each.expression) for each in launch.conditions))
@@ -45,8 +45,12 @@ def _with_unread_axes(flow: Dataflow, launch: Launch) -> Launch:
 
     def narrowed(kind: str, size: Size) -> Size:
         names = [f"{kind}.{axis}" for axis in AXES]
-        is_unknown = size == ANY_SIZE and all(launch.origin_of([name]) is Origin.UNSEEN for name in names)
-        if (launch.origin and not is_unknown) or (kind == "blockDim" and flow.kernel.required_block):
+        is_unknown = all(launch.origin_of([name]) is Origin.UNSEEN for name in names)
+        if (
+            size != ANY_SIZE
+            or (launch.origin and not is_unknown)
+            or (kind == "blockDim" and flow.kernel.required_block)
+        ):
             return size
         assumed.extend(name for name, known in zip(names, size, strict=True) if known is None and name not in taken)
         x, y, z = (1 if name in assumed else known for name, known in zip(names, size, strict=True))

@@ -147,3 +147,8 @@ def test_a_second_part_of_a_row_has_to_fit_too():
       for (int c = 0; c < n; c++) row[c] = 1, row[n + c] = 2;"""
     kernel = check(body, block_dim=64, grid_dim=1)
     assert (kernel.verdict, kernel.conditions) == ("conditional", ("n <= 4",))
+
+
+def test_a_grid_that_is_stated_to_be_any_is_not_taken_to_be_one_block():
+    assert check("out[threadIdx.x] += 1;", block_dim=64).verdict == "verified"
+    assert check("out[threadIdx.x] += 1;", block_dim=64, grid_dim="*").verdict != "verified"
