@@ -19,11 +19,26 @@ from gpurepair.ir.dataflow import ANYWHERE, Dataflow
 from gpurepair.ir.launch import Origin
 from gpurepair.ir.operands import spans_of
 from gpurepair.results import Defect
+from gpurepair.symbolic.division import mod
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, truth, within
-from gpurepair.symbolic.terms import ONE, ZERO, Op, Symbol, Term, factor_out, factors, monomial_of, parts, subterms
+from gpurepair.symbolic.pieces import divisor_of
+from gpurepair.symbolic.terms import (
+    ONE,
+    ZERO,
+    Op,
+    Symbol,
+    Term,
+    factor_out,
+    factors,
+    monomial_of,
+    parts,
+    subterms,
+    variable,
+)
 from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.strides import ranges_under
 
+_ROUND = 256
 _BYTE_VALUES, _FEW_VALUES = 1 << 8, 1 << 16
 _ROUND = 64
 """No ordinary condition rules out a size that is a positive multiple of this."""
@@ -78,8 +93,10 @@ class Reliance:
         if finding.kind == "assertion" and isinstance(event, Check) and event.claim:
             inputs = (symbol for symbol, cell in summary.cells.items() if self._is_unseen(summary, cell.array.name))
             return truth(event.condition.symbols.isdisjoint((*unseen, *inputs)))
-        if access is None or finding.kind == "alignment":
+        if access is None:
             return TRUE
+        if finding.kind == "alignment":
+            return all_of(eq(mod(variable(*each), _ROUND), 0) for each in unseen & access.offset.symbols)
         if finding.kind == "uninitialised" and not _is_written_before(summary, access):
             return TRUE
         is_tied = self._candidates.size_covers(finding, access.offset)
@@ -183,6 +200,8 @@ def _digit_by_digit(gap: Term, unseen: frozenset[Symbol]) -> Iterator[Term]:
         if (stride := monomial_of(atom for atom in factors(monomial) if atom.symbols <= unseen)) is not ONE:
             digits[stride] += factor_out(monomial, stride)[0] * scale
     yield from (eq(digit, 0) for digit in digits.values() if not digit.is_const)
+    for divided in (term for term in parts(gap)[0] if term.op in (Op.DIV, Op.QUOT) and divisor_of(term).is_const):
+        yield from _digit_by_digit(divided.args[0], unseen)  # its strides cannot be told apart, so they must not matter
     divisors = (term.args[1] for term in subterms(gap) if term.op in (Op.QUOT, Op.REM))
     sizes = [term for term in subterms(*divisors) if term.op is Op.VAR and term.value in unseen]
     yield from (eq(one, other) for one, other in pairwise(sizes))

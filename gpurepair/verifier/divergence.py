@@ -56,10 +56,25 @@ class Convergence:
             if isinstance(event, Sync) and isinstance(event.statement, Barrier):
                 scope = event.statement.scope
                 finding = self.divergence(event, scope, scope is Scope.WARP or self.excuses_exit)
+                finding = finding or self._outsider(event)
             else:
                 finding = self.divergence(event, Scope.BLOCK) if isinstance(event, Uniform) else None
             if finding:
                 yield finding
+
+    def _outsider(self, event: Sync) -> Finding | None:
+        """A lane that a fixed mask leaves out waits for those in it. They do not wait for it, and may wait elsewhere."""
+        syncs = (each for each in self._summary.timeline if isinstance(each, Sync))
+        if event.mask is None or not event.mask.is_const or not any(each is not event for each in syncs):
+            return None
+        pairing = self.pairings.get(Relation.SAME_BLOCK, event.loops, len(event.loops))
+        is_outside = negate(lane_in(event.mask, self._summary.inputs.lane))
+        formula = all_of((event.context, is_outside, self.must_come(event, Scope.WARP, pairing)))
+        formula = pairing.with_facts(formula, event, event)
+        if (answer := self.solver.solve(formula)).impossible:
+            return None
+        parties = Party(event, "barrier", pairing.first), Party(event, "absent", pairing.second)
+        return Finding("divergence", _MESSAGES[type(event)], formula, answer, parties)
 
     def stuck_collectives(self) -> Iterator[Finding]:
         """Shuffles and votes whose mask names a lane that goes on to wait somewhere else, so that neither gets further.

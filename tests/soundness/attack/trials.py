@@ -32,14 +32,14 @@ class Trial:
     def meets(self, assumptions):
         """Judged from the printed text, as a user would. Raises SyntaxError for one that is not a condition."""
         bounds = (text.rpartition(": ")[2] for text in assumptions if text not in _ALWAYS_MET)
-        return all(self.satisfies(re.sub(r"\|(\w+|\([^|]*\))\|", r"abs(\1)", bound)) for bound in bounds)
+        return all(self.satisfies(re.sub(r"\|(\w+|\w*\([^|]*\))\|", r"abs(\1)", bound)) for bound in bounds)
 
     def satisfies(self, condition):
         """A condition on other contents than D's is never met, since the trials do not choose those."""
         text = condition.replace("&&", "and").replace("||", "or").replace("/", "//").replace("2^", "2**")
         names = {
             "blockDim": Size(*self.launch.block), "gridDim": Size(*self.launch.grid), "A": None, "B": None,
-            "D": self.data, "each": np.asarray, "is_pow2": lambda size: size > 0 and size & (size - 1) == 0,
+            "D": self.data, "each": np.int64, "is_pow2": lambda size: size > 0 and size & (size - 1) == 0,
             "ascending": lambda cells: np.diff(cells) >= 0, "distinct": lambda cells: len({*cells}) == len(cells),
             "distinct_nonnegative": lambda cells: len({*cells[cells >= 0]}) == sum(cells >= 0),
         }  # fmt: skip
