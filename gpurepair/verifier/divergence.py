@@ -63,7 +63,7 @@ class Convergence:
                 yield finding
 
     def _outsider(self, event: Sync) -> Finding | None:
-        """A lane that a fixed mask leaves out waits for those in it. They do not wait for it, and may wait elsewhere."""
+        """A lane that a fixed mask leaves out waits for those in it. They do not wait for it, but perhaps elsewhere."""
         syncs = (each for each in self._summary.timeline if isinstance(each, Sync))
         if event.mask is None or not event.mask.is_const or not any(each is not event for each in syncs):
             return None
