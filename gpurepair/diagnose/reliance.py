@@ -38,7 +38,6 @@ from gpurepair.symbolic.terms import (
 from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.strides import ranges_under
 
-_ROUND = 256
 _BYTE_VALUES, _FEW_VALUES = 1 << 8, 1 << 16
 _ROUND = 64
 """No ordinary condition rules out a size that is a positive multiple of this."""
