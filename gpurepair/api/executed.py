@@ -19,6 +19,7 @@ from gpurepair.results import KernelResult, Verdict
 from gpurepair.triton.caught import Caught, Execution
 from gpurepair.triton.checking import Checked, check_kernel
 from gpurepair.triton.execution import execute, require_packages
+from gpurepair.triton.proving import check_given_names
 from gpurepair.triton.repairing import Run, repair
 
 
@@ -78,6 +79,8 @@ def _run(source: Source, options: Options) -> Run:
 
 
 def _check(execution: Execution, options: Options) -> list[Checked]:
+    if not execution.failure:  # Otherwise a name may be one of a launch that was never reached.
+        check_given_names(execution.launches, options)
     by_kernel: dict[tuple[Position, str], list[Caught]] = defaultdict(list)
     for caught in execution.launches:
         launches = by_kernel[caught.position, caught.name]

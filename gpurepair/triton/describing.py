@@ -16,6 +16,7 @@ AS_CALLED = "the sizes are those of the script's calls"
 AS_FILLED = "the tensors of indices hold what the script puts in them"
 _MOST_VALUES = 8
 _TIE = re.compile(r"\S+\.(is_contiguous\(\)|(stride\(\)|shape(\[\d+\])?) == )")
+_TENSOR = re.compile(r"([^\s(]+)\.(?:is_contiguous|stride|shape)\b")
 
 
 def in_tiles(defect: Defect, instance: Instance) -> Defect:
@@ -50,6 +51,10 @@ def _advice(defect: Defect) -> str | None:
 def is_about_inputs(condition: str) -> bool:
     """Whether it speaks of the wrapper's tensors, and not, in C, of the kernel's arguments."""
     return condition in (AS_CALLED, AS_FILLED) or _TIE.match(condition) is not None
+
+
+def tensors_in(condition: str) -> list[str]:
+    return _TENSOR.findall(condition)
 
 
 def alternatives(ties: Iterable[str]) -> list[str]:

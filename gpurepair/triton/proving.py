@@ -9,16 +9,18 @@ from gpurepair.deadline import Deadline
 from gpurepair.diagnose import verify_kernel
 from gpurepair.diagnose.replay import Examination
 from gpurepair.diagnose.witnesses import replay_briefly
+from gpurepair.errors import GpurepairError, UsageError
+from gpurepair.frontend.scalars import suggestion
 from gpurepair.ir.launch import Condition, Formula, Launch
 from gpurepair.ir.nodes import I64, Kernel, Parameter, Var
 from gpurepair.launches.conditions import read_condition
-from gpurepair.launches.given import given_values
+from gpurepair.launches.given import check_names, given_values
 from gpurepair.options import Options
 from gpurepair.results import KernelResult, Verdict
 from gpurepair.solvers.smt import Solver
-from gpurepair.triton.caught import LARGEST_SIZE
-from gpurepair.triton.describing import is_about_inputs
-from gpurepair.triton.launching import Instance, Tie
+from gpurepair.triton.caught import LARGEST_SIZE, Caught
+from gpurepair.triton.describing import is_about_inputs, tensors_in
+from gpurepair.triton.launching import Call, Instance, Tie
 from gpurepair.triton.overwrites import with_overwrites_confirmed
 from gpurepair.verifier.attempt import Attempt, Proof
 from gpurepair.verifier.prover import Prover
@@ -82,6 +84,37 @@ class Questions:
         if (narrower := launch.given([*stated, *given_values(kernel, given).values()])) is launch:
             return launch
         return narrower if Prover(kernel, self._options.check, self._prover.solver).cases(narrower) else launch
+
+
+def check_given_names(launches: Sequence[Caught], options: Options) -> None:
+    """Refuses a `--requires` or an `--arg` that is about none of these launches."""
+    given = options.launch
+    if given.for_many_files or not (given.requires or given.arguments):
+        return
+    tensors = list(dict.fromkeys(each.name for caught in launches for each in caught.inputs))
+    kernels = _kernels_of(launches, options)
+    if not kernels or not all(each.variants for each in launches):
+        return  # The name may be one of a kernel that could not be read.
+    check_names(given, kernels)
+    for text in given.requires:
+        if not is_about_inputs(text):
+            read_condition(text, kernels)
+        elif name := next((each for each in tensors_in(text) if each not in tensors), None):
+            raise UsageError(f"--requires={text!r}: no wrapper has a tensor '{name}'{suggestion(name, tensors)}")
+
+
+def _kernels_of(launches: Sequence[Caught], options: Options) -> list[Kernel]:
+    """One for each set of names, with the sizes of the wrapper's tensors. None at all, if one is not modelled."""
+    kernels = {}
+    for caught in launches:
+        for variant in caught.variants:
+            if (key := (caught.name, *variant.arguments, *caught.ranges)) not in kernels:
+                try:
+                    kernel = Instance(Call(caught, Solver(options.deadline())), variant).kernel
+                except GpurepairError:
+                    return []
+                kernels[key] = _with_sizes_as_parameters(kernel, Launch(host_variables=caught.ranges))[0]
+    return list(kernels.values())
 
 
 def _with_sizes_as_parameters(kernel: Kernel, launch: Launch) -> tuple[Kernel, Launch]:

@@ -197,3 +197,27 @@ def test_triton_really_puts_barriers_around_an_atomic(tmp_path, monkeypatch):
 def test_a_kernel_that_does_not_compile_is_unknown():
     kernel = check(flat, 100, BLOCK=48)
     assert (kernel.verdict, kernel.exit_code) == ("unknown", 2) and "power of 2" in kernel.reason
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        ({"requires": "widht > 2"}, "has no argument 'widht'.*width"),
+        ({"requires": "z.shape[0] > 2"}, "has no argument 'z.shape"),
+        ({"requires": "z.is_contiguous()"}, "no wrapper has a tensor 'z'"),
+        ({"requires": "x.shape[0] == z.shape[1]"}, "no wrapper has a tensor 'z'"),
+        ({"args": {"widht": 6}}, "has no argument 'widht'"),
+    ],
+)
+def test_a_name_that_no_launch_has_is_refused(given, said):
+    with pytest.raises(gpurepair.UsageError, match=said):
+        gpurepair.verify_launches(lambda: normalise(torch.empty(5, 1, device="cuda")), **given)
+
+
+def test_a_name_need_only_be_one_launchs():
+    def both():
+        normalise(torch.empty(5, 1, device="cuda"))
+        flat(torch.empty(100, device="cuda"), BLOCK=64)
+
+    requires = ["width > 0", "n > 1", "x.shape[0] > 1", "x.stride() == (1, x.shape[0]) or x.is_contiguous()"]
+    assert gpurepair.verify_launches(both, requires=requires).verdict == "verified"
