@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from math import prod
 from typing import NamedTuple
 
 from gpurepair.errors import GpurepairError
@@ -58,6 +59,16 @@ class Input(NamedTuple):
         sizes = {self.size(axis): size for axis, size in enumerate(self.shape)}
         return sizes | {self.stride(axis): stride for axis, stride in enumerate(self.strides)}
 
+    def shrunk(self, old: int, new: int) -> Input:
+        """With a smaller size in place of each that is `old`. The axes that were packed stay so."""
+        shape = tuple(new if size == old else size for size in self.shape)
+
+        def packed(stride: int, sizes: tuple[int, ...]) -> int:
+            return prod(size for size, step in zip(sizes, self.strides, strict=True) if 0 < step < stride)
+
+        strides = (packed(each, shape) if packed(each, self.shape) == each else each for each in self.strides)
+        return Input(self.name, shape, tuple(strides))
+
     @property
     def ranges(self) -> dict[str, tuple[int, int]]:
         sizes = {self.size(axis): (min(size, 1), LARGEST_SIZE) for axis, size in enumerate(self.shape)}
@@ -94,6 +105,14 @@ class Variant:
     warps: int = 4
 
 
+class Neighbour(NamedTuple):
+    """A call like the example, but for one size that the kernel gets as a constant and that no proof can vary."""
+
+    symbol: str
+    variant: Variant
+    """It has numbers in place of all symbols."""
+
+
 @dataclass(frozen=True)
 class Caught:
     name: str
@@ -102,6 +121,7 @@ class Caught:
     """Of the launch."""
     variants: tuple[Variant, ...] = ()
     """The example's comes first."""
+    neighbours: tuple[Neighbour, ...] = ()
     inputs: tuple[Input, ...] = ()
     guards: tuple[Expression, ...] = ()
     """What the wrapper asserted or tested on its way to the launch."""

@@ -20,13 +20,14 @@ from gpurepair.ir.launch import Launch
 from gpurepair.options import Options
 from gpurepair.results import Defect, KernelResult, Verdict
 from gpurepair.solvers.smt import Solver
-from gpurepair.triton.caught import Caught
+from gpurepair.triton.caught import Caught, Neighbour
 from gpurepair.triton.describing import AS_CALLED, AS_FILLED, Coverage, alternatives, in_tiles
 from gpurepair.triton.launching import Call, Instance, Tie
 from gpurepair.triton.proving import Questions
 from gpurepair.verifier.attempt import Proof
 
 _MOST_DROPS = 8  # attempts to do without a tie
+_MOST_DEFECTS = 4  # of a neighbour
 _SHARE_OF_TIME = 0.5  # of what is left of a kernel's, for sizes that are not the example's
 _PROVED = (Verdict.VERIFIED, Verdict.UNREFUTED, Verdict.CONDITIONAL)
 
@@ -85,9 +86,15 @@ class _KernelCheck:
             return self._result(self._examples)
         if AS_CALLED not in self._stated and AS_FILLED not in self._examples.conditions:
             self._deadline = Deadline(max(self._deadline.remaining * _SHARE_OF_TIME, 1e-3))
+            is_general = False
             with suppress(GpurepairError):
-                if all(self._generalise(each) for each in examples if each.call.caught.has_wrapper) or self._failure:
-                    return self._result(self._general)
+                is_general = all(self._generalise(each) for each in examples if each.call.caught.has_wrapper)
+            for caught in (each.call.caught for each in examples if not self._failure):
+                for neighbour in caught.neighbours:
+                    with suppress(GpurepairError):
+                        self._try_neighbour(caught, neighbour)
+            if is_general or self._failure:
+                return self._result(self._general)
         if any(each.call.caught.has_wrapper for each in examples):
             self._examples.conditions[AS_CALLED] = None
         return self._result(self._examples)
@@ -132,6 +139,20 @@ class _KernelCheck:
         call = example.call
         self._general.coverage.add(call, call.caught.variants, is_general=True)
         return self._prove(example) and all(self._prove(Instance(call, each)) for each in call.caught.variants[1:])
+
+    def _try_neighbour(self, caught: Caught, neighbour: Neighbour) -> None:
+        """The proof is for the example's value of a constant. If another value has a defect, that is a condition."""
+        text = f"{neighbour.symbol} == {caught.example[neighbour.symbol]}"
+        if text in self._stated:
+            return
+        solver = Solver(self._deadline)
+        call = Call(replace(caught, variants=(neighbour.variant,), inputs=(), guards=()), solver)
+        instance, examination = Instance(call, neighbour.variant), Examination(solver.thrifty(), None, _MOST_DEFECTS)
+        Questions(instance, self._options, self._deadline).proof([], examination)
+        found = examination.defects() if examination.is_confirmed else []
+        if defects := [each for each in found if each.confirmed and not instance.rests_on_data(each)]:
+            self._general.ties[text] = None
+            self._exclude(instance, defects)
 
     def _prove(self, instance: Instance) -> bool:
         ties, evidence = instance.call.ties, self._general

@@ -221,3 +221,30 @@ def test_a_name_need_only_be_one_launchs():
 
     requires = ["width > 0", "n > 1", "x.shape[0] > 1", "x.stride() == (1, x.shape[0]) or x.is_contiguous()"]
     assert gpurepair.verify_launches(both, requires=requires).verdict == "verified"
+
+
+@triton.jit
+def halve(source, target, WIDTH: tl.constexpr, BLOCK: tl.constexpr, MASKED: tl.constexpr):
+    row, i = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
+    values = tl.load(source + row * WIDTH + i, mask=i < WIDTH) if MASKED else tl.load(source + row * WIDTH + i)
+    tl.store(target + row * WIDTH + i, values / 2, mask=i < WIDTH)
+
+
+def halved(x, masked=False, admits=lambda width: True):
+    assert x.is_contiguous() and admits(x.shape[1])
+    halve[(x.shape[0],)](x, torch.empty_like(x), x.shape[1], triton.next_power_of_2(x.shape[1]), masked)
+
+
+@pytest.mark.parametrize(("admits", "width"), [(lambda _: True, "63"), (lambda width: width % 16 == 0, "48")])
+def test_a_size_that_is_a_constant_is_tried_at_a_value_that_is_not_round(admits, width):
+    kernel = check(halved, (5, 64), admits=admits)
+    assert kernel.verdict == "conditional" and list(kernel.conditions) == ["x.shape[1] == 64"]
+    (defect,) = kernel.defects
+    assert defect.kind == "bounds" and defect.confirmed and defect.witness.constants["WIDTH"] == width
+
+
+def test_that_value_is_no_condition_if_it_is_safe_refused_or_required():
+    assert check(halved, (5, 64), masked=True).verdict == "verified"
+    assert check(halved, (5, 64), admits=lambda width: width % 64 == 0).verdict == "verified"
+    result = gpurepair.verify_launches(lambda: halved(torch.empty(5, 64, device="cuda")), requires="x.shape[1] == 64")
+    assert result.verdict == "verified"

@@ -63,6 +63,7 @@ class _Catcher:
     def __init__(self, on_launch: Callable[[Caught], object], only: str | None) -> None:
         self._on_launch, self._only = on_launch, only
         self._trace, self._compiler = sizes.Trace(), Compiler()
+        self._with_neighbours = True
         self.tensors = Tensors(self._trace)
 
     def launch(self, kernel: Any, *args: Any, grid: Any, warmup: bool = False, **keywords: Any) -> _Compiled:
@@ -90,7 +91,8 @@ class _Catcher:
         if kernel.is_gluon():
             return caught(error=UnsupportedError(f"{position_of(kernel)}: a Gluon kernel is not modelled"))
         try:
-            return Generalisation(kernel, arguments, grid, self._trace, self.tensors).complete(caught(), self._compiler)
+            generalisation = Generalisation(kernel, arguments, grid, self._trace, self.tensors)
+            return generalisation.complete(caught(), self._compiler, self._with_neighbours)
         except CompileError as error:
             return caught(error=CompileError(f"{frames.position()}: {error}"))
         except Exception as error:  # It must not pass for a failure of the script's.
@@ -108,7 +110,9 @@ class _Catcher:
             given = keywords | tuner.best_config.all_kwargs()
             if tuner.best_config.pre_hook:
                 tuner.best_config.pre_hook(tuner.nargs | given)
-            result = tuner.fn.run(*args, **given)
+            # An odd size fits no configuration's tiles, so one is enough to try it with.
+            with mock.patch.object(self, "_with_neighbours", tuner.best_config is configs[0]):
+                result = tuner.fn.run(*args, **given)
         return result
 
 

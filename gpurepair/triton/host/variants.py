@@ -18,7 +18,7 @@ from gpurepair.ir.launch import Expression, Formula, names_in
 from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic.logic import all_of
 from gpurepair.symbolic.terms import variable
-from gpurepair.triton.caught import LARGEST_SIZE, Caught, Input, Pointer, Variant, formula, substitute
+from gpurepair.triton.caught import LARGEST_SIZE, Caught, Input, Neighbour, Pointer, Variant, formula, substitute
 from gpurepair.triton.dependence import Dependence
 from gpurepair.triton.host import frames
 from gpurepair.triton.host.compiler import Compiler, Path, leaves, with_leaves
@@ -27,12 +27,13 @@ from gpurepair.triton.host.tensors import Tensors
 from gpurepair.triton.ttir import read_ttir
 
 _MOST_VARIANTS = 32
+_MOST_NEIGHBOURS = 3
 _LARGEST_EXPONENT = 20  # Triton refuses a larger tile
 _WIDE = 1 << 31  # from here on, Triton passes an integer in 64 bits
 
 
 class _Choice(NamedTuple):
-    """Of the exponents' values, and of whether each comparison holds."""
+    """Of the values of some symbols, as a rule the exponents, and of whether each comparison holds."""
 
     values: dict[Expression, int]
     guards: tuple[Expression, ...]
@@ -90,7 +91,7 @@ class Generalisation:
             symbols.update(*more)
         return [guard for guard, names in known.items() if names & symbols], symbols
 
-    def complete(self, caught: Caught, compiler: Compiler) -> Caught:
+    def complete(self, caught: Caught, compiler: Compiler, with_neighbours: bool) -> Caught:
         """A choice that does not compile is a launch that fails, and so is left out, unless it is the example's."""
         exponents = {name: each for name, each in self._trace.exponents.items() if name in self._symbols}
         fixed = [
@@ -98,6 +99,9 @@ class Generalisation:
             for each in self._constants.values()
             if not isinstance(each, Truth) and not names_in(each.expression) <= exponents.keys()
         ]
+        given = [value for frame in frames.wrappers() for value in frames.arguments_of(frame).values()]
+        literals = frozenset(each for each in (*self._literals, *given) if type(each) is int)
+        neighbours = list(self._neighbours(fixed, literals, compiler)) if given and with_neighbours else []
         self._guards += fixed
         example, *others = self._choices()
         variants = [self._variant(example, compiler)]
@@ -111,15 +115,42 @@ class Generalisation:
             for each in self._inputs
             for old, new in zip(each.example, each._replace(name=names[each]).example, strict=True)
         }
-        given = [value for frame in frames.wrappers() for value in frames.arguments_of(frame).values()]
         return replace(
             caught,
             variants=tuple(_substituted(each, renamed) for each in variants),
+            neighbours=tuple(each._replace(symbol=renamed[each.symbol]) for each in neighbours),
             inputs=tuple(each._replace(name=name) for each, name in names.items()),
             guards=tuple(substitute(each, renamed) for each in self._guards if names_in(each) <= renamed.keys()),
-            literals=frozenset(each for each in (*self._literals, *given) if type(each) is int),
+            literals=literals,
             has_wrapper=bool(given),
         )
+
+    def _neighbours(self, fixed: list[Expression], literals: frozenset[int], compiler: Compiler) -> Iterator[Neighbour]:
+        """Examples have round sizes, which hide a missing mask. A size that was also given as a number must stay."""
+        named = frozenset[str]().union(*map(names_in, fixed))
+        axes = [(size, each.size(axis)) for each in self._inputs for axis, size in enumerate(each.shape)]
+        symbols = {size: name for size, name in reversed(axes) if name in named and size > 2 and size not in literals}
+        for size in sorted(symbols, reverse=True)[:_MOST_NEIGHBOURS]:
+            # The second is for a wrapper that asks for a multiple of something.
+            if choice := self._choice_with(size, size - 1) or self._choice_with(size, size * 3 // 4):
+                with suppress(CompileError):
+                    variant = self._variant(choice, compiler)
+                    arguments = {
+                        name: each._replace(contents=None) if isinstance(each, Pointer) else each
+                        for name, each in variant.arguments.items()
+                    }
+                    yield Neighbour(symbols[size], replace(variant, arguments=arguments))
+
+    def _choice_with(self, old: int, new: int) -> _Choice | None:
+        """A value for every symbol. None if the wrapper would refuse those, or take another path."""
+        values = {name: value for each in self._inputs for name, value in each.shrunk(old, new).example.items()}
+        for name, exponent in self._trace.exponents.items():
+            if name in self._symbols:
+                values[name] = (evaluate(exponent.of, values) or 0).bit_length()
+        if not all(evaluate(each, values) for each in self._guards):
+            return None
+        tests = (each.expression for each in self._constants.values() if isinstance(each, Truth))
+        return _Choice({each: evaluate(each, values) or 0 for each in (*values, *tests)}, ())
 
     def _forget_what_is_written(self, variant: Variant) -> None:
         """No kernel runs, so the values that were kept of such a tensor would be those from before."""
@@ -167,20 +198,20 @@ class Generalisation:
                 yield refined
 
     def _variant(self, choice: _Choice, compiler: Compiler) -> Variant:
-        exponents = {name: value for name, value in choice.values.items() if isinstance(name, str)}
+        chosen = {name: value for name, value in choice.values.items() if isinstance(name, str)}
         values: dict[Path, Any] = {}
         for path, each in self._constants.items():
             if isinstance(each, Truth):
                 values[path] = bool(choice.values[each.expression])
             else:
-                value = evaluate(each.expression, exponents)
+                value = evaluate(each.expression, chosen)
                 values[path] = plain(each) if value is None else value
         for path, each in self._scalars.items():
             is_wide = choice.values.get(formula(">=", each.expression, _WIDE))
             values[path] = bool(plain(each)) if isinstance(each, Truth) else _WIDE if is_wide else plain(each)
         # Triton would make a constant of an argument that is 1. Some kernels compile only so.
         ones = [path for path in self._scalars if type(values[path]) is int and values[path] == 1]
-        guards = [*choice.guards, *(each for each in self._guards if not names_in(each).isdisjoint(exponents))]
+        guards = [*choice.guards, *(each for each in self._guards if not names_in(each).isdisjoint(chosen))]
         try:
             compiled = compiler.compile(self._kernel, with_leaves(self._arguments, values | dict.fromkeys(ones, 2)))
         except CompileError:
@@ -200,7 +231,7 @@ class Generalisation:
             if path not in parameters and path[0] in declared
         }
         x, y, z = (*self._grid, 1, 1)[:3]
-        return _substituted(Variant(ttir, arguments, (x, y, z), tuple(guards), constants, warps), dict(exponents))
+        return _substituted(Variant(ttir, arguments, (x, y, z), tuple(guards), constants, warps), dict(chosen))
 
     def _input_names(self) -> dict[Input, str]:
         """A wrapper's name for a tensor, or else the kernel's."""
