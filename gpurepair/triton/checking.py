@@ -123,6 +123,8 @@ class _KernelCheck:
         result = questions.verdict([call.example])
         if result.exit_code and (filled := instance.as_filled()):
             result = _with_contents(result, questions.verdict_as_filled(filled), instance)
+        if result.verdict is Verdict.DEFECTIVE:
+            result = _doubting_computed_indices(result, instance)
         if result.verdict is Verdict.UNREFUTED:
             self._blank = replace(self._blank, verdict=result.verdict, reason=result.reason)
         for evidence in (self._examples, self._general)[: 1 if caught.has_wrapper else 2]:
@@ -218,6 +220,19 @@ def _with_contents(general: KernelResult, filled: KernelResult, instance: Instan
         return filled
     conditions, defects = (AS_FILLED, *filled.conditions), (*confirmed, *filled.defects)
     return replace(filled, verdict=Verdict.CONDITIONAL, conditions=conditions, defects=defects)
+
+
+def _doubting_computed_indices(result: KernelResult, instance: Instance) -> KernelResult:
+    """The simulator has confirmed such a defect only for indices of the solver's choosing."""
+    confirmed = [each for each in result.unconditional_defects if each.confirmed]
+    if not confirmed or not all(map(instance.rests_on_computed_indices, confirmed)):
+        return result
+    doubt = "it depends on indices that earlier code works out, and their values are not known"
+    defects = (
+        replace(each, confirmed=False, approximation=doubt) if each in confirmed else each for each in result.defects
+    )
+    reason = f"{confirmed[0].locations[0]}: {confirmed[0].message} is neither ruled out nor confirmed: {doubt}"
+    return replace(result, verdict=Verdict.UNKNOWN, defects=tuple(defects), reason=reason)
 
 
 def _may_be_misuse(instance: Instance, result: KernelResult) -> bool:

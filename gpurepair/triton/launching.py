@@ -140,8 +140,7 @@ class Instance:
         """With the example's values in the tensors of indices that it only reads. None if no such values are known."""
         dependence = self.dependence
         steering = [*dependence.tests, *(operand for op in dependence.accesses for operand in steering_of(op))]
-        written = (op.operands[0] for op in dependence.accesses if dependence.buffers[op] in dependence.written)
-        tables = self._tensors_read_for(steering) - self._tensors_of(written)
+        tables = self._tensors_read_for(steering) - self._tensors_written()
         known = {name: contents for name in tables if (contents := self.pointers[name].contents)}
 
         def filled(array: Array) -> Array:
@@ -154,6 +153,18 @@ class Instance:
         """Whether a tensor's contents, other than those that are `known`, decide where one of its accesses goes."""
         accesses = (op for op in self.dependence.accesses if op.position in defect.locations)
         return not self._tensors_read_for([operand for op in accesses for operand in steering_of(op)]) <= known
+
+    def rests_on_computed_indices(self, defect: Defect) -> bool:
+        """Whether it goes by integers that a wrapper worked out beforehand, and that no caller is free to choose."""
+        dependence = self.dependence
+        accesses = (op for op in dependence.accesses if op.position in defect.locations)
+        tables = self._tensors_read_for([op.operands[0] for op in accesses]) - self._tensors_written()
+        return any(self.pointers[name].allocated for name in tables)
+
+    def _tensors_written(self) -> set[str]:
+        dependence = self.dependence
+        writes = (op for op in dependence.accesses if dependence.buffers[op] in dependence.written)
+        return self._tensors_of(op.operands[0] for op in writes)
 
     def _tensors_read_for(self, values: list[Value]) -> set[str]:
         sources = (each.op for each in self.dependence.sources(values))

@@ -248,3 +248,45 @@ def test_that_value_is_no_condition_if_it_is_safe_refused_or_required():
     assert check(halved, (5, 64), admits=lambda width: width % 64 == 0).verdict == "verified"
     result = gpurepair.verify_launches(lambda: halved(torch.empty(5, 64, device="cuda")), requires="x.shape[1] == 64")
     assert result.verdict == "verified"
+
+
+@pytest.mark.parametrize(("backward_slack", "verdict"), [(0, "verified"), (1, "defective")])
+def test_a_custom_operator_is_entered_and_so_is_its_backward_pass(backward_slack, verdict):
+    def run():
+        @torch.library.custom_op("tiles::flat", mutates_args=())
+        def operator(x: torch.Tensor, slack: int) -> torch.Tensor:
+            return flat(x, BLOCK=64, SLACK=slack)
+
+        operator.register_fake(lambda x, slack: torch.empty_like(x))
+        operator.register_autograd(lambda _, gradient: (torch.ops.tiles.flat(gradient, backward_slack), None))
+        x = torch.empty(100, device="cuda", requires_grad=True)
+        operator(x, 0).backward(torch.empty(100, device="cuda"))
+
+    assert gpurepair.verify_launches(run).verdict == verdict
+
+
+@triton.jit
+def route(source, table, target):
+    """A row of the table has a count, and then that many places."""
+    row = table + tl.program_id(0) * 4
+    for k in range(tl.minimum(tl.load(row), 3)):
+        tl.store(target + (tl.load(row + 1 + k) & 63) // 2, tl.load(source + tl.program_id(0)))
+
+
+def test_a_defect_that_needs_other_indices_than_earlier_code_may_compute_is_not_confirmed():
+    def routed(x):
+        table = flat(x.to(torch.int32).repeat(4), BLOCK=64)
+        route[(8,)](x, table, x.new_empty(32))
+
+    (kernel,) = gpurepair.verify_launches(lambda: routed(torch.empty(8, device="cuda")), kernel="route").kernels
+    assert kernel.verdict == "unknown" and "earlier code" in kernel.reason
+
+
+def test_a_kernel_that_is_passed_over_still_overwrites_known_values():
+    def run():
+        source, lengths = torch.ones(64, dtype=torch.int32, device="cuda"), torch.full((64,), 7, device="cuda")
+        copy[(1,)](source, lengths, 64, BLOCK=64)
+        assert source.max().item() == 1 and lengths.max().item() != 7
+        normalise(torch.empty(5, 1, device="cuda"))
+
+    assert [each.name for each in gpurepair.verify_launches(run, kernel="rows").kernels] == ["rows"]

@@ -19,7 +19,7 @@ from gpurepair.errors import CompileError, UnsupportedError
 from gpurepair.ir.nodes import Position
 from gpurepair.triton.caught import Caught
 from gpurepair.triton.host import device, frames, sizes
-from gpurepair.triton.host.compiler import ATOMICS_WAIT, LIBRARY, TARGET, Compiler
+from gpurepair.triton.host.compiler import ATOMICS_WAIT, LIBRARY, TARGET, Compiler, leaves
 from gpurepair.triton.host.tensors import Tensors
 from gpurepair.triton.host.variants import Generalisation
 
@@ -70,11 +70,16 @@ class _Catcher:
         options = {name: value for name, value in keywords.items() if name not in kernel.arg_names}
         bound = kernel.signature.bind(*args, **{name: keywords[name] for name in keywords.keys() - options.keys()})
         bound.apply_defaults()
-        if not warmup and self._only in (None, kernel.__name__):
+        # Of a kernel that is passed over, it still matters which tensors with known values it overwrites.
+        is_wanted = self._only in (None, kernel.__name__)
+        has_values = any(torch.is_tensor(each) and self.tensors.has_values(each) for _, each in leaves(bound.arguments))
+        if not warmup and (is_wanted or has_values):
             extents = grid(dict(bound.arguments)) if callable(grid) else grid
             extents = [each if isinstance(each, int) else operator.index(each) for each in extents]
             with torch._C.DisableTorchFunction():
-                self._on_launch(self._caught(kernel, bound.arguments | options, extents))
+                caught = self._caught(kernel, bound.arguments | options, extents)
+                if is_wanted:
+                    self._on_launch(caught)
 
         def again(grid: Any, *args: Any, **_: Any) -> object:
             names = [each.name for each in kernel.params if len(args) == len(kernel.params) or not each.is_constexpr]

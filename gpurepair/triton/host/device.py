@@ -10,6 +10,7 @@ from typing import Any
 from unittest import mock
 
 import torch
+from torch._library.custom_ops import OPDEFS
 from torch.overrides import TorchFunctionMode, _get_current_function_mode_stack
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -48,6 +49,13 @@ def _moved(name: str, args: Sequence[Any], keywords: dict[str, Any], device: str
     return args, {key: _plain(value) for key, value in keywords.items() if key != "pin_memory"}
 
 
+def _custom_op(function: Any) -> Any:
+    """Its definition, if it was made by `torch.library.custom_op` or `triton_op`."""
+    if isinstance(function, torch._ops.OpOverloadPacket):
+        return OPDEFS.get(function._qualified_op_name)
+    return OPDEFS.get(function.name()) if isinstance(function, torch._ops.OpOverload) else None
+
+
 class NoGpu(TorchFunctionMode):  # type: ignore[misc]
     """Small tensors of integers keep their values on the side, since wrappers read lengths from them."""
 
@@ -66,11 +74,20 @@ class NoGpu(TorchFunctionMode):  # type: ignore[misc]
                 return self._on_cpu(name, function, args, keywords)
         if name in _COMPARISONS and any(isinstance(each, torch.Tensor) and each.is_meta for each in args):
             return True  # so that a test goes on to its next launch
+        if (op := _custom_op(function)) and (body := op._backend_fns.get("cuda", op._backend_fns.get(None))):
+            # For tensors with no data PyTorch calls the operator's stand-in, which launches nothing.
+            with mock.patch.object(op, "_abstract_fn", lambda *_, **__: self.within(body, *args, **keywords)):
+                return function(*args, **keywords)
         if name == "cuda":
             name, function, args, keywords = "to", torch.Tensor.to, [args[0], "cuda"], {}
         result = self._run(name, function, args, keywords)
         self._tensors.follow(name, function, args, keywords, result)
         return result
+
+    def within(self, function: Any, /, *args: Any, **keywords: Any) -> Any:
+        """PyTorch leaves a mode for as long as an operation lasts, even a custom one or a whole backward pass."""
+        with nullcontext() if self in _get_current_function_mode_stack() else self:
+            return function(*args, **keywords)
 
     def _answer(self, name: str, tensor: Any, rest: list[Any]) -> object:
         """For a question about the tensor itself."""
@@ -162,13 +179,7 @@ def no_gpu(tensors: Tensors) -> Iterator[None]:
     }  # fmt: skip
 
     def in_mode(backward: Any) -> Any:
-        """PyTorch leaves a mode for as long as an operation lasts, and a whole backward pass is one."""
-
-        def run(*args: Any) -> Any:
-            with nullcontext() if mode in _get_current_function_mode_stack() else mode:
-                return backward(*args)
-
-        return run
+        return lambda *args: mode.within(backward, *args)
 
     with ExitStack() as stack:
         for name, answer in answers.items():

@@ -95,6 +95,10 @@ class Tensors:
         contents = bytes(values.untyped_storage()) if is_whole and not tensor.storage_offset() else None
         return Pointer(_identity(tensor), expression_of(storage.size), offset, shape, storage.allocated, contents)
 
+    def has_values(self, tensor: Any) -> bool:
+        with torch._C.DisableTorchFunction():
+            return any(_identity(each) == _identity(tensor) for each in self.values)
+
     def forget_values(self, tensor: Any) -> None:
         for each in [each for each in self.values if _identity(each) == _identity(tensor)]:
             del self.values[each]
