@@ -121,10 +121,10 @@ class Caught:
     """Of the launch."""
     variants: tuple[Variant, ...] = ()
     """The example's comes first."""
-    neighbours: tuple[Neighbour, ...] = ()
     inputs: tuple[Input, ...] = ()
     guards: tuple[Expression, ...] = ()
     """What the wrapper asserted or tested on its way to the launch."""
+    neighbours: tuple[Neighbour, ...] = ()
     literals: frozenset[int] = frozenset()
     """The plain integers that the wrapper was given or that it passes on. A caller may have meant them as sizes."""
     has_wrapper: bool = True
