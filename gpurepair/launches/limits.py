@@ -10,7 +10,7 @@ from gpurepair.launches.cases import BLOCK, LEGAL, Case
 from gpurepair.launches.host.code import Code
 from gpurepair.launches.host.machine import Site
 from gpurepair.launches.host.values import Unknowns, spelled_out
-from gpurepair.launches.relations import expression_of, origin_of
+from gpurepair.launches.relations import definition_of, expression_of, origin_of
 from gpurepair.symbolic.logic import le
 from gpurepair.symbolic.printer import Printer
 from gpurepair.symbolic.rewrite import Substitution
@@ -18,6 +18,7 @@ from gpurepair.symbolic.terms import ONE, Op, Term, subterms, variable
 
 _MOST_THREADS = 1024
 _USUAL_SHARED, _MOST_SHARED = 48 << 10, 227 << 10
+_LONGEST_PART = 200
 _ASKS_FOR_ERROR = ("cudaGetLastError", "cudaPeekAtLastError")
 
 
@@ -49,9 +50,12 @@ def _oversize(site: Site, case: Case, name: str | None, size: Term, limit: int, 
     values = {each: spelled_out(value) for each, value in case.values.items()}
     facts, size = [spelled_out(fact) for fact in case.facts], spelled_out(size)
     facts += [le(_unconverted(each), LARGEST_ALLOCATION) for _, each in case.extents]
+    parts = _long_parts(size, *facts, *values.values())
     ranges = {term.value for term in subterms(size, *facts, *values.values()) if term.op is Op.VAR}
     ranges |= {(each, value.lo, value.hi) for each, value in values.items()}
-    equations = [Formula("==", (each, expression_of(value))) for each, value in values.items()]
+    ranges |= {(each, part.lo, part.hi) for part, each in parts.items()}
+    equations = [Formula("==", (each, expression_of(value, parts))) for each, value in values.items()]
+    equations += [Formula("==", (each, definition_of(part, parts))) for part, each in parts.items()]
     launched = [Formula(">", (each, 0)) for each in LEGAL]
     named = {
         value: variable(each, value.lo, value.hi) for each, value in reversed(values.items()) if not value.is_const
@@ -61,8 +65,20 @@ def _oversize(site: Site, case: Case, name: str | None, size: Term, limit: int, 
     shown = Substitution({term: term.args[0] for term in subterms(shown) if term.op is Op.MOD and term.value >> 30})(
         shown
     )
-    amount = Amount(expression_of(size), name or Printer(spaced=True)(shown), tuple(sorted(ranges)))
-    return Oversize(site.position, amount, limit, origin, (*equations, *launched, *map(expression_of, facts)))
+    amount = Amount(expression_of(size, parts), name or Printer(spaced=True)(shown), tuple(sorted(ranges)))
+    guards = (expression_of(fact, parts) for fact in facts)
+    return Oversize(site.position, amount, limit, origin, (*equations, *launched, *guards))
+
+
+def _long_parts(*terms: Term) -> dict[Term, str]:
+    """Names for some subterms, without which an expression may be exponentially longer than its term."""
+    lengths: dict[Term, int] = {}
+    names: dict[Term, str] = {}
+    for term in sorted(subterms(*terms), key=lambda each: each.depth):
+        lengths[term] = 1 + sum(1 if arg in names else lengths[arg] for arg in term.args)
+        if lengths[term] > _LONGEST_PART:
+            names[term] = f"part {len(names)}"
+    return names
 
 
 def _unconverted(size: Term) -> Term:

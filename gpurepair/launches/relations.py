@@ -54,12 +54,17 @@ def origin_of(value: Term, case: Case, unknowns: Unknowns) -> Origin:
     return min((of(unknowns.of(term)) for term in operands if term.op is Op.VAR), default=Origin.INPUT)
 
 
-def expression_of(term: Term) -> Expression:
+def expression_of(term: Term, names: Mapping[Term, str] | None = None) -> Expression:
+    """`names` stand for some terms."""
+    return names[term] if names and term in names else definition_of(term, names)
+
+
+def definition_of(term: Term, names: Mapping[Term, str] | None) -> Expression:
     if term.op in (Op.CONST, Op.TRUTH):
         return int(term.value)
     if term.op is Op.VAR:
         return str(term.value.name)
-    args = [expression_of(arg) for arg in term.args]
+    args = [expression_of(arg, names) for arg in term.args]
     if term.op is Op.SUM:
         args = [arg if scale == 1 else Formula("*", (arg, scale)) for arg, scale in zip(args, term.value, strict=False)]
         args += [term.value[-1]] if term.value[-1] else []
