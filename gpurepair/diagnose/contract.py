@@ -21,6 +21,7 @@ from gpurepair.engine.summary import Summary
 from gpurepair.errors import UsageError
 from gpurepair.ir.launch import (
     ELEMENT,
+    VALID_INDICES,
     Condition,
     Contents,
     EarlyExit,
@@ -28,15 +29,14 @@ from gpurepair.ir.launch import (
     NoOverlap,
     Origin,
     Requirement,
-    ValidIndices,
 )
-from gpurepair.ir.nodes import PTR, Barrier, Kernel, Scope
+from gpurepair.ir.nodes import PTR, Barrier, Kernel, Scope, Space
 from gpurepair.solvers.smt import IMPOSSIBLE, Answer
 from gpurepair.symbolic.division import div
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, ge, within
 from gpurepair.symbolic.narrowing import multiples_in
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import Op, Term, apply, subterms
+from gpurepair.symbolic.terms import Op, Term, apply, parts, subterms
 from gpurepair.verifier.bounds import has_index_from_data
 from gpurepair.verifier.divergence import Convergence
 from gpurepair.verifier.findings import Finding
@@ -45,6 +45,7 @@ from gpurepair.verifier.prover import Prover
 
 _MOST_REFUSALS = 4
 _MOST_HARD_QUESTIONS = 20  # after these, guesses are no longer tried one by one
+_MOST_EVENTS_TO_SEARCH = 300
 _MODEST_ELEMENT = 1 << 16
 
 
@@ -126,23 +127,46 @@ class Contract:
                 is_closed and all(each.term is not FALSE for each in cure),
             )
         judgement = self._narrowed(summary, finding, options)
-        return Judgement(finding, (ValidIndices(),)) if judgement.doubt and self._is_stray_index(finding) else judgement
+        return (self._if_indices_are_valid(summary, finding) if judgement.doubt else None) or judgement
 
-    def _is_stray_index(self, finding: Finding) -> bool:
-        """The buffer's size is often no argument, so that no formula can say how large an index may be."""
+    def at_sight(self, summary: Summary, finding: Finding) -> Judgement | None:
+        """The last resort at once, where the search for a better one would be long and would find none."""
+        if _is_local(finding) and len(summary.timeline) > _MOST_EVENTS_TO_SEARCH:
+            return self._if_indices_are_valid(summary, finding)
+        loops, offset = finding.parties[0].event.loops, finding.offset
+        if finding.answer.found or not loops or offset is None:
+            return None
+        # A pointer that each pass of a grid-stride loop moves on from where it was.
+        carried = (each for each in parts(offset)[0] if each.op is Op.APPLY and each.args[:1] == (loops[0].counter,))
+        covers = self._covers(summary, finding)[:1] if any(map(summary.unknowns.is_approximate, carried)) else ()
+        return Judgement(finding, tuple(each.requirement for each in covers)) if covers else None
+
+    def last_resort(self, summary: Summary, finding: Finding) -> Judgement | None:
+        """For a finding that has no cure, and that did not show in a replay."""
+        by_data = self._if_indices_are_valid(summary, finding) if _is_local(finding) else None
+        return by_data or self.if_grid_covers_data(summary, finding)
+
+    def _if_indices_are_valid(self, summary: Summary, finding: Finding) -> Judgement | None:
+        """Where no formula says what the data must be like: a buffer's size is no argument, or floats decide."""
         event, array = finding.parties[0].event, finding.array
         access = event.access if isinstance(event, Check) and finding.kind == "bounds" else None
-        return access is not None and array is not None and has_index_from_data(self._prover.flow, array, access)
+        if access and array and has_index_from_data(summary, array, access):
+            return Judgement(finding, (VALID_INDICES[array.space],))
+        return None
 
     def if_grid_covers_data(self, summary: Summary, finding: Finding) -> Judgement | None:
         """For a finding that cannot be replayed, since it needs a second pass of a loop over a very large grid."""
-        covers = (self._option(summary, finding, each, each.text) for each in self._candidates.covers(finding))
-        if not (options := [each for each in covers if each and each.term is not TRUE]):
+        if not (options := self._covers(summary, finding)):
             return None
         options += (each for each in self._options(summary, finding) if each.candidate.kind is Kind.SIGN)
         taken, answer = self._meant(finding, options)
         cure = self._least(summary, finding, taken) if answer.impossible else []
         return Judgement(finding, tuple(each.requirement for each in cure)) if cure else None
+
+    def _covers(self, summary: Summary, finding: Finding) -> list[Option]:
+        covers = (self._option(summary, finding, each, each.text) for each in self._candidates.covers(finding))
+        held = summary.inputs.launch.conditions
+        return [each for each in covers if each and each.term is not TRUE and each.requirement not in held]
 
     def _for_some_work(self, summary: Summary, finding: Finding) -> Judgement:
         """A prologue's copy outlasts the block if the loop that waits for it is empty, which a caller may rule out."""
@@ -272,6 +296,10 @@ class Contract:
             doubt = "it needs arguments or contents that the callers may never give, and no ordinary condition says so"
             return Judgement(finding, doubt=doubt if finding.answer.found else None)
         return Judgement(replace(finding, formula=formula, answer=answer))
+
+
+def _is_local(finding: Finding) -> bool:
+    return finding.array is not None and finding.array.space is Space.PRIVATE
 
 
 def _needs_overlap(summary: Summary, finding: Finding) -> bool:

@@ -140,8 +140,11 @@ class Layouts:
     def _direction(self, digits: list[_Digit]) -> int:
         """Whether the strides grow along the list of parameters, going by the indices that they multiply."""
         names = [symbol.name for digit in digits for symbol in digit.factor.symbols]
+        # Axes are numbered from the fastest, but for the strides of NumPy and those who follow it.
         if all(name[-1].isdigit() and "stride" not in name for name in names):
-            return 1  # axes are numbered from the fastest, but for the strides of NumPy and those who follow it
+            return 1
+        if all(name[-1] == "]" and "stride" in name for name in names):
+            return -1
         votes = 0
         for one, other in combinations(digits, 2):
             ranks = [self._rank(digit.value) for digit in (one, other)]

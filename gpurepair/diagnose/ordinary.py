@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from gpurepair.diagnose.candidates import Candidate, Candidates, Kind
 from gpurepair.engine.events import Check
-from gpurepair.engine.inputs import holds
+from gpurepair.engine.inputs import Inputs, holds
 from gpurepair.engine.summary import Summary
-from gpurepair.ir.launch import ELEMENT, Condition, Contents, Launch, Requirement
+from gpurepair.ir.launch import ELEMENT, Condition, Contents, Launch, Origin, Requirement
 from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic.division import machine_range
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, ge, negate
@@ -87,6 +88,7 @@ class Ordinary:
             yield from (all_of((for_all, negate(each))) for each in guards[:_MOST_GUARDS])
             yield from (all_of((event.context, ge(loop.counter, 1))) for loop in event.loops)
         is_tile = all(each.candidate.kind is not Kind.GUESS for each in options) or finding.kind != "race"
+        is_tile |= _has_chosen_block(inputs)
         yield ge(inputs.threads_per_block, inputs.kernel.warp_size + (not is_tile))
         constrained = self._said(each.requirement for each in options if each.candidate.kind is not Kind.SIGN).symbols
         yield from (ge(size, 2) for size in inputs.grid_dim if size.symbols & constrained)
@@ -99,3 +101,10 @@ class Ordinary:
         if not isinstance(option.requirement, Condition) or (said := self._said([option.requirement])) is TRUE:
             return False  # the plain summary takes signs for granted
         return self._solver.solve_quickly(all_of((self._setting, negate(said)))).impossible
+
+
+def _has_chosen_block(inputs: Inputs) -> bool:
+    """Whether the program picks one block size that is not seen, by host code or by a template's numbers."""
+    if inputs.launch.origin:
+        return inputs.launch.origin_of(["blockDim.x"]) is Origin.UNSEEN
+    return re.search(r"[<,] ?\d", inputs.kernel.name) is not None

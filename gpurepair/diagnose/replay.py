@@ -91,6 +91,10 @@ class Examination:
         key, contract = (finding.kind, finding.positions), self._contract
         is_exact = finding.answer.found and not summary.unknowns.approximation_in(finding.formula)
         replayed = None
+        if contract and (judgement := contract.at_sight(summary, finding)):
+            replayed = self._replay(finding, witnesses, summary, is_brief=True)
+            if not replayed.confirmed:
+                return self._record(replayed, judgement)
         # A closer look at the loops may rule it out with no condition at all.
         if contract is None or (may_refine and not is_exact and not contract.is_in_use):
             self._defects[key] = replayed = self._replay(finding, witnesses, summary)
@@ -103,10 +107,14 @@ class Examination:
         elif replayed is None or judgement.finding is not finding:
             replayed = self._replay(judgement.finding, witnesses, summary, is_brief=bool(judgement.cure))
         if not (replayed.confirmed or judgement.cure):
-            judgement = contract.if_grid_covers_data(summary, finding) or judgement
-        self._defects[key] = replace(replayed, conditional=bool(judgement.cure))
+            judgement = contract.last_resort(summary, finding) or judgement
+        return self._record(replayed, judgement)
+
+    def _record(self, defect: Defect, judgement: Judgement) -> bool:
+        finding = judgement.finding
+        self._defects[finding.kind, finding.positions] = replace(defect, conditional=bool(judgement.cure))
         self.cures += [judgement] if judgement.cure else []
-        return replayed.confirmed or bool(judgement.cure)
+        return defect.confirmed or bool(judgement.cure)
 
     def _replay(self, finding: Finding, witnesses: Witnesses, summary: Summary, is_brief: bool = False) -> Defect:
         """The finding as a defect. Whatever else its replay shows is added to the others."""

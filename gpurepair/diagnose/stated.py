@@ -72,7 +72,7 @@ def as_really_made(kernel: Kernel, launch: Launch, solver: Solver) -> tuple[Laun
     rest = replace(
         made.given(each for each in stated if each not in broken),
         excuses_exit=launch.excuses_exit,
-        trusts_indices=launch.trusts_indices,
+        valid_indices=launch.valid_indices,
     )
     texts = " and ".join(f"'{each.text}'" for each in broken)
     return rest, f"{launch.origin}: this launch can break the stated {texts}, so it was also checked without that"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gpurepair.engine.overflow import Overflow
 from gpurepair.ir.nodes import F32, F64, Assign, Type
 from gpurepair.symbolic.division import div, machine_range, mod, quot
-from gpurepair.symbolic.logic import TRUE, all_of, as_number, eq, ge, ite, within
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, eq, ge, ite, le, within
 from gpurepair.symbolic.terms import Term, const
 
 _FORMATS = {F32: ("<f", 24), F64: ("<d", 53)}
@@ -23,6 +23,8 @@ class _Fraction(NamedTuple):
     """A power of two."""
     is_exact: Term
     """That no step so far has had to round."""
+    is_nearest: Term = FALSE
+    """That none but the last has."""
 
 
 class Fractions:
@@ -47,9 +49,8 @@ class Fractions:
             return ite(all_of((found.is_exact, fits)), found.numerator, result)
         if found and type_ in _FORMATS and found.denominator <= _FINEST:
             limit = 1 << _FORMATS[type_][1]
-            self._known[result] = found._replace(
-                is_exact=all_of((found.is_exact, within(found.numerator, -limit, limit)))
-            )
+            is_exact = all_of((found.is_exact, within(found.numerator, -limit, limit)))
+            self._known[result] = found._replace(is_exact=is_exact, is_nearest=found.is_exact)
         return result
 
     def _read(self, value: Term, type_: Type) -> _Fraction | None:
@@ -61,10 +62,12 @@ class Fractions:
 
 
 def _compute(op: str, first: _Fraction, second: _Fraction | None = None, *others: _Fraction) -> _Fraction | None:
-    top, bottom, is_exact = first
+    top, bottom, is_exact, _ = first
     if second is None:
         whole = _rounded(op, top, bottom)
         return first if op == "fpconvert" else None if whole is None else _Fraction(whole, 1, is_exact)
+    if op in ("fmin", "fmax"):
+        return _extreme(first, second, is_least=op == "fmin")
     is_exact, scale = all_of((is_exact, second.is_exact)), second.numerator
     if op in ("fadd", "fsub"):
         common = max(bottom, second.denominator)
@@ -76,6 +79,19 @@ def _compute(op: str, first: _Fraction, second: _Fraction | None = None, *others
     if op == "fdiv" and scale.is_const and scale.value > 0 and scale.value.bit_count() == 1:
         return _Fraction(top * second.denominator, bottom * scale.value, is_exact)
     return None
+
+
+def _extreme(first: _Fraction, second: _Fraction, is_least: bool) -> _Fraction:
+    """Rounding keeps the order of numbers, so the one that is passed over may have been rounded."""
+    common = max(first.denominator, second.denominator)
+    one, other = (each.numerator * (common // each.denominator) for each in (first, second))
+    is_first = le(one, other) if is_least else le(other, one)
+    is_exact = ite(
+        is_first,
+        all_of((first.is_exact, any_of((second.is_exact, second.is_nearest)))),
+        all_of((second.is_exact, any_of((first.is_exact, first.is_nearest)))),
+    )
+    return _Fraction(ite(is_first, one, other), common, is_exact)
 
 
 def _rounded(op: str, top: Term, bottom: int) -> Term | None:

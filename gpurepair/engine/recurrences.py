@@ -29,6 +29,7 @@ from gpurepair.symbolic.logic import (
     tabulate,
     within,
 )
+from gpurepair.symbolic.pieces import divided
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import (
     ONE,
@@ -183,7 +184,8 @@ class Recurrences:
         bounds = [
             bound for test in conjuncts(self._again) if test in tests and (bound := self._bound(test, tests[test]))
         ]
-        bounds = bounds or [bound for item in self._steps if (bound := self._ceiling(item))]
+        landings = [bound for test in conjuncts(self._again) if (bound := self._landing(test))]
+        bounds = bounds + landings or [bound for item in self._steps if (bound := self._ceiling(item))]
         most = min((bound.most for bound in bounds), default=MOST_ITERATIONS)
         counter = self._unknowns.variable("k", 0, max(most, 1))
         self._unknowns.counters[counter.value] = loop
@@ -192,6 +194,7 @@ class Recurrences:
         for bound in sorted(bounds, key=lambda bound: -bound.most):
             self._publish(bound, counter)
         forms = Forms(counter, [], *self._final(bounds, counter, origin), any(bound.pace.lo > 0 for bound in bounds))
+        forms.facts += ((counter.value, le(counter, bound.span)) for bound in landings)
         if forms.trips is not None:
             self._unknowns.trip_counts[forms.trips] = loop
         solved = {item: item.initial + counter * step for item, step in self._steps.items()}
@@ -231,6 +234,23 @@ class Recurrences:
             reach = smallest(reach, plus(magnitude(end), {ONE: 1})) if rising else reach
         decides = test.signed or not signed or start.lo >= 0
         return _Bound(condition, raw_start, start, step, pace, span, bits, signed, reach, decides)
+
+    def _landing(self, test: Term) -> _Bound | None:
+        """For `p != end`, where whole steps take the variable to its end. It is a bound on the counter itself."""
+        items = [item for symbol, item in self._by_symbol.items() if symbol in test.symbols]
+        if test.op is not Op.NOT or test.args[0].op is not Op.EQ or len(items) != 1:
+            return None
+        item, step, bits = items[0], self._steps.get(items[0], ZERO), items[0].type.bits
+        scale, rest = factor_out(congruent(test.args[0].args[0], 1 << bits), item.placeholder)
+        if not (pace := scale * step).is_const or pace is ZERO or not self._local.isdisjoint(rest.symbols):
+            return None
+        trips = divided(-(rest + scale * self._canonical(item, item.initial)), pace)
+        if trips is None or max(trips.hi, 0) * abs(step.value) >> bits:
+            return None
+        is_reached = Substitution({item.placeholder: self._canonical(item, item.initial) + trips * step})(test) is FALSE
+        if not (is_reached and self._overflow.assume_not_negative(trips)):
+            return None
+        return _Bound(test, ZERO, ZERO, ONE, ONE, trips, 64, False, self._overflow.magnitude(trips), True)
 
     def _ceiling(self, item: Carried) -> _Bound | None:
         """For a test of any other shape: a stretch of values, too wide to step over, at which the loop must end."""

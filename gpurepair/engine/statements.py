@@ -26,6 +26,7 @@ from gpurepair.ir.operations import SPECIFICATION
 from gpurepair.results import AccessKind, DefectKind
 from gpurepair.symbolic.division import congruent, mod, wrap
 from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, as_number, conjuncts, eq, ge, ite, le, negate, truth
+from gpurepair.symbolic.pieces import rejoined
 from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const
 
 _DEEPEST_TERM = 60
@@ -171,8 +172,9 @@ class Statements:
         """The access, which is also recorded if it can race."""
         array, position, recorder = target.array, statement.position, self.recorder
         when = all_of((target.condition, ge(size, 1)))
+        offset = rejoined(target.offset, recorder.guard)
         access = Access(
-            **recorder.place(position, when), kind=kind, array=array, offset=target.offset, size=size,
+            **recorder.place(position, when), kind=kind, array=array, offset=offset, size=size,
             statement=statement, lineage=recorder.lineage,
         )  # fmt: skip
         if (isinstance(statement, il.Load) and statement.ghost) or access.guard is FALSE:

@@ -82,6 +82,9 @@ class Unknowns:
         found = sorted(set(found), key=by_order)
         return found if len(found) <= _MOST_ARGUMENTS else self.variables_in(found)
 
+    def is_approximate(self, term: Term) -> bool:
+        return not self.origins.keys().isdisjoint(term.symbols)
+
     def approximation_in(self, formula: Term) -> str | None:
         origins = (self.origins.get(term.value) for term in subterms(formula) if term.op is Op.APPLY)
         return next((origin for origin in origins if origin), None)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from gpurepair.ir import nodes as il
-from gpurepair.ir.flow import Loop, Region, blocks_in, structure
-from gpurepair.ir.graphs import reachable
+from gpurepair.ir.flow import Loop, Region, block_graph, blocks_in, structure
+from gpurepair.ir.graphs import control_dependence, reachable
 from gpurepair.ir.operands import operands_of, targets_of
 from gpurepair.ir.operations import COMPARISONS, FUNCTION_PREFIX
 from gpurepair.ir.provenance import foreign_integers
@@ -137,12 +137,40 @@ class Dataflow:
 
     def sources(self, operands: Iterable[il.Operand], through_addresses: bool = True) -> set[il.Var]:
         """The variables that these are computed from, themselves included."""
+        found = reachable(operands, lambda operand: self._inputs(operand, through_addresses))
+        return {operand for operand in found if isinstance(operand, il.Var)}
 
-        def inputs(operand: il.Operand) -> Iterable[il.Operand]:
-            if not isinstance(operand, il.Var):
-                return ()
-            if (definition := self.definitions.get(operand)) is None:
-                return self.incoming.get(operand, ())
-            return operands_of(definition) if through_addresses or not isinstance(definition, il.Load) else ()
+    def _inputs(self, operand: il.Operand, through_addresses: bool = True) -> Iterable[il.Operand]:
+        if not isinstance(operand, il.Var):
+            return ()
+        if (definition := self.definitions.get(operand)) is None:
+            return self.incoming.get(operand, ())
+        return operands_of(definition) if through_addresses or not isinstance(definition, il.Load) else ()
+
+    def influences(self, operands: Iterable[il.Operand]) -> set[il.Var]:
+        """As `sources`, but also through private arrays, and through the branches that choose a value."""
+        choosers, fillers = self._indirect_inputs
+
+        def inputs(operand: il.Operand) -> Iterator[il.Operand]:
+            yield from self._inputs(operand)
+            yield from choosers.get(operand, ())
+            if isinstance(operand, il.Var) and isinstance(load := self.definitions.get(operand), il.Load):
+                yield from (each for array in self.targets(load.pointer) for each in fillers.get(array, ()))
 
         return {operand for operand in reachable(operands, inputs) if isinstance(operand, il.Var)}
+
+    @cached_property
+    def _indirect_inputs(self) -> tuple[dict[il.Operand, list[il.Operand]], dict[str, list[il.Operand]]]:
+        """The tests that choose the value of a block's parameter, and the operands of each private array's writes."""
+        deciders = control_dependence(block_graph(self.region))
+        choosers: dict[il.Operand, list[il.Operand]] = defaultdict(list)
+        fillers: dict[str, list[il.Operand]] = defaultdict(list)
+        for label, block in self.blocks.items():
+            ends = (self.blocks[each].terminator for each in (label, *deciders[label]))
+            tests = [end.condition for end in ends if isinstance(end, il.Branch)]
+            for param in (param for edge in block.edges for param in self.blocks[edge.target].params):
+                choosers[param] += tests
+            for statement in block.statements:
+                for array, _ in self.writes([statement]):
+                    fillers[array] += operands_of(statement) if array in self.private else ()
+        return choosers, fillers

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from gpurepair.ir.nodes import Position
+from gpurepair.ir.nodes import Position, Space
 
 Size = tuple[int | None, int | None, int | None]
 """None is any legal size."""
@@ -73,13 +73,22 @@ class NoOverlap(NamedTuple):
 
 
 class ValidIndices(NamedTuple):
-    """That each access to global memory whose address is made from integers in global memory stays in its buffer."""
+    """That each access to this kind of memory whose address depends on an input's contents stays in its buffer."""
 
-    text: str = "indices that are read from global memory are in range"
+    space: Space
+    text: str
 
+
+VALID_INDICES = {
+    each.space: each
+    for each in (
+        ValidIndices(Space.GLOBAL, "indices that are read from global memory are in range"),
+        ValidIndices(Space.PRIVATE, "the data keeps the indices of local arrays in range"),
+    )
+}
 
 Requirement = Condition | Contents | EarlyExit | NoOverlap | ValidIndices
-IN_WORDS = {each.text: each for each in (EarlyExit(), NoOverlap(), ValidIndices())}
+IN_WORDS = {each.text: each for each in (EarlyExit(), NoOverlap(), *VALID_INDICES.values())}
 """The requirements that are no formula, by their text."""
 
 
@@ -149,7 +158,7 @@ class Launch:
     required: tuple[Condition, ...] = ()
     """Those of the conditions that the user gave, or that were inferred."""
     contents: tuple[Contents, ...] = ()
-    trusts_indices: bool = field(default=False, kw_only=True)
+    valid_indices: tuple[ValidIndices, ...] = field(default=(), kw_only=True)
     excuses_exit: bool = False
     as_made: Launch | None = field(default=None, compare=False)
     """The launch that the host code makes, where the user's conditions have narrowed it."""
@@ -196,7 +205,7 @@ class Launch:
             required=self.required + conditions,
             contents=(*self.contents, *(each for each in listed if isinstance(each, Contents))),
             excuses_exit=self.excuses_exit or EarlyExit() in listed,
-            trusts_indices=self.trusts_indices or ValidIndices() in listed,
+            valid_indices=tuple(each for each in VALID_INDICES.values() if each in (*self.valid_indices, *listed)),
             overlaps=tuple(filter(self._is_placed, self.overlaps)) if NoOverlap() in listed else self.overlaps,
         )
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import reduce
+from math import prod
 from operator import and_
 from typing import NamedTuple
 
-from gpurepair.symbolic.division import mod, rem
+from gpurepair.symbolic.division import mod, quot, rem
 from gpurepair.symbolic.terms import (
     ONE,
     ZERO,
@@ -21,6 +22,8 @@ from gpurepair.symbolic.terms import (
     monomial_of,
     parts,
     remembered,
+    subterms,
+    total,
 )
 
 
@@ -87,3 +90,33 @@ def as_piece(term: Term) -> Piece:
     if radix and not fewer:
         whole, unit = with_remainders(term.args[0]), ONE
     return Piece(whole, unit * divisor, fewer) if term.op in (Op.QUOT, Op.DIV) else Piece(whole, unit, divisor)
+
+
+def rejoined(term: Term, guard: Term) -> Term:
+    """The same value, with `i / w % h * w + i % w` written as `i % (w * h)`, if that leaves fewer pieces.
+
+    A piece that is tested by itself stays, unless the number comes out whole: its bounds would be of no use.
+    """
+    pieces = _pieces_in(term)
+    if len(pieces) < 2 or all(divisor_of(each).is_const for each in pieces):
+        return term
+    monomials, constant = parts(term)
+    opened = (
+        (prod((_by_quotients(atom) if atom in pieces else atom for atom in factors(monomial)), start=ONE), scale)
+        for monomial, scale in monomials.items()
+    )
+    whole = with_remainders(total(opened, constant))
+    if len(left := _pieces_in(whole)) >= len(pieces) or not (pieces - left).isdisjoint(subterms(whole)):
+        return term
+    return term if left and not (pieces - left).isdisjoint(subterms(guard)) else whole
+
+
+def _pieces_in(term: Term) -> set[Term]:
+    atoms = (atom for monomial in parts(term)[0] for atom in factors(monomial))
+    return {atom for atom in atoms if atom.op in (Op.QUOT, Op.REM, Op.DIV, Op.MOD) and as_piece(atom).whole is not atom}
+
+
+def _by_quotients(piece: Term) -> Term:
+    """Neighbouring pieces of a number cancel in this form."""
+    whole, unit, radix = as_piece(piece)
+    return quot(whole, unit) - (ZERO if radix is None else radix * quot(whole, unit * radix))

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from gpurepair.engine.events import Access, Check, Unshared
 from gpurepair.engine.extents import Extents
 from gpurepair.engine.summary import Summary
-from gpurepair.ir.dataflow import Dataflow
 from gpurepair.ir.launch import Origin
 from gpurepair.ir.nodes import Array, Havoc, Load, Space, Store, Touch
 from gpurepair.ir.operands import alignment_of, spans_of
@@ -71,8 +70,11 @@ class Bounds:
                     yield from self._aligned(array, room, places)
 
     def _is_trusted(self, array: Array, places: list[_Place]) -> bool:
-        is_data = (has_index_from_data(self._summary.flow, array, each.access) for each in places)
-        return self._inputs.launch.trusts_indices and all(is_data)
+        if all(each.space is not array.space for each in self._inputs.launch.valid_indices):
+            return False
+        if is_trusted := all(has_index_from_data(self._summary, array, each.access) for each in places):
+            self.assumptions[f"the indices of '{array.label}' that depend on the data are in range"] = None
+        return is_trusted
 
     def needed_sizes(self) -> NeededSizes:
         """Of the buffers whose size is not known."""
@@ -141,13 +143,24 @@ class Bounds:
         return min(array.element_size & -array.element_size, _WIDEST)
 
 
-def has_index_from_data(flow: Dataflow, array: Array, access: Access) -> bool:
-    """Whether it is to global memory, at an address that is made from integers which are read there."""
+def has_index_from_data(summary: Summary, array: Array, access: Access) -> bool:
+    """Whether the contents of global memory decide the address, in a way that no condition on them could describe.
+
+    In global memory, that is an address made from integers which are read there. In a local array, it is one that is
+    not followed exactly, such as a count of the points that pass some test.
+    """
+    flow = summary.flow
     pointers = (pointer for kind, pointer, _ in spans_of(access.statement) if kind == access.kind)
-    loads = (flow.definitions.get(each) for each in flow.sources(pointers) if each.type.kind == "i")
+    limits = (test for test in access.known if not test.symbols.isdisjoint(access.offset.symbols))
+    if array.space is Space.GLOBAL:
+        sources = {each for each in flow.sources(pointers) if each.type.kind == "i"}
+    elif array.space is Space.PRIVATE and any(map(summary.unknowns.is_approximate, (access.offset, *limits))):
+        sources = flow.influences(pointers)
+    else:
+        return False
+    loads = map(flow.definitions.get, sources)
     read = {name for each in loads if isinstance(each, Load) for name in flow.targets(each.pointer)}
-    inputs = {each.name for each in flow.kernel.arrays if each.space is Space.GLOBAL}
-    return array.space is Space.GLOBAL and not read.isdisjoint(inputs)
+    return any(each.space is Space.GLOBAL and each.name in read for each in flow.kernel.arrays)
 
 
 def _is_scalar(access: Access, align: int) -> bool:

@@ -10,7 +10,7 @@ from gpurepair.engine.policy import MODEST, THOROUGH, Unrolling
 from gpurepair.errors import UsageError
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import Dataflow
-from gpurepair.ir.launch import EarlyExit, Launch, ValidIndices
+from gpurepair.ir.launch import EarlyExit, Launch
 from gpurepair.ir.operands import is_pipeline_step
 from gpurepair.ir.operations import AXES
 from gpurepair.ir.tables import with_tables
@@ -110,9 +110,8 @@ def launch_assumptions(kernel: il.Kernel, launch: Launch) -> Iterable[str]:
         shared = "; ".join(" and ".join(group) for group in launch.aliases + launch.overlaps)
         yield "pointer arguments do not overlap" + (f", but for {shared}" if shared else "")
     yield from launch.assumptions
-    yield from (each.text for each in launch.contents)
+    yield from (each.text for each in launch.contents + launch.valid_indices)
     yield from [EarlyExit().text] if launch.excuses_exit else ()
-    yield from [ValidIndices().text] if launch.trusts_indices else ()
     for array in (array for array in kernel.arrays if array.name in launch.unwritten):
         yield f"'{array.label}' keeps its initialiser: no other file writes it"
     sizes = [
