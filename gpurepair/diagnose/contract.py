@@ -109,11 +109,10 @@ class Contract:
         options = list(self._options(summary, finding)) if self.reliance.has_unseen(summary) else []
         for _ in range(_MOST_REFUSALS):
             taken, answer = self._meant(finding, options)
-            cure = taken if answer.impossible else self._with_guess(finding, options, taken, answer)
-            is_closed = cure is not None
-            if cure is None and not answer.found:
-                cure = taken  # with these built into its terms, the finding may be easier to rule out
-            elif cure is not None:
+            # With these built into its terms, an undecided finding may be easier to rule out.
+            is_closed = answer.impossible or answer.found or not taken
+            cure = self._with_guess(finding, options, taken, answer) if is_closed and not answer.impossible else taken
+            if cure and is_closed:
                 cure = self._least(summary, finding, cure)
             if not cure or (culprit := self._ordinary.too_strong(finding, summary, cure)) is None:
                 break

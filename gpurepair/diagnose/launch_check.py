@@ -47,14 +47,13 @@ class LaunchCheck:
         prover = self._prover
         if refusal := refused_grid_barrier(prover, launch):
             return Failure([refusal])
-        contract = (
-            Contract(prover, launch) if self._asked.infer_conditions and not prover.kernel.contract_only else None
-        )
+        infers = self._asked.infer_conditions and not prover.kernel.contract_only
         held = [each for each in self.conditions if not breaks(prover.kernel, launch, each, prover.solver)]
         held = held if prover.cases(narrower := launch.given(held)) else []
         narrower, inherited, doubtful = narrower if held else launch, len(held), list[Requirement]()
-        if contract and (doubtful := self._premises(narrower)):
+        if infers and (doubtful := self._premises(narrower)):
             narrower = launch.given(held := held + doubtful)
+        contract = Contract(prover, replace(launch, divisors=narrower.divisors)) if infers else None
         for _ in range(_MOST_ROUNDS):
             if contract:
                 contract.is_in_use = bool(held)
@@ -81,7 +80,7 @@ class LaunchCheck:
         return outcome
 
     def _premises(self, launch: Launch) -> list[Requirement]:
-        """Without these, a kernel's signals order nothing, and its findings would not point to them."""
+        """Without these, signals order nothing and quotients mean nothing, and no finding would point to them."""
         prover = self._prover
         tested = replace(launch, conditions=launch.conditions + launch.test_values)
         read = (read_requirement(prover.kernel, text) for text in prover.premises(tested))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Set
+from functools import cache
 from itertools import combinations, pairwise
 from math import gcd
 from typing import NamedTuple
@@ -57,6 +58,7 @@ class Layouts:
         sizes = frozenset().union(*(each.symbols for each in self._inputs.block_dim + self._inputs.grid_dim))
         self._uniform = frozenset(term.value for term in self._inputs.unknowns)
         self._arguments = self._uniform - sizes
+        self._rank = cache(self._rank_of)
         self._places = {name: place for place, name in enumerate(self._inputs.names)}
 
     def extents(self, event: Event) -> Extents:
@@ -156,7 +158,7 @@ class Layouts:
     def _place(self, digit: _Digit) -> int:
         return max((self._places.get(symbol.name, 0) for symbol in digit.factor.symbols), default=0)
 
-    def _rank(self, index: Term) -> int | None:
+    def _rank_of(self, index: Term) -> int | None:
         """Lower for an index that changes faster from one thread to the next."""
         indices = self._inputs.thread + self._inputs.block
         if index in indices:

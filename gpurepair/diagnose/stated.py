@@ -10,6 +10,7 @@ from gpurepair.ir.launch import (
     ELEMENT,
     Condition,
     Contents,
+    FastDivisor,
     Launch,
     Origin,
     Requirement,
@@ -23,6 +24,13 @@ from gpurepair.symbolic.logic import all_of, negate
 
 def breaks(kernel: Kernel, launch: Launch, requirement: Requirement, solver: Solver) -> bool:
     """Whether the launch never meets it, or fails to for an input that the program accepts."""
+    if isinstance(requirement, FastDivisor):
+        known = _fixed_values(kernel, launch)
+        numbers = requirement.numbers(max(known.get(requirement.divisor, 1), 1))
+        is_fixed = requirement.divisor in known
+        return any(
+            not is_fixed or (known[name] - value) % (1 << 32) for name, value in numbers.items() if name in known
+        )
     if not isinstance(requirement, Condition | Contents):
         return False
     inputs = Inputs(kernel, launch)
@@ -34,6 +42,11 @@ def breaks(kernel: Kernel, launch: Launch, requirement: Requirement, solver: Sol
     return solver.is_possible(all_of((made, meets))) is False and solver.is_possible(made) is not False
 
 
+def _fixed_values(kernel: Kernel, launch: Launch) -> dict[str, int]:
+    fixed = Inputs(kernel, replace(launch, conditions=launch.conditions + launch.test_values)).tightened().names
+    return {each: term.value for each, term in fixed.items() if term.is_const}
+
+
 def _breaks_contents(kernel: Kernel, inputs: Inputs, condition: Contents) -> bool:
     launch, name = inputs.launch, condition.arrays[0]
     entries = set(entries_of(kernel, name))
@@ -43,8 +56,7 @@ def _breaks_contents(kernel: Kernel, inputs: Inputs, condition: Contents) -> boo
     samples = [each.sample for each in launch.buffers.get(parameter, ()) if each.sample]
     if not samples or len(condition.arrays) > 1:
         return False
-    fixed = Inputs(kernel, replace(launch, conditions=launch.conditions + launch.test_values)).tightened().names
-    known = {each: term.value for each, term in fixed.items() if term.is_const}
+    known = _fixed_values(kernel, launch)
     size, signed = inputs.arrays[name].element_size, inputs.arrays[name].signed
     for sample in samples:
         starts = range(0, len(sample) - size + 1, size)
@@ -65,7 +77,7 @@ def as_really_made(kernel: Kernel, launch: Launch, solver: Solver) -> tuple[Laun
     """The launch without the user's conditions that it breaks, if there are any, and a warning that names them."""
     if (made := launch.as_made) is None:
         return None
-    stated: list[Condition | Contents] = [*launch.required[len(made.required) :], *launch.contents]
+    stated: list[Requirement] = [*launch.required[len(made.required) :], *launch.contents, *launch.divisors]
     broken = [each for each in stated if breaks(kernel, made, each, solver)]
     if not broken:
         return None

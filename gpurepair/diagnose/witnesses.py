@@ -219,10 +219,13 @@ class Witnesses:
             sizes |= {name: max(model(room.size) - lead, 0)} if room.size and finding.array.size is None else {}
             lead += 0 if room.is_allocation and room.lead else (model(inputs.addresses[name]) - lead) % 16
             leads = {name: lead} if lead else {}
+        arguments = {p.name: self._argument(p, p.value, model) for p in parameters if isinstance(p.value, Var)}
+        for each in launch.divisors:
+            arguments |= each.numbers(max(int(arguments[each.divisor]), 1))
         witness = Witness(
             block,
             grid,
-            {p.name: self._argument(p, p.value, model) for p in parameters if isinstance(p.value, Var)},
+            arguments,
             self._cells(model),
             None if whole else tuple(dict.fromkeys(involved)),
             tuple(nulls),

@@ -17,6 +17,7 @@ from gpurepair.engine.unknowns import Unknowns
 from gpurepair.symbolic.digits import in_digits
 from gpurepair.symbolic.division import congruent, machine_range, quot, wrap
 from gpurepair.symbolic.logic import absolute, all_of, as_number, conjuncts, ge, lt, ne
+from gpurepair.symbolic.pieces import with_remainders
 from gpurepair.symbolic.terms import (
     ONE,
     ZERO,
@@ -109,8 +110,9 @@ class Overflow:
             return term
         if (known := self._unwrapped.get((term, bits, signed))) is not None:
             return known
-        if lo <= (digits := in_digits(term)).lo and digits.hi <= hi:
-            return digits
+        for rewrite in (in_digits, with_remainders):
+            if lo <= (tighter := rewrite(term)).lo and tighter.hi <= hi:
+                return tighter
         if (lo <= term.lo and term.hi <= hi) or bits < _NARROWEST_INDEX or not self.assume_below(term, hi + 1):
             return wrap(term, bits, signed)
         return term if signed or term.lo >= 0 else term + as_number(lt(term, 0)) * (1 << bits)

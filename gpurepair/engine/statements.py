@@ -21,6 +21,7 @@ from gpurepair.engine.unknowns import Unknowns
 from gpurepair.engine.values import Values, typed
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import ANYWHERE, Dataflow
+from gpurepair.ir.divisors import fast_divisions
 from gpurepair.ir.operands import inputs_of, spans_of, targets_of
 from gpurepair.ir.operations import SPECIFICATION
 from gpurepair.results import AccessKind, DefectKind
@@ -65,6 +66,12 @@ class Statements:
         self.memory = Memory(inputs, self.unknowns, self.recorder, policy.memory, owners)
         self.contents = InputContents(inputs, self.recorder, self.overflow)
         self._indices = IndexChecks(flow, inputs, self.unknowns, self.recorder) if policy.checks_memory else None
+        self._divisions = {
+            division.result: (division.dividend, divisor)
+            for divisor in inputs.launch.divisors
+            for division in fast_divisions(flow)
+            if division.uses(divisor)
+        }
         self._tables: dict[Symbol, il.Array] = {}
         self.specification = Specification(inputs, self.unknowns, self.recorder)
         self.variables: dict[il.Var, Term] = {var: typed(term, var.type) for var, term in inputs.scalars.items()}
@@ -116,7 +123,11 @@ class Statements:
                     if self._indices:
                         self._indices.check(statement, self.value)
                     self.overflow.is_exact = target not in self.slice.decisive and self.policy.assumes_bounds
-                    self.bind(target, self.values.compute(statement, values))
+                    if division := self._divisions.get(target):
+                        dividend, divisor = self.value(division[0]), self.inputs.names[division[1].divisor]
+                        self.bind(target, self.values.fast_quotient(statement, values, dividend, divisor))
+                    else:
+                        self.bind(target, self.values.compute(statement, values))
                     self.overflow.is_exact = False
             case il.Load():
                 self._load(statement)

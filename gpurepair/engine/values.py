@@ -16,6 +16,7 @@ from gpurepair.symbolic import functions, logic
 from gpurepair.symbolic.bits import bitwise, field, power_of_two
 from gpurepair.symbolic.division import congruent, div, mod, quot, rem, wrap
 from gpurepair.symbolic.logic import all_of, any_of, as_number, eq, ite, le, lt, map_table, negate, tabulate
+from gpurepair.symbolic.pieces import with_remainders
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import ZERO, Op, Symbol, Term, apply, const, factors, parts, total, variable
 
@@ -199,6 +200,7 @@ class Values:
         return self._overflow.number(divisor, bits, signed=False)
 
     def _divide(self, statement: Assign, dividend: Term, divisor: Term) -> Term:
+        dividend = dividend if divisor.is_const else with_remainders(dividend)
         result = (quot if statement.op.endswith("div") else rem)(dividend, divisor)
         if self._formulas and divisor is not ZERO:
             return result
@@ -206,6 +208,16 @@ class Values:
             self._assume(logic.ne(divisor, 0))
             return result
         return ite(eq(divisor, 0), self._function(statement, [dividend, divisor]), result)
+
+    def fast_quotient(self, statement: Assign, args: Sequence[Term], dividend: Term, divisor: Term) -> Term:
+        """The last step of a division by a multiplier and a shift, which a condition ties to the divisor."""
+        dividend, divisor = self._overflow.number(dividend, 32, signed=True), self._size(divisor, 32)
+        if self._overflow.assume_not_zero(divisor):
+            self._assume(logic.ne(divisor, 0))
+            is_exact = logic.ge(dividend, 0)
+        else:
+            is_exact = all_of((logic.ge(dividend, 0), logic.ne(divisor, 0)))
+        return ite(is_exact, quot(dividend, divisor), self._function(statement, args))
 
     def _function(self, statement: Assign, args: Sequence[Term]) -> Term:
         """An operation of which we keep only that equal arguments give equal results."""

@@ -60,6 +60,20 @@ class Contents(NamedTuple):
     """What `each` element meets, or which elements `distinct` is about."""
 
 
+class FastDivisor(NamedTuple):
+    """That `(umulhi(n, multiplier) + n) >> shift` is `n / divisor`, for each `n` below 2^31. They are parameters."""
+
+    multiplier: str
+    shift: str
+    divisor: str
+    text: str
+
+    def numbers(self, divisor: int) -> dict[str, int]:
+        """The multiplier and the shift that Granlund and Montgomery give for a positive divisor."""
+        shift = (divisor - 1).bit_length()
+        return {self.multiplier: ((1 << shift) - divisor << 32) // divisor + 1, self.shift: shift}
+
+
 class EarlyExit(NamedTuple):
     """That a barrier counts a thread that has exited as having reached it."""
 
@@ -87,7 +101,7 @@ VALID_INDICES = {
     )
 }
 
-Requirement = Condition | Contents | EarlyExit | NoOverlap | ValidIndices
+Requirement = Condition | Contents | FastDivisor | EarlyExit | NoOverlap | ValidIndices
 IN_WORDS = {each.text: each for each in (EarlyExit(), NoOverlap(), *VALID_INDICES.values())}
 """The requirements that are no formula, by their text."""
 
@@ -158,6 +172,7 @@ class Launch:
     required: tuple[Condition, ...] = ()
     """Those of the conditions that the user gave, or that were inferred."""
     contents: tuple[Contents, ...] = ()
+    divisors: tuple[FastDivisor, ...] = field(default=(), kw_only=True)
     valid_indices: tuple[ValidIndices, ...] = field(default=(), kw_only=True)
     excuses_exit: bool = False
     as_made: Launch | None = field(default=None, compare=False)
@@ -204,6 +219,7 @@ class Launch:
             conditions=self.conditions + conditions,
             required=self.required + conditions,
             contents=(*self.contents, *(each for each in listed if isinstance(each, Contents))),
+            divisors=(*self.divisors, *(each for each in listed if isinstance(each, FastDivisor))),
             excuses_exit=self.excuses_exit or EarlyExit() in listed,
             valid_indices=tuple(each for each in VALID_INDICES.values() if each in (*self.valid_indices, *listed)),
             overlaps=tuple(filter(self._is_placed, self.overlaps)) if NoOverlap() in listed else self.overlaps,

@@ -12,8 +12,8 @@ from pycparser import c_ast, c_generator, c_parser
 
 from gpurepair.errors import UsageError
 from gpurepair.frontend.scalars import float_bits, suggestion
-from gpurepair.ir.launch import ELEMENT, IN_WORDS, Condition, Contents, Expression, Formula, Requirement
-from gpurepair.ir.nodes import PTR, Address, Kernel, Type
+from gpurepair.ir.launch import ELEMENT, IN_WORDS, Condition, Contents, Expression, FastDivisor, Formula, Requirement
+from gpurepair.ir.nodes import I32, PTR, Address, Kernel, Type
 
 __all__ = ["read_condition", "read_expression"]
 
@@ -140,6 +140,12 @@ class _Translator:
             if not arrays or (len(arrays) > 1 and node.name.name != "distinct"):
                 raise _Refused(f"{node.name.name} takes the name of an array")
             return Contents(kind, arrays, text, test)
+        if isinstance(node, c_ast.FuncCall) and getattr(node.name, "name", None) == "divides":
+            names = [self._named(_path(each)) for each in (node.args.exprs if node.args else ())]
+            if [self._types.get(str(name)) for name in names] != [I32] * 3:
+                raise _Refused("divides takes three arguments of 32 bits: a multiplier, a shift and their divisor")
+            multiplier, shift, divisor = map(str, names)
+            return FastDivisor(multiplier, shift, divisor, text)
         self._each.clear()
         expression = self.integer(node, 0)
         if len(self._each) > 1:
@@ -184,7 +190,7 @@ class _Translator:
             case c_ast.FuncCall(name=c_ast.ID(name="each"), args=c_ast.ExprList(exprs=[array])):
                 self._each.add(self._array(array))
                 return ELEMENT
-            case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in _WHOLE_ARRAYS:
+            case c_ast.FuncCall(name=c_ast.ID(name=name)) if name in (*_WHOLE_ARRAYS, "divides"):
                 raise _Refused(f"{name}(...) must be a whole condition, or one side of a '&&'")
             case c_ast.FuncCall(name=c_ast.ID()):
                 args = node.args.exprs if node.args else []
@@ -328,6 +334,6 @@ def _call(name: str, args: list[Expression]) -> Expression:
             return sizes[0] if len(sizes) == 1 else Formula("*", sizes)
     raise _Refused(
         f"cannot call '{name}' so; there are min(a, b), max(a, b), abs(a), is_pow2(a), aligned(p, 16), each(p), "
-        "ascending(p), distinct(p), distinct_nonnegative(p), get_local_size(0), "
+        "ascending(p), distinct(p), distinct_nonnegative(p), divides(m, s, d), get_local_size(0), "
         "get_num_groups(0) and get_global_size(0)"
     )

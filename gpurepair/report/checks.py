@@ -38,7 +38,7 @@ def host_checks(kernels: Sequence[KernelResult]) -> str:
 
 def _lines(conditions: Sequence[str]) -> Iterator[str]:
     for text in conditions:
-        if text in IN_WORDS:
+        if text in IN_WORDS or text.startswith("divides("):
             yield f"// It needs that {text}."
         elif _ON_CONTENTS.search(text):
             yield f"// The data in device memory must meet: {text}"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from heapq import heappop, heappush
 from math import gcd
 
 from gpurepair.symbolic.logic import extreme_of
@@ -31,42 +32,51 @@ class Inequalities:
                 difference = with_remainders(test.args[0])
                 self._facts += (-difference, difference)[: 1 + (test.op is Op.EQ)]
         self._facts += filter(None, list(map(_cancelled, self._facts)))
-        for fact in self._facts:
+        for fact in (*self._facts, *(weaker for fact in self._facts for weaker in _with_fewer_factors(fact))):
             self._index(fact)
         self._described: set[Term] = set()
         self._proved: dict[Term, bool] = {}
         self._multiples: dict[tuple[Term, bool], list[tuple[Term, _Polynomial]]] = {}
-        self._steps = 0
 
     def is_nonnegative(self, term: Term) -> bool:
         if term.lo >= 0 or term.hi < 0:
             return term.lo >= 0
         if term not in self._proved:
             self._proved[term] = False  # a proof must not rest on itself
-            steps, self._steps = self._steps, 0
-            self._proved[term] = self._search(monomials_of(with_remainders(term)), frozenset())
-            self._steps = steps
+            self._proved[term] = self._search(monomials_of(with_remainders(term)))
         return self._proved[term]
 
     def _index(self, fact: Term) -> None:
         for monomial, scale in monomials_of(fact).items():
             self._by_atom[factors(monomial)[0]].append((monomial, scale, fact))
 
-    def _search(self, goal: _Polynomial, used: frozenset[Term]) -> bool:
-        signed = {monomial: self._has_no_negative_factor(monomial) for monomial in goal}
-        ends = (m.hi if c < 0 else max(m.lo, 0) if signed[m] else m.lo for m, c in goal.items())
-        if sum(map(int.__mul__, goal.values(), ends)) >= 0:
-            return True
-        self._steps += 1
-        if self._steps > _MOST_STEPS or len(used) > 2 * _DEEPEST:
-            return False
-        # Each of these has to go, so the one with the fewest ways is taken first.
+    def _search(self, start: _Polynomial) -> bool:
+        """The goal with the least left to remove is taken first, so that a dead end costs only a few steps."""
+        pending, seen = [(0, 0, start, frozenset[Term]())], set()
+        for _ in range(_MOST_STEPS):
+            if not pending:
+                break
+            *_, goal, used = heappop(pending)
+            signed = {monomial: self._has_no_negative_factor(monomial) for monomial in goal}
+            ends = (m.hi if c < 0 else max(m.lo, 0) if signed[m] else m.lo for m, c in goal.items())
+            if sum(map(int.__mul__, goal.values(), ends)) >= 0:
+                return True
+            for monomial, fact, multiple in self._steps(goal, signed, used) if len(used) <= 2 * _DEEPEST else ():
+                if (key := frozenset((rest := _without(goal, monomial, multiple)).items())) not in seen:
+                    seen.add(key)
+                    left = sum(len(factors(m)) for m, c in rest.items() if c < 0 and m is not ONE)
+                    heappush(pending, (2 * left + len(used), len(seen), rest, used | {fact, -fact}))
+        return False
+
+    def _steps(
+        self, goal: _Polynomial, signed: dict[Term, bool], used: frozenset[Term]
+    ) -> Iterator[tuple[Term, Term, _Polynomial]]:
+        """The ways to remove the harmful monomial that has the fewest, and the longest, which may take others along."""
         harmful = [m for m, c in goal.items() if m is not ONE and (c < 0 or not signed[m])] or [ONE]
         ways = {m: [way for way in self._ways(goal, m) if way[0] not in used] for m in harmful}
-        monomial = min(harmful, key=lambda m: (min(len(ways[m]), 2), -len(factors(m)), -m.depth, m.order))
-        rests = [(_without(goal, monomial, multiple), fact) for fact, multiple in ways[monomial]]
-        rests.sort(key=lambda pair: sum(len(factors(m)) for m, c in pair[0].items() if c < 0 and m is not ONE))
-        return any(self._search(rest, used | {fact, -fact}) for rest, fact in rests)
+        harmful.sort(key=lambda m: (-len(factors(m)), -m.depth, m.order))
+        for monomial in dict.fromkeys((min(harmful, key=lambda m: min(len(ways[m]), 2)), harmful[0])):
+            yield from ((monomial, *way) for way in ways[monomial])
 
     def _ways(self, goal: _Polynomial, monomial: Term) -> Iterator[tuple[Term, _Polynomial]]:
         """Facts that have the monomial with the sign that it has in the goal."""
@@ -142,6 +152,15 @@ def _cancelled(fact: Term) -> Term | None:
     constant = constant_of(fact)
     factor = monomial_of(atom for atom in factors(common_factor(fact - constant)) if atom.lo > 0)
     return None if factor is ONE or constant > 0 else factor_out(fact, factor)[0] - int(constant < 0)
+
+
+def _with_fewer_factors(fact: Term) -> Iterator[Term]:
+    """`rows * pitch <= plane` says `pitch <= plane`, which is all that is of use to two threads in one row."""
+    monomials = parts(fact)[0]
+    for monomial, scale in monomials.items() if len(monomials) == 2 else ():
+        if scale < 0 and monomial.op is Op.PRODUCT and all(atom.lo >= 0 for atom in monomial.args):
+            for atom in (atom for atom in dict.fromkeys(monomial.args) if atom.lo > 0):
+                yield fact + (factor_out(monomial, atom)[0] * atom.lo - monomial) * scale
 
 
 def _without(goal: _Polynomial, monomial: Term, fact: _Polynomial) -> _Polynomial:

@@ -66,6 +66,7 @@ def divided(term: Term, divisor: Term) -> Term | None:
 def with_remainders(term: Term) -> Term:
     """The same value, with `i - i / n * n` written as `i % n`."""
     quotients = {atom for monomial in parts(term)[0] for atom in factors(monomial) if atom.op in (Op.QUOT, Op.DIV)}
+    whole = term
     for quotient in sorted(quotients, key=lambda atom: (-atom.depth, atom.order)):
         dividend, divisor = quotient.args[0], divisor_of(quotient)
         rest = mod(dividend, quotient.value) if quotient.op is Op.DIV else rem(dividend, divisor)
@@ -75,7 +76,7 @@ def with_remainders(term: Term) -> Term:
             times = divided(monomial * scale, quotient * lead * unit)
             if times is not None and len(parts(shorter := term - times * nothing)[0]) < len(parts(term)[0]):
                 term = shorter
-    return term
+    return term if term is whole else with_remainders(term)
 
 
 @remembered
@@ -97,9 +98,9 @@ def rejoined(term: Term, guard: Term) -> Term:
 
     A piece that is tested by itself stays, unless the number comes out whole: its bounds would be of no use.
     """
-    pieces = _pieces_in(term)
-    if len(pieces) < 2 or all(divisor_of(each).is_const for each in pieces):
+    if all(divisor_of(each).is_const for each in _pieces_in(term)):
         return term
+    pieces = _pieces_in(term := with_remainders(term))
     monomials, constant = parts(term)
     opened = (
         (prod((_by_quotients(atom) if atom in pieces else atom for atom in factors(monomial)), start=ONE), scale)

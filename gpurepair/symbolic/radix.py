@@ -20,6 +20,7 @@ from gpurepair.symbolic.terms import (
     content,
     factor_out,
     parts,
+    polynomial,
     remembered,
 )
 
@@ -69,11 +70,19 @@ def _split(term: Term, lo: int, hi: int, known: Inequalities) -> Iterator[Term]:
     """Tests that together say `lo <= term <= hi`."""
     for radix, high in _radices(term):
         low = term - radix * high
-        if all(map(known.is_nonnegative, (radix - 1 + lo - low, radix - 1 - hi + low))):
+        if _is_at_most(low, radix - 1 + lo, known) and _is_at_most(-low, radix - 1 - hi, known):
             yield from _split(high, 0, 0, known)
             yield from _split(low, lo, hi, known)
             return
     yield eq(term, lo) if lo == hi else within(term, lo, hi)
+
+
+def _is_at_most(difference: Term, limit: Term, known: Inequalities) -> bool:
+    """One address is first bounded by itself, since the other's monomials would lead the search astray."""
+    monomials, constant = parts(difference)
+    one = polynomial({monomial: scale for monomial, scale in monomials.items() if scale > 0}, constant)
+    is_alone = known.is_nonnegative(one - difference) and known.is_nonnegative(limit - one)
+    return is_alone or known.is_nonnegative(limit - difference)
 
 
 def _radices(term: Term) -> list[tuple[Term, Term]]:

@@ -10,6 +10,7 @@ from gpurepair.engine.policy import MODEST, THOROUGH, Unrolling
 from gpurepair.errors import UsageError
 from gpurepair.ir import nodes as il
 from gpurepair.ir.dataflow import Dataflow
+from gpurepair.ir.divisors import likely_divisors
 from gpurepair.ir.launch import EarlyExit, Launch
 from gpurepair.ir.operands import is_pipeline_step
 from gpurepair.ir.operations import AXES
@@ -77,7 +78,11 @@ class Prover:
         return whole if self.cases(launch) else None
 
     def premises(self, launch: Launch) -> list[str]:
-        """The conditions that the kernel's signals seem to need: the sizes of boxes, and flags that start at zero."""
+        """The conditions that the kernel seems to need: its divisors, its boxes' sizes, flags that start at zero."""
+        stated = {each.text for each in launch.divisors}
+        return [*(each for each in likely_divisors(self.flow) if each not in stated), *self._for_signals(launch)]
+
+    def _for_signals(self, launch: Launch) -> list[str]:
         has_boxes = any(isinstance(each, il.BulkCopy) and each.coordinates for each in self.flow.statements)
         if not (has_boxes or self._handoffs) or not (cases := self.cases(launch)):
             return []
@@ -110,7 +115,7 @@ def launch_assumptions(kernel: il.Kernel, launch: Launch) -> Iterable[str]:
         shared = "; ".join(" and ".join(group) for group in launch.aliases + launch.overlaps)
         yield "pointer arguments do not overlap" + (f", but for {shared}" if shared else "")
     yield from launch.assumptions
-    yield from (each.text for each in launch.contents + launch.valid_indices)
+    yield from (each.text for each in (*launch.contents, *launch.divisors, *launch.valid_indices))
     yield from [EarlyExit().text] if launch.excuses_exit else ()
     for array in (array for array in kernel.arrays if array.name in launch.unwritten):
         yield f"'{array.label}' keeps its initialiser: no other file writes it"
