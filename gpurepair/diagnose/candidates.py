@@ -34,7 +34,7 @@ from gpurepair.verifier.prover import Prover
 _LARGEST_TILE, _LARGEST_BLOCK = 4096, 1024
 _LONGEST = 100  # characters; a longer condition cannot be checked by eye
 _MOST_EVENTS = 2
-_LARGE_GRID = 1024
+_LARGE_GRID, _LARGEST_VECTOR = 1024, 32
 
 
 class Kind(Enum):
@@ -218,8 +218,18 @@ class Candidates:
     def _shapes(self, accesses: list[Access]) -> Iterator[Candidate]:
         layouts = self.layouts
         for access in accesses:
-            yield from self._stated(layouts.strides(access), Kind.LAYOUT)
+            for test in layouts.strides(access):
+                dense = list(self._if_dense(test))
+                yield from (*dense, *self._stated([test], Kind.GUESS if dense else Kind.LAYOUT))
             yield from self._stated(layouts.outermost(access), Kind.GUESS)
+
+    def _if_dense(self, test: Term) -> Iterator[Candidate]:
+        """`width + 3 <= pitch` would leave out rows with no padding. What is meant is that they hold whole vectors."""
+        monomials, slack = parts(test.args[0]) if test.op is Op.LE else ({}, 0)
+        sizes = [name for name, term in self._scalars([test]).items() if monomials.get(term) == 1]
+        if sorted(monomials.values()) == [-1, 1] and sizes and 0 < slack < _LARGEST_VECTOR and not slack & slack + 1:
+            yield from self._stated([le(test.args[0], slack)], Kind.LAYOUT)
+            yield Candidate(f"{sizes[0]} % {slack + 1} == 0", Kind.LAYOUT, is_multiple=True)
 
     def _parts(self, sides: list[list[Event]]) -> Iterator[Candidate]:
         if all(sides) and isinstance(one := sides[0][0], Access) and isinstance(other := sides[1][0], Access):
@@ -272,8 +282,11 @@ class Candidates:
             elements = [symbol for symbol in test.symbols if symbol.name.startswith("each(")]
             products = (term for term in subterms(test) if term.op is Op.PRODUCT)
             if test.symbols and len(elements) < 2 and all(each.symbols.isdisjoint(elements) for each in products):
+                # The reach of a sum of pieces is overrated, so a stride may do with no room to spare.
+                slack = constant_of(test.args[0]) if test.op is Op.LE and len(parts(test.args[0])[0]) > 1 else 0
+                weaker = (self._text(le(test.args[0], slack)),) if slack > 1 and not elements else ()
                 text = re.sub(r" < (\d+)$", lambda limit: f" <= {int(limit[1]) - 1}", self._text(test))
-                yield Candidate(text, Kind.LAYOUT if elements else kind)
+                yield Candidate(text, Kind.LAYOUT if elements else kind, weaker)
 
     def _block_sizes(self, terms: list[Term]) -> Iterator[Candidate]:
         inputs, kernel = self.plain.inputs, self._kernel

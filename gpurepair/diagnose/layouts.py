@@ -12,6 +12,7 @@ from typing import NamedTuple
 from gpurepair.engine.contents import largest
 from gpurepair.engine.events import Access, Event
 from gpurepair.engine.extents import Extents, split_by
+from gpurepair.engine.overflow import if_not_negative
 from gpurepair.engine.pointers import BUFFER_DISTANCE
 from gpurepair.engine.summary import Summary
 from gpurepair.symbolic.division import quot
@@ -172,7 +173,7 @@ class Layouts:
 
 def readings(offset: Term) -> list[Term]:
     """The address as its author thought of it, once for each side of a choice between two layouts."""
-    offset = _undivided(unwrapped(offset))
+    offset = _undivided(unwrapped(if_not_negative(offset)))
     choices = (each for each in parts(offset)[0] if each.op is Op.ITE)
     choice = next((each for each in choices if any(map(_has_product, each.args[1:]))), None)
     sides = [Substitution({choice: side})(offset) for side in choice.args[1:]] if choice else [offset]

@@ -29,6 +29,7 @@ from gpurepair.symbolic.terms import (
     factors,
     monomial_of,
     parts,
+    polynomial,
     subterms,
     total,
 )
@@ -75,6 +76,13 @@ def smallest(*magnitudes: Magnitude) -> Magnitude:
     return min(magnitudes, key=_at_modest_arguments)
 
 
+def if_not_negative(offset: Term) -> Term:
+    """Without the 2^32 that is added to an unsigned index which falls below zero."""
+    monomials, constant = parts(offset)
+    wraps = {m for m, c in monomials.items() if c % (1 << 32) == 0 and any(atom.op is Op.ITE for atom in factors(m))}
+    return polynomial({m: c for m, c in monomials.items() if m not in wraps}, constant)
+
+
 class Overflow:
     def __init__(self, inputs: Inputs, policy: Policy, unknowns: Unknowns) -> None:
         self._fits, self._unknowns = policy.fits, unknowns
@@ -110,12 +118,14 @@ class Overflow:
             return term
         if (known := self._unwrapped.get((term, bits, signed))) is not None:
             return known
-        for rewrite in (in_digits, with_remainders):
-            if lo <= (tighter := rewrite(term)).lo and tighter.hi <= hi:
+        for tighter in (in_digits(term), by_remainders := with_remainders(term)):
+            if lo <= tighter.lo and tighter.hi <= hi:
                 return tighter
         if (lo <= term.lo and term.hi <= hi) or bits < _NARROWEST_INDEX or not self.assume_below(term, hi + 1):
             return wrap(term, bits, signed)
-        return term if signed or term.lo >= 0 else term + as_number(lt(term, 0)) * (1 << bits)
+        if signed or term.lo >= 0:
+            return term
+        return by_remainders if by_remainders.lo >= 0 else term + as_number(lt(term, 0)) * (1 << bits)
 
     def _base_in(self, term: Term, bits: int) -> Term | None:
         """The array whose address this is, if addresses in it fit in so many bits."""

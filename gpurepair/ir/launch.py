@@ -102,7 +102,8 @@ VALID_INDICES = {
 }
 
 Requirement = Condition | Contents | FastDivisor | EarlyExit | NoOverlap | ValidIndices
-IN_WORDS = {each.text: each for each in (EarlyExit(), NoOverlap(), *VALID_INDICES.values())}
+_WORDED: tuple[Requirement, ...] = (EarlyExit(), NoOverlap(), *VALID_INDICES.values())
+IN_WORDS = {each.text: each for each in _WORDED}
 """The requirements that are no formula, by their text."""
 
 

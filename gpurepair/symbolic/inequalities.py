@@ -32,7 +32,7 @@ class Inequalities:
                 difference = with_remainders(test.args[0])
                 self._facts += (-difference, difference)[: 1 + (test.op is Op.EQ)]
         self._facts += filter(None, list(map(_cancelled, self._facts)))
-        for fact in (*self._facts, *(weaker for fact in self._facts for weaker in _with_fewer_factors(fact))):
+        for fact in (*self._facts, *(weaker for each in self._facts for weaker in _with_fewer_factors(each))):
             self._index(fact)
         self._described: set[Term] = set()
         self._proved: dict[Term, bool] = {}

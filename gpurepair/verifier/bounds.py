@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gpurepair.engine.events import Access, Check, Unshared
 from gpurepair.engine.extents import Extents
+from gpurepair.engine.overflow import if_not_negative
 from gpurepair.engine.summary import Summary
 from gpurepair.ir.launch import Origin
 from gpurepair.ir.nodes import Array, Havoc, Load, Space, Store, Touch
@@ -86,7 +87,7 @@ class Bounds:
                 for (first, start), (last, end) in ((places[0], places[-1]) for places in groups):
                     lowest = usual(start) if usual(start) == constant_of(start) and usual(first.context) else 0
                     needed.add(
-                        array, Extents(self._inputs, [last.context]).upper(_if_not_negative(end) + last.size), -lowest
+                        array, Extents(self._inputs, [last.context]).upper(if_not_negative(end) + last.size), -lowest
                     )
         return needed
 
@@ -177,12 +178,6 @@ def _is_string(access: Access, summary: Summary) -> bool:
     if not isinstance(statement, Touch) or statement.writes:
         return False
     return any(isinstance(flow.definitions.get(each), Havoc) for each in flow.sources([statement.length]))
-
-
-def _if_not_negative(offset: Term) -> Term:
-    """Without the 2^32 that is added to an unsigned index which falls below zero."""
-    monomials, constant = parts(offset)
-    return polynomial({m: c for m, c in monomials.items() if m.op is not Op.ITE or c % (1 << 32)}, constant)
 
 
 def _check(access: Access, holds: Term, kind: DefectKind, message: str, array: Array) -> Check:

@@ -14,7 +14,7 @@ from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic import digits, logic, narrowing
 from gpurepair.symbolic.division import div, mod, quot, rem, truncated
 from gpurepair.symbolic.inequalities import Inequalities
-from gpurepair.symbolic.pieces import as_piece, with_remainders
+from gpurepair.symbolic.pieces import as_piece, rejoined, with_remainders
 from gpurepair.symbolic.radix import with_digits_apart
 from gpurepair.symbolic.rewrite import Model, Substitution, values_at
 from gpurepair.symbolic.terms import ONE, ZERO, Op, const, subterms, total, variable
@@ -249,6 +249,19 @@ def pieces_keep_values(dice):
     return whole is not digit
 
 
+def rejoining_keeps_values(dice):
+    sizes, number = [variable(name, -2, 3) for name in "abc"], variable("i", dice.choice((0, -9)), 20)
+    radices = [dice.choice((each, each, each * 2, const(2))) for each in sizes]
+    address, rest, step = ZERO, number, ONE
+    for radix in radices:
+        address += rem(rest, radix) * dice.choice((step, step, step, radix, step + 1))
+        rest, step = quot(rest, radix), step * radix
+    address += rest * dice.choice((step, step, ZERO))
+    whole, points = rejoined(address, logic.TRUE), dice.sample(_all_points([*sizes, number]), 100)
+    assert values_at(whole, [*sizes, number], points) == values_at(address, [*sizes, number], points), address
+    return whole is not address
+
+
 def inequalities_prove_only_what_holds(dice):
     unknowns = [variable(name, dice.choice((0, 0, 1, -2)), 4) for name in "abcd"]
 
@@ -258,6 +271,8 @@ def inequalities_prove_only_what_holds(dice):
 
     facts = [product() * dice.choice((1, 2)) - product() - dice.choice((0, 1)) for _ in range(3)]
     goal = sum((fact * dice.choice((ONE, *unknowns)) for fact in dice.sample(facts, 2)), const(dice.randint(-1, 1)))
+    if dice.random() < 0.3:  # what is left of a fact with one of its factors taken out
+        goal = Substitution({dice.choice(unknowns): ONE})(facts[0])
     tests = logic.all_of(logic.ge(fact, 0) for fact in facts)
     is_proved = goal.lo < 0 and Inequalities(logic.conjuncts(tests)).is_nonnegative(goal)
     if is_proved:
@@ -268,6 +283,7 @@ def inequalities_prove_only_what_holds(dice):
 CHECKS = {
     splitting_into_digits_keeps_the_solutions: 40,
     pieces_keep_values: 100,
+    rejoining_keeps_values: 100,
     inequalities_prove_only_what_holds: 200,
     constructors_keep_values_and_intervals: 1500,
     constructors_agree_with_z3: 40,
