@@ -106,6 +106,7 @@ class Candidates:
         terms = [term for event in events for term in _terms_of(event)]
         found = [
             *(self._signs(terms) if all(sides) else self._signs_in_address(summary, finding)),
+            *self._signs_in_size(summary, finding),
             *self._counters(summary, finding, accesses),
             *(self._contents(accesses) if finding.kind == "race" else ()),
             *(self._shapes(accesses) if finding.kind == "race" else ()),
@@ -159,6 +160,11 @@ class Candidates:
         names = summary.inputs.names_in(finding.offset) if finding.offset else []
         scalars = (each.name for each in self._kernel.parameters if each.value.type.kind == "i")
         yield from (Candidate(f"{name} >= 0", Kind.SIGN) for name in scalars if name in names)
+
+    def _signs_in_size(self, summary: Summary, finding: Finding) -> Iterator[Candidate]:
+        names = summary.inputs.names_in(finding.room.size) if finding.room and finding.room.size else []
+        scalars = (each.name for each in self._kernel.parameters if each.value.type.kind == "i")
+        yield from (Candidate(f"{name} > 0", Kind.SIGN) for name in scalars if name in names)
 
     def _counters(self, summary: Summary, finding: Finding, accesses: list[Access]) -> Iterator[Candidate]:
         """Those that the finding's addresses may be drawn from."""

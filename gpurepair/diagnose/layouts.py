@@ -16,7 +16,7 @@ from gpurepair.engine.overflow import if_not_negative
 from gpurepair.engine.pointers import BUFFER_DISTANCE
 from gpurepair.engine.summary import Summary
 from gpurepair.symbolic.division import quot
-from gpurepair.symbolic.logic import le, lt
+from gpurepair.symbolic.logic import FALSE, le, lt
 from gpurepair.symbolic.pieces import divided, divisor_of, with_remainders
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import (
@@ -72,15 +72,24 @@ class Layouts:
 
         return Extents(self._inputs, [event.context], of_data)
 
-    def strides(self, access: Access, with_constant_steps: bool = True) -> Iterator[Term]:
+    def strides(self, access: Access) -> Iterator[Term]:
         """That each digit's step is at least as far as those below it reach."""
         for offset in readings(access.offset):
-            yield from self._strides(access, self._digits(offset), with_constant_steps)
+            digits, extents = self._digits(offset), self.extents(access)
+            for digit in digits:
+                yield from self._within(digit, access.size if digit.factor is ONE else const(digit.step), extents)
+            yield from self._between(access, digits)
 
-    def _strides(self, access: Access, digits: list[_Digit], with_constant_steps: bool) -> Iterator[Term]:
+    def outruns_a_step(self, access: Access) -> bool:
+        """Whether no arguments make room for a digit. A step such as `2 * r + 1` splits one, and tells nothing."""
+        for digits in map(self._digits, readings(access.offset)):
+            indices = [each for digit in digits for each in parts(digit.value)[0] if not each.symbols <= self._uniform]
+            if len({*indices}) == len(indices) and FALSE in self._between(access, digits):
+                return True
+        return False
+
+    def _between(self, access: Access, digits: list[_Digit]) -> Iterator[Term]:
         extents = self.extents(access)
-        for digit in digits if with_constant_steps else ():
-            yield from self._within(digit, access.size if digit.factor is ONE else const(digit.step), extents)
         if digits and digits[0].factor is not ONE:
             yield le(access.size, digits[0].factor * digits[0].step)
         for low, high in pairwise(digits):

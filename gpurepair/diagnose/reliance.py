@@ -20,7 +20,7 @@ from gpurepair.ir.launch import Origin
 from gpurepair.ir.operands import spans_of
 from gpurepair.results import Defect
 from gpurepair.symbolic.division import mod
-from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, eq, truth, within
+from gpurepair.symbolic.logic import FALSE, TRUE, all_of, any_of, conjuncts, eq, truth, within
 from gpurepair.symbolic.pieces import divisor_of
 from gpurepair.symbolic.terms import (
     ONE,
@@ -104,15 +104,26 @@ class Reliance:
         by_scalars = not (is_tied or unseen.isdisjoint(access.offset.symbols))
         if by_scalars or has_any_block or self._needs_contents(summary, access, keys_count=True):
             return FALSE
+        if self._is_limited_by_contents(summary, access):
+            return FALSE
+        if finding.kind == "uninitialised" and _is_written_for_some_arguments(summary, access, unseen):
+            return FALSE
         read = (term for term in subterms(finding.formula) if term.op is Op.APPLY and term.value in summary.cells)
         steering = (term for term in read if self._candidates.input_of(term, summary))
         unseen_elements = (each for each in steering if self._is_unseen(summary, summary.cells[each.value].array.name))
         return all_of(within(each, -_FEW_VALUES, _FEW_VALUES) for each in unseen_elements)
 
+    def _is_limited_by_contents(self, summary: Summary, access: Access) -> bool:
+        """Whether the address follows a loop that runs as far as an input's integer says."""
+        counters = access.offset.symbols & summary.unknowns.counters.keys()
+        limits = (term for test in access.known if test.symbols & counters for term in subterms(test))
+        arrays = filter(None, (self._candidates.input_of(term, summary) for term in limits))
+        return any(self._is_unseen(summary, array.name) for array in arrays)
+
     def _is_at_odds_with_itself(self, access: Access) -> bool:
         """Whether a digit of its address outruns the next one's step with any arguments, as an off-by-one does."""
         counterparts = (each for each in self._candidates.counterparts(access) if isinstance(each, Access))
-        return any(FALSE in self._candidates.layouts.strides(each, with_constant_steps=False) for each in counterparts)
+        return any(map(self._candidates.layouts.outruns_a_step, counterparts))
 
     def is_plain(self, summary: Summary, defect: Defect) -> bool:
         """Whether a defect that a replay shows by the way would be one with any arguments and contents."""
@@ -190,6 +201,15 @@ def _symbols_of(event: Event) -> frozenset[Symbol]:
 def _is_written_before(summary: Summary, read: Access) -> bool:
     writes = (each for each in summary.accesses if each.array is read.array and each.kind == "write")
     return any(each.index < read.index or (each.loops and each.loops[0] in read.loops) for each in writes)
+
+
+def _is_written_for_some_arguments(summary: Summary, read: Access, unseen: frozenset[Symbol]) -> bool:
+    """Whether a write to the array is guarded by a caller's argument that has no part in the launch's sizes."""
+    inputs = summary.inputs
+    sizes = frozenset[Symbol]().union(*(each.symbols for each in inputs.block_dim + inputs.grid_dim))
+    tied = (test.symbols for test in conjuncts(inputs.conditions) if test.symbols & sizes)
+    free = unseen.difference(read.context.symbols, *tied)
+    return any(each.context.symbols & free for each in summary.accesses if each.array is read.array and each != read)
 
 
 def _digit_by_digit(gap: Term, unseen: frozenset[Symbol]) -> Iterator[Term]:

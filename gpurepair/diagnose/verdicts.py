@@ -87,7 +87,8 @@ class _KernelCheck:
             is_sure = result.verdict is Verdict.DEFECTIVE or any(each.confirmed for each in refusals)
             verdict, reason = (Verdict.DEFECTIVE, None) if is_sure else (Verdict.UNKNOWN, _reason(refusals[0]))
             result = replace(result, verdict=verdict, reason=reason, defects=(*result.defects, *refusals))
-        conditions = tuple(each.text for each in check.conditions)
+        held = [each.text for each in check.conditions]
+        conditions = tuple(each for each in held if not (each.endswith(" >= 0") and f"{each[:-5]} > 0" in held))
         if conditions and result.verdict in (Verdict.VERIFIED, Verdict.UNREFUTED):
             result = replace(result, verdict=Verdict.CONDITIONAL)
         assumptions = (*whole.assumptions, *whole.bounds.texts(), *whole.sizes.texts())
@@ -96,7 +97,7 @@ class _KernelCheck:
             exit_code=ExitCode.NOT_ALL_VERIFIED if conditions or refusals else result.exit_code,
             defects=(*result.defects, *check.excluded_besides(result.defects)),
             conditions=conditions,
-            assumptions=tuple(each for each in dict.fromkeys(assumptions) if each not in conditions),
+            assumptions=tuple(each for each in dict.fromkeys(assumptions) if each not in held),
             warnings=tuple(dict.fromkeys(whole.warnings)),
         )
 

@@ -230,7 +230,13 @@ class Cases:
             is_plain = value.op is Op.APPLY and variables_of(value) <= counts and value.args[0].op is Op.VAR
             return is_plain or all(unknown.is_size for unknown in self._unknowns.within(value))
 
-        counted = reachable([*sizes, *filter(is_count, case.values.values())], _operands_of_count)
+        def is_callers(unknown: Unknown) -> bool:
+            """A size that the program reads from its input, or admits by a limit, may well overflow an allocation."""
+            return unknown.origin is not Origin.INPUT and unknown not in case.limited
+
+        amounts = (case.shared_bytes, *(size for _, size in case.extents))
+        allocated = (size for size in amounts if all(map(is_callers, self._unknowns.within(size))))
+        counted = reachable([*sizes, *filter(is_count, case.values.values()), *allocated], _operands_of_count)
         wraps = (term for term in counted if term.op is Op.APPLY and CONVERSIONS[term.value][0] >= 32)
         return sorted(filter(_is_count, wraps), key=lambda wrap: (wrap.depth, wrap.order))
 

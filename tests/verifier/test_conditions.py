@@ -152,3 +152,56 @@ def test_a_second_part_of_a_row_has_to_fit_too():
 def test_a_grid_that_is_stated_to_be_any_is_not_taken_to_be_one_block():
     assert check("out[threadIdx.x] += 1;", block_dim=64).verdict == "verified"
     assert check("out[threadIdx.x] += 1;", block_dim=64, grid_dim="*").verdict != "verified"
+
+
+SWAP = """int* cell = (int*)out; int old = *{}, seen;
+do {{ seen = old; old = atomicCAS(cell, seen, seen * 3); }} while (old != seen);"""
+
+
+def test_the_first_guess_of_a_compare_and_swap_loop_is_no_race():
+    kernel = check(SWAP.format("cell"), block_dim=64)
+    assert kernel.verdict == "verified"
+    assert any("compare-and-swap" in each for each in kernel.assumptions)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        SWAP.format("cell") + "if (!threadIdx.x) *cell = 0;",
+        SWAP.format("(cell + 1)") + "atomicAdd(cell + 1, 1);",
+        "int* cell = (int*)out; int old = *cell; atomicCAS(cell, old, old + 1);",
+    ],
+    ids=["a plain write", "another cell", "no second try"],
+)
+def test_other_plain_accesses_beside_a_swap_still_race(body):
+    assert check(body, block_dim=64).verdict == "defective"
+
+
+SIZED = """void run(unsigned n, unsigned m) {{
+  float* out; unsigned count = n * m; cudaMalloc(&out, count * sizeof(float)); k<<<n, 32>>>(out, 0, n, m, 0); }}{}"""
+
+
+def test_only_the_programs_own_sizes_overflow_an_allocation():
+    body = "for (size_t c = threadIdx.x; c < (unsigned)m; c += 32) out[blockIdx.x * (size_t)(unsigned)m + c] = 1;"
+    assert check(body, SIZED.format(""), requires="m > 0").verdict == "verified"
+    main = 'extern "C" int atoi(const char*); int main(int, char** argv) { run(atoi(argv[1]), atoi(argv[2])); }'
+    assert check(body, SIZED.format(main), requires="m > 0").verdict not in ("verified", "conditional")
+
+
+@pytest.mark.parametrize(
+    ("body", "host"),
+    [
+        (
+            "int side = 2 * (n / m) + 1; if (!threadIdx.x) for (int a = 0; a < side; a++)"
+            " for (int b = 0; b < side; b++) out[(blockIdx.x * p + a * side + b) * gridDim.y + blockIdx.y] += 1;",
+            "void run(float* out, int n, int m, int p, int x, int y) { k<<<dim3(x, y), 32>>>(out, 0, n, m, p); }",
+        ),
+        (
+            "extern __shared__ int s[]; for (int j = 0; j <= in[0]; j++) s[j * (m + 1)] = j; out[0] = s[0];",
+            "void run(float* out, int* in, int n, int m) { k<<<1, 1, 4 * (n + 1) * (m + 1)>>>(out, in, n, m, 0); }",
+        ),
+    ],
+    ids=["a stride that must hold a square", "a length that is read"],
+)
+def test_what_a_caller_must_keep_in_step_is_no_defect(body, host):
+    assert check(body, host).verdict in ("conditional", "unknown")

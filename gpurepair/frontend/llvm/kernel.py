@@ -22,6 +22,7 @@ from gpurepair.frontend.llvm.parameters import UNNAMED, declare_parameters
 from gpurepair.frontend.llvm.passes import flatten
 from gpurepair.frontend.llvm.private import forward_private
 from gpurepair.frontend.llvm.provenance import recover_pointers
+from gpurepair.frontend.llvm.retries import with_atomic_guesses
 from gpurepair.frontend.llvm.strays import release_strays
 from gpurepair.frontend.llvm.tidy import tidy
 from gpurepair.frontend.llvm.vectors import merge_accesses
@@ -147,7 +148,7 @@ def _lower(outline: Kernel, function: Function, context: Context, deadline: Dead
         blocks = close_loops(replace(outline, blocks=tuple(blocks)), build, body.names)
     except UnsupportedError as error:
         return Unmodelled(outline.name, outline.position, error)
-    return with_atomic_flags(_assemble(outline, context, parameters, blocks, body.names))
+    return with_atomic_guesses(with_atomic_flags(_assemble(outline, context, parameters, blocks, body.names)))
 
 
 def _is_padding(parameter: Parameter) -> bool:
