@@ -19,7 +19,8 @@ from gpurepair.symbolic.terms import Term, variable
 from gpurepair.verifier.findings import Finding
 
 _MOST_GUARDS = 6
-_SMALLEST_SIZE = 3
+_SMALLEST_SIZE, _SMALLEST_SIZE_FOR_A_RACE = 3, 8
+"""A small array may well limit a size to a few. A race that a few items avoid is there all the same."""
 
 
 class Option(NamedTuple):
@@ -44,14 +45,14 @@ class Ordinary:
         return all_of((plain.requirements, plain.inputs.in_range))
 
     def is_possible(self, held: Launch, options: Iterable[Option]) -> bool:
-        """Along with those that are held already. An input must be left more than one value, but for a counter."""
+        """Along with those that are held already. An input must be left two natural values, but for a counter."""
         listed = [each.requirement for each in options if each.candidate.kind is not Kind.COUNTER]
         inputs, tests = self._candidates.plain.inputs, [self._setting, self._said((*held.required, *listed))]
         new = {each.arrays for each in listed if isinstance(each, Contents) and each.kind == "each"}
         for condition in (each for each in (*held.contents, *listed) if isinstance(each, Contents)):
             if condition.kind == "each" and condition.arrays in new:
                 array = inputs.arrays[condition.arrays[0]]
-                element = variable(f"each({array.name})", *machine_range(8 * array.element_size, array.signed))
+                element = variable(f"each({array.name})", 0, machine_range(8 * array.element_size, array.signed)[1])
                 tests += (holds(condition.test, inputs.names | {ELEMENT: each}) for each in (element, element + 1))
         return not self._solver.solve_quickly(all_of(tests)).impossible
 
@@ -93,9 +94,8 @@ class Ordinary:
         constrained = self._said(each.requirement for each in options if each.candidate.kind is not Kind.SIGN).symbols
         yield from (ge(size, 2) for size in inputs.grid_dim if size.symbols & constrained)
         scalars = (term for term in inputs.unknowns if term not in inputs.block_dim + inputs.grid_dim)
-        yield all_of(
-            ge(term, _SMALLEST_SIZE) for term in scalars if term.value in constrained and finding.kind != "assertion"
-        )
+        least = _SMALLEST_SIZE_FOR_A_RACE if finding.kind == "race" else _SMALLEST_SIZE
+        yield all_of(ge(term, least) for term in scalars if term.value in constrained and finding.kind != "assertion")
 
     def always_holds(self, option: Option) -> bool:
         if not isinstance(option.requirement, Condition) or (said := self._said([option.requirement])) is TRUE:

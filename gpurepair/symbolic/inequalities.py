@@ -31,6 +31,8 @@ class Inequalities:
             if test.op in (Op.LE, Op.EQ):
                 difference = with_remainders(test.args[0])
                 self._facts += (-difference, difference)[: 1 + (test.op is Op.EQ)]
+            elif test.op is Op.NOT and test.args[0].op is Op.EQ and (other := test.args[0].args[0]).lo == 0:
+                self._facts.append(other - 1)
         self._facts += filter(None, list(map(_cancelled, self._facts)))
         for fact in (*self._facts, *(weaker for each in self._facts for weaker in _with_fewer_factors(each))):
             self._index(fact)

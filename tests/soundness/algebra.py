@@ -273,7 +273,7 @@ def inequalities_prove_only_what_holds(dice):
     goal = sum((fact * dice.choice((ONE, *unknowns)) for fact in dice.sample(facts, 2)), const(dice.randint(-1, 1)))
     if dice.random() < 0.3:  # what is left of a fact with one of its factors taken out
         goal = Substitution({dice.choice(unknowns): ONE})(facts[0])
-    tests = logic.all_of(logic.ge(fact, 0) for fact in facts)
+    tests = logic.all_of((*(logic.ge(fact, 0) for fact in facts), logic.ne(product(), dice.choice((0, 0, 1, 9)))))
     is_proved = goal.lo < 0 and Inequalities(logic.conjuncts(tests)).is_nonnegative(goal)
     if is_proved:
         assert not any(values_at(logic.all_of((tests, logic.lt(goal, 0))), unknowns, _all_points(unknowns))), goal

@@ -104,7 +104,8 @@ template <class _T, size_t _Rank, template <class> class _Traits = DefaultPtrTra
 struct GenericPackedTensorAccessor {
   _T *data_;
   _Index sizes_[_Rank], strides_[_Rank];
-  GenericPackedTensorAccessor(_T *data, const int64_t *sizes, const int64_t *strides) : data_(data) {
+  template <class _Source>
+  GenericPackedTensorAccessor(_T *data, const _Source *sizes, const _Source *strides) : data_(data) {
     for (size_t axis = 0; axis < _Rank; axis++) sizes_[axis] = sizes[axis], strides_[axis] = strides[axis];
   }
   _GR_BOTH _Index size(_Index axis) const { return sizes_[axis]; }
