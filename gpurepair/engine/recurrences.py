@@ -245,10 +245,9 @@ class Recurrences:
         if not (pace := scale * step).is_const or pace is ZERO or not self._local.isdisjoint(rest.symbols):
             return None
         trips = divided(-(rest + scale * self._canonical(item, item.initial)), pace)
-        if trips is None or max(trips.hi, 0) * abs(step.value) >> bits:
+        if trips is None or trips.lo < 0 or trips.hi * abs(step.value) >> bits:
             return None
-        is_reached = Substitution({item.placeholder: self._canonical(item, item.initial) + trips * step})(test) is FALSE
-        if not (is_reached and self._overflow.assume_not_negative(trips)):
+        if Substitution({item.placeholder: self._canonical(item, item.initial) + trips * step})(test) is not FALSE:
             return None
         return _Bound(test, ZERO, ZERO, ONE, ONE, trips, 64, False, self._overflow.magnitude(trips), True)
 

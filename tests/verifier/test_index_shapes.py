@@ -45,6 +45,12 @@ def test_a_walk_backwards_from_the_start_is_not_bounded():
     assert check("int n", FLAT + body).verdict == "defective"
 
 
+def test_a_limit_that_may_be_negative_is_never_landed_on():
+    body = f"{FLAT} if (n > 2) return; for (int j = 0; j != n; j++) {{ out[2 * i + j] += 1; if (j > 3) break; }}"
+    assert check("int n", body).verdict != "verified"
+    assert check("int n", body, requires="n >= 0").verdict == "verified"
+
+
 def test_rows_of_pairs_may_be_dense():
     body = "int c = 2 * threadIdx.x, at = blockIdx.x * pitch + c; if (c < n) { out[at] += 1; out[at + 1] += 1; }"
     assert {"n <= pitch", "n % 2 == 0"} <= {*check("int n, int pitch", body).conditions}
