@@ -185,7 +185,8 @@ class Recurrences:
             bound for test in conjuncts(self._again) if test in tests and (bound := self._bound(test, tests[test]))
         ]
         landings = [bound for test in conjuncts(self._again) if (bound := self._landing(test))]
-        bounds = bounds + landings or [bound for item in self._steps if (bound := self._ceiling(item))]
+        bounds += (bound for bound in landings if bound.span.lo >= 0)
+        bounds = bounds or [bound for item in self._steps if (bound := self._ceiling(item))]
         most = min((bound.most for bound in bounds), default=MOST_ITERATIONS)
         counter = self._unknowns.variable("k", 0, max(most, 1))
         self._unknowns.counters[counter.value] = loop
@@ -194,7 +195,7 @@ class Recurrences:
         for bound in sorted(bounds, key=lambda bound: -bound.most):
             self._publish(bound, counter)
         forms = Forms(counter, [], *self._final(bounds, counter, origin), any(bound.pace.lo > 0 for bound in bounds))
-        forms.facts += ((counter.value, le(counter, bound.span)) for bound in landings)
+        forms.facts += ((counter.value, implies(ge(bound.span, 0), le(counter, bound.span))) for bound in landings)
         if forms.trips is not None:
             self._unknowns.trip_counts[forms.trips] = loop
         solved = {item: item.initial + counter * step for item, step in self._steps.items()}
@@ -236,7 +237,7 @@ class Recurrences:
         return _Bound(condition, raw_start, start, step, pace, span, bits, signed, reach, decides)
 
     def _landing(self, test: Term) -> _Bound | None:
-        """For `p != end`, where whole steps take the variable to its end. It is a bound on the counter itself."""
+        """For `p != end`, where whole steps lead to the end. It bounds the counter, unless the end lies behind."""
         items = [item for symbol, item in self._by_symbol.items() if symbol in test.symbols]
         if test.op is not Op.NOT or test.args[0].op is not Op.EQ or len(items) != 1:
             return None
@@ -245,7 +246,7 @@ class Recurrences:
         if not (pace := scale * step).is_const or pace is ZERO or not self._local.isdisjoint(rest.symbols):
             return None
         trips = divided(-(rest + scale * self._canonical(item, item.initial)), pace)
-        if trips is None or trips.lo < 0 or trips.hi * abs(step.value) >> bits:
+        if trips is None or trips.hi < 0 or trips.hi * abs(step.value) >> bits:
             return None
         if Substitution({item.placeholder: self._canonical(item, item.initial) + trips * step})(test) is not FALSE:
             return None

@@ -51,6 +51,10 @@ def test_a_limit_that_may_be_negative_is_never_landed_on():
     assert check("int n", body, requires="n >= 0").verdict == "verified"
 
 
+def test_such_a_limit_gets_its_sign_as_a_condition():
+    assert check("int n", f"{FLAT} for (int j = 0; j != n; j++) out[i * n + j] += 1;").verdict == "conditional"
+
+
 def test_rows_of_pairs_may_be_dense():
     body = "int c = 2 * threadIdx.x, at = blockIdx.x * pitch + c; if (c < n) { out[at] += 1; out[at + 1] += 1; }"
     assert {"n <= pitch", "n % 2 == 0"} <= {*check("int n, int pitch", body).conditions}
