@@ -19,8 +19,8 @@ from gpurepair.symbolic.terms import Term, variable
 from gpurepair.verifier.findings import Finding
 
 _MOST_GUARDS = 6
-_SMALLEST_SIZE, _SMALLEST_SIZE_FOR_A_RACE = 3, 8
-"""A small array may well limit a size to a few. A race that a few items avoid is there all the same."""
+_SMALLEST_SIZE, _SMALLEST_RELATED_SIZE = 3, 8
+"""A small tile may well limit a size to a few. A relation between sizes that does so only hides a race."""
 
 
 class Option(NamedTuple):
@@ -94,7 +94,8 @@ class Ordinary:
         constrained = self._said(each.requirement for each in options if each.candidate.kind is not Kind.SIGN).symbols
         yield from (ge(size, 2) for size in inputs.grid_dim if size.symbols & constrained)
         scalars = (term for term in inputs.unknowns if term not in inputs.block_dim + inputs.grid_dim)
-        least = _SMALLEST_SIZE_FOR_A_RACE if finding.kind == "race" else _SMALLEST_SIZE
+        is_capacity = all(len(self._said([each.requirement]).symbols) < 2 for each in options)
+        least = _SMALLEST_SIZE if is_capacity or finding.kind != "race" else _SMALLEST_RELATED_SIZE
         yield all_of(ge(term, least) for term in scalars if term.value in constrained and finding.kind != "assertion")
 
     def always_holds(self, option: Option) -> bool:

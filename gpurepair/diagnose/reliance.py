@@ -141,7 +141,9 @@ class Reliance:
             return all(value > 0 and value % _ROUND == 0 for value in values if isinstance(value, int))
         for event in (each for each in summary.timeline if each.position in defect.locations):
             event = event.access if isinstance(event, Unshared) else event
-            if isinstance(event, Access) and (free & event.offset.symbols or self._needs_contents(summary, event)):
+            if isinstance(event, Access) and (
+                free & event.offset.symbols or self._needs_contents(summary, event, keys_count=defect.kind != "race")
+            ):
                 return False
             if defect.kind != "race" and not free.isdisjoint(_symbols_of(event)):
                 return False

@@ -36,7 +36,10 @@ def oversizes(site: Site, case: Case, code: Code, unknowns: Unknowns, static_sha
     for name, size, limit in sizes:
         origin = origin_of(size, case, unknowns)
         if size.hi > limit and origin is not Origin.UNSEEN and not _is_callers_choice(size, name, case, origin):
-            yield _oversize(site, case, name, size, limit, origin)
+            # A caller whose argument picks one of the program's own sizes can keep to the limit too.
+            unsplit = site.block if name and name.startswith("block") else (size,)
+            is_picked = any(each.origin is not Origin.INPUT for term in unsplit for each in unknowns.within(term))
+            yield _oversize(site, case, name, size, limit, min(origin, Origin.LIMITED) if is_picked else origin)
 
 
 def _is_callers_choice(size: Term, name: str | None, case: Case, origin: Origin) -> bool:

@@ -205,3 +205,17 @@ def test_only_the_programs_own_sizes_overflow_an_allocation():
 )
 def test_what_a_caller_must_keep_in_step_is_no_defect(body, host):
     assert check(body, host).verdict in ("conditional", "unknown")
+
+
+def test_a_block_that_a_callers_size_makes_too_large_is_a_condition():
+    host = """void run(float* out, int n) {
+      int rows = 4; while ((n + rows - 1) / rows > 65535) rows *= 2;
+      k<<<dim3(1, (n + rows - 1) / rows), dim3(32, rows)>>>(out, 0, n, 0, 0); }"""
+    kernel = check("atomicAdd(out, threadIdx.y + blockIdx.y);", host)
+    assert (kernel.verdict, kernel.conditions) == ("conditional", ("blockDim.x * blockDim.y <= 1024",))
+
+
+def test_a_row_of_a_tile_may_limit_a_size_to_a_few():
+    body = "__shared__ int s[33][16]; for (int c = 0; c < 4 * n; c++) s[threadIdx.x][c] = threadIdx.x;"
+    kernel = check(body, block_dim=32)
+    assert kernel.verdict == "conditional" and "n <= 4" in kernel.conditions
