@@ -37,7 +37,7 @@ from gpurepair.symbolic.logic import FALSE, TRUE, all_of, ge, within
 from gpurepair.symbolic.narrowing import multiples_in
 from gpurepair.symbolic.rewrite import Substitution
 from gpurepair.symbolic.terms import Op, Term, apply, parts, subterms
-from gpurepair.verifier.bounds import has_index_from_data
+from gpurepair.verifier.bounds import has_index_from_data, is_always_outside
 from gpurepair.verifier.divergence import Convergence
 from gpurepair.verifier.findings import Finding
 from gpurepair.verifier.pairing import Pairings
@@ -100,6 +100,8 @@ class Contract:
         if finding.is_with_block:
             return self._for_some_work(summary, finding)
         self._held = summary.inputs.launch
+        if finding.room and finding.room.grant:
+            return Judgement(finding, (finding.room.grant,))
         if _needs_overlap(summary, finding):
             return Judgement(finding, (NoOverlap(),))
         if self._is_early_exit(summary, finding):
@@ -149,7 +151,9 @@ class Contract:
         """Where no formula says what the data must be like: a buffer's size is no argument, or floats decide."""
         event, array = finding.parties[0].event, finding.array
         access = event.access if isinstance(event, Check) and finding.kind == "bounds" else None
-        if access and array and has_index_from_data(summary, array, access):
+        if not (access and array and has_index_from_data(summary, array, access)):
+            return None
+        if not (finding.room and finding.offset and is_always_outside(finding.room, access, finding.offset)):
             return Judgement(finding, (VALID_INDICES[array.space],))
         return None
 

@@ -56,6 +56,8 @@ def is_same(seen: Defect, finding: Finding) -> bool:
 def with_allocation(defect: Defect, finding: Finding) -> Defect:
     """Says where a buffer that is overrun gets its size."""
     room, array = finding.room, finding.array
+    if room and room.absence and array:
+        return replace(defect, advice=f"the pointer that the launch passes for '{array.label}' is {room.absence}")
     if finding.kind != "bounds" or room is None or array is None or room.size is None:
         return defect
     if room.position is None:

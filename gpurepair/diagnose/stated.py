@@ -16,7 +16,7 @@ from gpurepair.ir.launch import (
     Requirement,
     names_in,
 )
-from gpurepair.ir.nodes import Address, Kernel
+from gpurepair.ir.nodes import PTR, Address, Kernel
 from gpurepair.ir.tables import entries_of
 from gpurepair.solvers.smt import Solver
 from gpurepair.symbolic.logic import all_of, negate
@@ -49,10 +49,12 @@ def _fixed_values(kernel: Kernel, launch: Launch) -> dict[str, int]:
 
 def _breaks_contents(kernel: Kernel, inputs: Inputs, condition: Contents) -> bool:
     launch, name = inputs.launch, condition.arrays[0]
-    entries = set(entries_of(kernel, name))
-    if condition.kind == "distinct" and any(len(entries.intersection(group)) > 1 for group in launch.aliases):
-        return True
     parameter = next((each.name for each in kernel.parameters if each.value == Address(name)), "")
+    if condition.kind == "distinct":
+        entries = set(entries_of(kernel, name))
+        is_tied = (parameter or name) in launch.tied_tables and inputs.arrays[name].element == PTR
+        if is_tied or any(map(entries.intersection, launch.aliases)):
+            return True
     samples = [each.sample for each in launch.buffers.get(parameter, ()) if each.sample]
     if not samples or len(condition.arrays) > 1:
         return False
@@ -84,7 +86,7 @@ def as_really_made(kernel: Kernel, launch: Launch, solver: Solver) -> tuple[Laun
     rest = replace(
         made.given(each for each in stated if each not in broken),
         excuses_exit=launch.excuses_exit,
-        valid_indices=launch.valid_indices,
+        grants=launch.grants,
     )
     texts = " and ".join(f"'{each.text}'" for each in broken)
     return rest, f"{launch.origin}: this launch can break the stated {texts}, so it was also checked without that"

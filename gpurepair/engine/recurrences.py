@@ -379,7 +379,7 @@ class Recurrences:
             symbol = self._unknowns.symbol(item.name, lo * counter.hi, hi * counter.hi, description)
             self._overflow.limit(symbol, times(self._overflow.magnitude(counter), {ONE: max(-lo, hi)}))
             units = apply(symbol, args)
-            forms.facts.append((symbol, within(units, counter * lo, counter * hi)))
+            forms.facts.append((symbol, within(units, counter * (change.lo // unit), counter * (change.hi // unit))))
             forms.opaque[place] = symbol
             return item.initial + units * unit
         symbol = self._unknowns.symbol(item.name, *self._range(item), description)

@@ -86,23 +86,22 @@ class NoOverlap(NamedTuple):
     text: str = "pointer arguments do not overlap"
 
 
-class ValidIndices(NamedTuple):
-    """That each access to this kind of memory whose address depends on an input's contents stays in its buffer."""
+class Grant(NamedTuple):
+    """Something about memory that a proof may take on trust, and that no formula says."""
 
-    space: Space
     text: str
 
 
 VALID_INDICES = {
-    each.space: each
-    for each in (
-        ValidIndices(Space.GLOBAL, "indices that are read from global memory are in range"),
-        ValidIndices(Space.PRIVATE, "the data keeps the indices of local arrays in range"),
-    )
+    Space.GLOBAL: Grant("indices that are read from global memory are in range"),
+    Space.PRIVATE: Grant("the data keeps the indices of local arrays in range"),
 }
+"""That each access to this kind of memory whose address depends on an input's contents stays in its buffer."""
+ALIGNED_VARIABLES = Grant("arrays that are declared without __align__ happen to suit their vector accesses")
+HOST_ACCESS = Grant("the GPU can access pageable host memory")
 
-Requirement = Condition | Contents | FastDivisor | EarlyExit | NoOverlap | ValidIndices
-_WORDED: tuple[Requirement, ...] = (EarlyExit(), NoOverlap(), *VALID_INDICES.values())
+Requirement = Condition | Contents | FastDivisor | EarlyExit | NoOverlap | Grant
+_WORDED: tuple[Requirement, ...] = (EarlyExit(), NoOverlap(), *VALID_INDICES.values(), ALIGNED_VARIABLES, HOST_ACCESS)
 IN_WORDS = {each.text: each for each in _WORDED}
 """The requirements that are no formula, by their text."""
 
@@ -141,6 +140,10 @@ class Oversize(NamedTuple):
     """What holds of the launch, with no regard to CUDA's limits. `size.unknowns` has the range of each name."""
 
 
+Absence = Literal["null", "freed", "in host memory"]
+"""Why a pointer leads to no device memory."""
+
+
 class Buffer(NamedTuple):
     """An allocation that a pointer argument may point into."""
 
@@ -151,6 +154,7 @@ class Buffer(NamedTuple):
     """Of the pointer in it."""
     sample: bytes | None = None
     """The first bytes that the host code is seen to put there. It may refute a condition, and no proof uses it."""
+    absence: Absence | None = None
 
 
 class Lost(NamedTuple):
@@ -174,7 +178,7 @@ class Launch:
     """Those of the conditions that the user gave, or that were inferred."""
     contents: tuple[Contents, ...] = ()
     divisors: tuple[FastDivisor, ...] = field(default=(), kw_only=True)
-    valid_indices: tuple[ValidIndices, ...] = field(default=(), kw_only=True)
+    grants: tuple[Grant, ...] = field(default=(), kw_only=True)
     excuses_exit: bool = False
     as_made: Launch | None = field(default=None, compare=False)
     """The launch that the host code makes, where the user's conditions have narrowed it."""
@@ -188,6 +192,8 @@ class Launch:
     """Groups of pointer parameters that are passed the same pointer. The array of a variable may be among them."""
     overlaps: tuple[tuple[str, ...], ...] = ()
     """Groups of pointer parameters that point into one allocation, at a distance that only `conditions` may fix."""
+    tied_tables: frozenset[str] = field(default=frozenset(), kw_only=True)
+    """The parameters and variables that may hold a pointer to what another one points to, or holds a pointer to."""
     array_bytes: Mapping[str, int] = field(default_factory=dict)
     """Known sizes, by array name."""
     global_offset: tuple[int, int, int] = (0, 0, 0)
@@ -222,11 +228,11 @@ class Launch:
             contents=(*self.contents, *(each for each in listed if isinstance(each, Contents))),
             divisors=(*self.divisors, *(each for each in listed if isinstance(each, FastDivisor))),
             excuses_exit=self.excuses_exit or EarlyExit() in listed,
-            valid_indices=tuple(each for each in VALID_INDICES.values() if each in (*self.valid_indices, *listed)),
-            overlaps=tuple(filter(self._is_placed, self.overlaps)) if NoOverlap() in listed else self.overlaps,
+            grants=tuple(sorted({*self.grants, *(each for each in listed if isinstance(each, Grant))})),
+            overlaps=tuple(filter(self.is_placed, self.overlaps)) if NoOverlap() in listed else self.overlaps,
         )
 
-    def _is_placed(self, group: tuple[str, ...]) -> bool:
+    def is_placed(self, group: tuple[str, ...]) -> bool:
         """Whether host code is seen to make one of these pointers from another."""
         return any(len(set(names_in(each.expression)).intersection(group)) > 1 for each in self.conditions)
 

@@ -89,6 +89,8 @@ class Ordering(StrEnum):
 ALL_SPACES = frozenset({Space.GLOBAL, Space.SHARED})
 LARGEST_CLUSTER = 16
 WARPGROUP = 128
+WIDEST_ACCESS = 16
+"""In bytes. No access needs more alignment."""
 
 
 class Var(NamedTuple):
@@ -466,6 +468,8 @@ class Array:
     """Whether `initial` holds in every launch. The host can overwrite a `__constant__` or `__device__` variable."""
     annotation: str | None = None
     """The text of an `annotate` attribute."""
+    align: int = WIDEST_ACCESS
+    """In bytes, of a variable that the linker places."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -82,6 +82,8 @@ def _declaration_problems(kernel: Kernel) -> Iterator[str]:
     for array in kernel.arrays:
         if array.element_size < 1:
             yield f"the elements of @{array.name} have no size"
+        if array.align < 1:
+            yield f"the alignment of @{array.name} is not positive"
         if array.initial is not None and len(array.initial) != array.size:
             yield f"the initial bytes of @{array.name} are not of its size"
         if array.immutable and array.initial is None:

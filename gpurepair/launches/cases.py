@@ -92,8 +92,9 @@ class Cases:
             key = (tuple(whole.values.items()), tuple(whole.pointers.items()), whole.shared_bytes, whole.facts)
             if key not in self._done:
                 self._done[key] = list(self._split_fully(whole))
-            if (key, site.is_cooperative) not in seen:
-                seen.add((key, site.is_cooperative))
+            freed = tuple(self._unknowns.of(base) in site.freed for base, _ in whole.extents)
+            if (key, site.is_cooperative, freed) not in seen:
+                seen.add((key, site.is_cooperative, freed))
                 yield from ((site, case) for case in self._done[key])
 
     def _whole(self, site: Site, parameters: Sequence[Parameter], variables: Mapping[str, Sequence[Term]]) -> Case:

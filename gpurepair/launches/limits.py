@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from math import prod
 
 from gpurepair.ir.launch import LARGEST_ALLOCATION, Amount, Formula, Origin, Oversize
+from gpurepair.ir.nodes import Kernel, Space
 from gpurepair.launches.cases import BLOCK, LEGAL, Case
-from gpurepair.launches.host.code import Code
-from gpurepair.launches.host.machine import Site
-from gpurepair.launches.host.values import Unknowns, spelled_out
+from gpurepair.launches.host.machine import Machine, Site
+from gpurepair.launches.host.names import SETS_ATTRIBUTE
+from gpurepair.launches.host.values import spelled_out
 from gpurepair.launches.relations import definition_of, expression_of, origin_of
 from gpurepair.symbolic.logic import le
 from gpurepair.symbolic.printer import Printer
@@ -22,17 +23,17 @@ _LONGEST_PART = 200
 _ASKS_FOR_ERROR = ("cudaGetLastError", "cudaPeekAtLastError")
 
 
-def oversizes(site: Site, case: Case, code: Code, unknowns: Unknowns, static_shared: int) -> Iterator[Oversize]:
+def oversizes(site: Site, case: Case, machine: Machine, kernel: Kernel) -> Iterator[Oversize]:
+    code, unknowns = machine.code, machine.unknowns
     if site.returns_error or any(each.symbol in _ASKS_FOR_ERROR for each in code.reach(site.root).entities):
         return
     values = case.values
     axes = [name for name in BLOCK if values[name] is not ONE] or [BLOCK[0]]
     sizes: list[tuple[str | None, Term, int]] = [
-        (" * ".join(axes), prod((values[name] for name in axes), start=ONE), _MOST_THREADS)
+        (" * ".join(axes), prod((values[name] for name in axes), start=ONE), kernel.max_threads or _MOST_THREADS)
     ]
     sizes += [(name, values[name], LEGAL[name][1]) for name in ("blockDim.z", "gridDim.y", "gridDim.z")]
-    may_opt_in = any(each.symbol == "cudaFuncSetAttribute" for each in code.entities)
-    sizes.append((None, case.shared_bytes, (_MOST_SHARED if may_opt_in else _USUAL_SHARED) - static_shared))
+    sizes.append((None, case.shared_bytes, _dynamic_shared_limit(site, machine, kernel)))
     for name, size, limit in sizes:
         origin = origin_of(size, case, unknowns)
         if size.hi > limit and origin is not Origin.UNSEEN and not _is_callers_choice(size, name, case, origin):
@@ -40,6 +41,15 @@ def oversizes(site: Site, case: Case, code: Code, unknowns: Unknowns, static_sha
             unsplit = site.block if name and name.startswith("block") else (size,)
             is_picked = any(each.origin is not Origin.INPUT for term in unsplit for each in unknowns.within(term))
             yield _oversize(site, case, name, size, limit, min(origin, Origin.LIMITED) if is_picked else origin)
+
+
+def _dynamic_shared_limit(site: Site, machine: Machine, kernel: Kernel) -> int:
+    """A kernel gets more than is usual only if the program asks for that."""
+    static = sum(array.size or 0 for array in kernel.arrays if array.space is Space.SHARED)
+    asked = max(machine.shared_limits.get(stub, 0) for stub in (site.stub, None))
+    if machine.code.cut_naming(SETS_ATTRIBUTE):
+        asked = _MOST_SHARED
+    return max(_USUAL_SHARED - static, min(asked, _MOST_SHARED - static))
 
 
 def _is_callers_choice(size: Term, name: str | None, case: Case, origin: Origin) -> bool:
@@ -68,7 +78,11 @@ def _oversize(site: Site, case: Case, name: str | None, size: Term, limit: int, 
     shown = Substitution({term: term.args[0] for term in subterms(shown) if term.op is Op.MOD and term.value >> 30})(
         shown
     )
-    amount = Amount(expression_of(size, parts), name or Printer(spaced=True)(shown), tuple(sorted(ranges)))
+    amount = Amount(
+        expression_of(size, parts),
+        name or ("the dynamic shared memory" if shown.is_const else Printer(spaced=True)(shown)),
+        tuple(sorted(ranges)),
+    )
     guards = (expression_of(fact, parts) for fact in facts)
     return Oversize(site.position, amount, limit, origin, (*equations, *launched, *guards))
 

@@ -54,7 +54,8 @@ def _covers(wide: Launch, narrow: Launch) -> bool:
 
 
 def _amounts(launch: Launch) -> set[object]:
-    sizes = {(name, each.size, each.offset) for name, found in launch.buffers.items() for each in found if each.size}
+    buffers = ((name, each) for name, found in launch.buffers.items() for each in found)
+    sizes = {(name, each.size, each.offset, each.absence) for name, each in buffers if each.size or each.absence}
     return {*sizes, *(each for each in [launch.shared_bytes] if each and each.expression)}
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpurepair.deadline import Deadline
@@ -12,12 +12,25 @@ from gpurepair.errors import CompileError, GpurepairError, TimeLimitError
 from gpurepair.frontend.clang import Compiled, compile_host
 from gpurepair.ir.dataflow import ANYWHERE, Dataflow
 from gpurepair.ir.launch import Launch, Lost, Oversize
-from gpurepair.ir.nodes import Address, Array, Atomic, Kernel, Parameter, Position, Program, Space, Store, Unmodelled
+from gpurepair.ir.nodes import (
+    PTR,
+    Address,
+    Array,
+    Atomic,
+    Kernel,
+    Parameter,
+    Position,
+    Program,
+    Space,
+    Store,
+    Unmodelled,
+)
 from gpurepair.launches.cases import Case, Cases
 from gpurepair.launches.given import ABOUT_A_TYPE
 from gpurepair.launches.host.code import Code, Entity
 from gpurepair.launches.host.machine import Site
 from gpurepair.launches.host.models import is_known
+from gpurepair.launches.host.regions import Kind
 from gpurepair.launches.host.roots import Survey
 from gpurepair.launches.host.type_facts import TypeFact
 from gpurepair.launches.joining import left_out, other_units, unit_of
@@ -25,6 +38,7 @@ from gpurepair.launches.limits import oversizes
 from gpurepair.launches.merging import merged, without_sizes
 from gpurepair.launches.relations import launch_of
 from gpurepair.options import Options, Source
+from gpurepair.symbolic.terms import Term
 
 _KERNELS_PER_TIMEOUT = 50
 _PRIVATE_SUFFIX = re.compile(r"(__|\.)(intern|static)(__|\.)\w+$")
@@ -129,19 +143,40 @@ class _Reader:
         launches = [*merged(made), *self._unseen(kernel)] or [Launch()]
         launches[0] = replace(launches[0], oversizes=tuple(self._oversizes(kernel, cases)))
         unwritten = frozenset(array.name for array in fixed)
-        return tuple(replace(each, unwritten=unwritten, assumptions=tuple(assumptions)) for each in launches)
+        tied = frozenset(name for _, case in cases for name in self._tied_tables(kernel, case, addresses))
+        return tuple(
+            replace(each, unwritten=unwritten, tied_tables=tied, assumptions=tuple(assumptions)) for each in launches
+        )
+
+    def _tied_tables(
+        self, kernel: Kernel | Unmodelled, case: Case, variables: Mapping[str, Sequence[Term]]
+    ) -> Iterator[str]:
+        if not (isinstance(kernel, Kernel) and any(array.element == PTR for array in kernel.arrays)):
+            return
+        machine = self._survey.machine
+        pointers = {**variables, **{name: [pointer] for name, pointer in case.pointers.items()}}
+        own = {
+            name: {region for pointer in found for base in machine.unknowns.carried(pointer) for region in base.regions}
+            for name, found in pointers.items()
+        }
+        held = {
+            name: {to for region in regions for to in region.targets if to.kind is Kind.DEVICE}
+            for name, regions in own.items()
+        }
+        for name, regions in held.items():
+            if any(regions & (own[other] | held[other]) for other in held if other != name):
+                yield name
 
     def _launch_of(self, case: Case, parameters: tuple[Parameter, ...], site: Site) -> Launch | None:
         """The instantiations of a template mostly share their cases."""
-        if (key := (id(case), parameters, site.root, *site.samples.items())) not in self._made:
-            self._made[key] = launch_of(case, parameters, self._survey.machine.unknowns, site)
+        if (key := (id(case), parameters, site.root, site.freed, *site.samples.items())) not in self._made:
+            self._made[key] = launch_of(case, parameters, self._survey.machine, site)
         return self._made[key]
 
     def _oversizes(self, kernel: Kernel | Unmodelled, cases: list[tuple[Site, Case]]) -> Iterator[Oversize]:
         if isinstance(kernel, Kernel) and self._options.check.checks_memory and self._is_cuda:
-            static = sum(array.size or 0 for array in kernel.arrays if array.space is Space.SHARED)
             for site, case in cases:
-                yield from oversizes(site, case, self._code, self._survey.machine.unknowns, static)
+                yield from oversizes(site, case, self._survey.machine, kernel)
 
     def _unseen(self, kernel: Kernel | Unmodelled) -> Iterator[Launch]:
         exposed, stubs = self._survey.machine.exposed, self._stubs_of(kernel)

@@ -10,10 +10,11 @@ from math import prod
 
 from gpurepair.frontend.scalars import range_of
 from gpurepair.ir.graphs import reachable
-from gpurepair.ir.launch import Amount, Buffer, Condition, Expression, Formula, Launch, Origin, Size
+from gpurepair.ir.launch import Absence, Amount, Buffer, Condition, Expression, Formula, Launch, Origin, Size
 from gpurepair.ir.nodes import PTR, Parameter
 from gpurepair.launches.cases import BLOCK, GRID, LEGAL, Case, variables_of
-from gpurepair.launches.host.machine import Site
+from gpurepair.launches.host.machine import Machine, Site
+from gpurepair.launches.host.regions import Kind
 from gpurepair.launches.host.values import Unknown, Unknowns, spelled_out
 from gpurepair.launches.merging import power_of_two
 from gpurepair.symbolic.logic import FALSE, all_of, conjuncts, extreme_of, is_table
@@ -34,14 +35,14 @@ _OPERATORS = {
 Groups = tuple[tuple[str, ...], ...]
 
 
-def launch_of(case: Case, parameters: Sequence[Parameter], unknowns: Unknowns, site: Site) -> Launch | None:
+def launch_of(case: Case, parameters: Sequence[Parameter], machine: Machine, site: Site) -> Launch | None:
     """None if the case cannot happen, or is one that the runtime refuses."""
     sizes = {name: case.values[name] for name in LEGAL}
     if any(size.hi < LEGAL[name][0] or size.lo > LEGAL[name][1] for name, size in sizes.items()):
         return None
     if prod(max(sizes[name].lo, 1) for name in BLOCK) > _MOST_THREADS:
         return None
-    return _Builder(case, parameters, unknowns, site.samples).build(site.root.symbol == "main")
+    return _Builder(case, parameters, machine, site).build()
 
 
 def origin_of(value: Term, case: Case, unknowns: Unknowns) -> Origin:
@@ -76,10 +77,9 @@ def definition_of(term: Term, names: Mapping[Term, str] | None) -> Expression:
 
 
 class _Builder:
-    def __init__(
-        self, case: Case, parameters: Sequence[Parameter], unknowns: Unknowns, samples: Mapping[Unknown, bytes]
-    ) -> None:
-        self._case, self._unknowns, self._samples, self._print = case, unknowns, samples, Printer(spaced=True)
+    def __init__(self, case: Case, parameters: Sequence[Parameter], machine: Machine, site: Site) -> None:
+        self._case, self._unknowns, self._site, self._print = case, machine.unknowns, site, Printer(spaced=True)
+        self._code, self._is_in_main = machine.code, site.root.symbol == "main"
         self._natural = {p.name: _ADDRESSES if p.value.type == PTR else range_of(p) for p in parameters} | LEGAL
         """The names that the verifier knows, with the ranges that go without saying."""
         self._changes: list[Substitution] = []
@@ -87,8 +87,8 @@ class _Builder:
         self._labels: dict[Term, Term] = {}
         self._facts = all_of(())
 
-    def build(self, is_in_main: bool) -> Launch | None:
-        case = self._case
+    def build(self) -> Launch | None:
+        case, is_in_main = self._case, self._is_in_main
         definitions = self._name_unknowns()
         fixed = {name: value for name, value in definitions.items() if value.is_const}
         definitions = {name: value for name, value in definitions.items() if name not in fixed}
@@ -192,8 +192,9 @@ class _Builder:
     ) -> tuple[dict[str, Term], list[Term]]:
         """Leaves out what says little or nothing of the names that the verifier knows. That is always sound."""
         guards = [each for each in dict.fromkeys(guards) if size_of(each, _MOST_READABLE) <= _MOST_READABLE]
+        sizing = self._sizing_inputs()
         while True:
-            relevant = variables_of(*definitions.values(), *distances.values()) | self._natural.keys()
+            relevant = variables_of(*definitions.values(), *distances.values()) | self._natural.keys() | sizing
             kept = [guard for guard in guards if _is_relevant(guard, relevant, guards)]
             counts = Counter(
                 n for term in (*definitions.values(), *distances.values(), *kept) for n in variables_of(term)
@@ -202,6 +203,13 @@ class _Builder:
             if len(telling) == len(definitions) and kept == guards:
                 return definitions, guards
             definitions, guards = telling, kept
+
+    def _sizing_inputs(self) -> set[str]:
+        """The program's inputs that decide how much room a pointer has."""
+        offsets = (each.offset for pointer in self._case.pointers.values() for each in self._unknowns.targets(pointer))
+        amounts = (*(size for _, size in self._case.extents), *offsets) if self._case.extents else ()
+        used = (unknown for amount in amounts for unknown in self._unknowns.within(amount))
+        return {each.term.value.name for each in used if each.origin is Origin.INPUT}
 
     def _is_telling(self, value: Term, counts: Counter[str]) -> bool:
         """Whether a definition gives more than a range, and is short enough to read."""
@@ -255,21 +263,33 @@ class _Builder:
 
     def _buffers(self, name: str, stated: dict[str, tuple[int, int]]) -> tuple[Buffer, ...]:
         sizes = {self._unknowns.of(base): size for base, size in self._case.extents if base.op is Op.VAR}
-        found = (
-            Buffer(base.position, self._amount(sizes[base], stated), self._amount(offset, stated), sample)
-            if base in sizes
-            else Buffer(base.position, None, self._amount(offset, stated) if base.is_exact else None, sample)
-            for _, base, offset in self._unknowns.targets(self._case.pointers[name])
-            if base is not None
-            for sample in [self._samples.get(base) if offset is ZERO else None]
-        )
-        return tuple(dict.fromkeys(found))
+        found = []
+        for _, base, offset in self._unknowns.targets(pointer := self._case.pointers[name]):
+            if base is not None:
+                size = self._amount(sizes[base], stated) if base in sizes else None
+                lead = self._amount(offset, stated) if base in sizes or base.is_exact else None
+                sample = self._site.samples.get(base) if offset is ZERO else None
+                found.append(Buffer(base.position, size, lead, sample, self._absence(base)))
+        # A library passes null for what its caller leaves out, and that caller may know better than to.
+        return (Buffer(absence="null"),) if pointer is ZERO and self._is_in_main else tuple(dict.fromkeys(found))
+
+    def _absence(self, base: Unknown) -> Absence | None:
+        if base in self._site.freed:
+            return "freed"
+        is_hosts = base.is_exact and all(region.kind in (Kind.HEAP, Kind.LOCAL) for region in base.regions)
+        is_pageable = is_hosts and not any("HostRegister" in each.symbol for each in self._code.entities)
+        return "in host memory" if is_pageable else None
 
     def _amount(self, term: Term, stated: dict[str, tuple[int, int]]) -> Amount | None:
         """None unless it is tied to what the kernel is told, or to the program's input."""
 
+        converted = (self._renamed(value.args[0]) for value in self._case.values.values() if value.op is Op.APPLY)
+        known = {term.value for term, label in self._labels.items() if label.value.name in stated}
+        told = {each for each in converted if each.symbols <= known}
+
         def strangers(term: Term) -> list[Term]:
-            own = (each for each in subterms(term) if each.op is Op.VAR and each.value.name not in self._natural)
+            rest = reachable([term], lambda each: () if each in told else each.args)
+            own = (each for each in rest if each.op is Op.VAR and each.value.name not in self._natural)
             return [each for each in own if not self._is_tied(each, stated)]
 
         if size_of(term, 4 * _MOST_READABLE) > 4 * _MOST_READABLE:

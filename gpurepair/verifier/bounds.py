@@ -10,18 +10,18 @@ from gpurepair.engine.events import Access, Check, Unshared
 from gpurepair.engine.extents import Extents
 from gpurepair.engine.overflow import if_not_negative
 from gpurepair.engine.summary import Summary
-from gpurepair.ir.launch import Origin
-from gpurepair.ir.nodes import Array, Havoc, Load, Space, Store, Touch
+from gpurepair.ir.launch import ALIGNED_VARIABLES, VALID_INDICES, Origin
+from gpurepair.ir.nodes import WIDEST_ACCESS, Array, Havoc, Load, Space, Store, Touch
 from gpurepair.ir.operands import alignment_of, spans_of
 from gpurepair.results import DefectKind
 from gpurepair.symbolic.division import congruent, mod
-from gpurepair.symbolic.logic import TRUE, eq, implies, le
+from gpurepair.symbolic.logic import FALSE, TRUE, eq, implies, le, within
 from gpurepair.symbolic.rewrite import Model
 from gpurepair.symbolic.terms import ZERO, Op, Term, constant_of, factors, parts, polynomial
 from gpurepair.verifier.buffers import Buffers, Room
 from gpurepair.verifier.sizes import NeededSizes
 
-_WIDEST, _USUAL_SIZE = 16, 64
+_USUAL_SIZE = 64
 
 
 class Obligation(NamedTuple):
@@ -52,9 +52,9 @@ class Bounds:
             if _is_string(access, summary):
                 self.assumptions["a string that is printed ends inside its buffer"] = None
             elif (found := self.buffers.locate(access)) is None:
-                self.assumptions[
-                    "buffers that are reached through pointers in memory are large enough, and aligned"
-                ] = None
+                is_overlap = access.array in self._inputs.kernel.arrays
+                kind = "may overlap" if is_overlap else "are reached through pointers in memory"
+                self.assumptions[f"buffers that {kind} are large enough, and aligned"] = None
             else:
                 shape = found[1] - constant_of(found[1]), access.size, access.guard, access.loops
                 groups[found[0], shape].append(_Place(access, found[1]))
@@ -65,13 +65,15 @@ class Bounds:
         for array, groups in self._groups.items():
             for room in self.buffers.rooms(array):
                 for places in groups:
-                    if room.size is not None and room.lead is not None and not self._is_trusted(array, places):
+                    if room.size is not None and room.lead is not None and not self._is_trusted(array, room, places):
                         yield from self._inside(array, room, places[-1], room.size - room.lead, is_upper=True)
                         yield from self._inside(array, room, places[0], -room.lead, is_upper=False)
                     yield from self._aligned(array, room, places)
 
-    def _is_trusted(self, array: Array, places: list[_Place]) -> bool:
-        if all(each.space is not array.space for each in self._inputs.launch.valid_indices):
+    def _is_trusted(self, array: Array, room: Room, places: list[_Place]) -> bool:
+        if VALID_INDICES.get(array.space) not in self._inputs.launch.grants:
+            return False
+        if any(is_always_outside(room, *each) for each in places):
             return False
         if is_trusted := all(has_index_from_data(self._summary, array, each.access) for each in places):
             self.assumptions[f"the indices of '{array.label}' that depend on the data are in range"] = None
@@ -100,6 +102,8 @@ class Bounds:
             bound = extents.upper(excess)
             lemma = TRUE if bound is None else implies(extents.premises, le(excess, bound))
             check = _check(access, inside, "bounds", f"out-of-bounds {access.kind} of '{array.label}'", array)
+            if room.absence == "null":
+                check = _check(access, inside, "assertion", "null pointer access", array)
             yield Obligation(check, lemma, array, offset, room)
 
     def _aligned(self, array: Array, room: Room, places: list[_Place]) -> Iterator[Obligation]:
@@ -117,9 +121,16 @@ class Bounds:
                 start, known = ZERO, eq(mod(address, align), 0)
             else:
                 start, known = address, eq(mod(address, natural), 0)
+            message = f"misaligned {align}-byte {access.kind} of '{array.label}'"
             if (aligned := eq(mod(start + offset, align), 0)) is not TRUE:
-                message = f"misaligned {align}-byte {access.kind} of '{array.label}'"
                 yield Obligation(_check(access, aligned, "alignment", message, array), known, array, offset, room)
+            if (sure := self.buffers.sure_alignment(array)) < align:
+                if ALIGNED_VARIABLES in self._inputs.launch.grants:
+                    self.assumptions[f"'{array.label}' is aligned to {align} bytes, and declared with {sure}"] = None
+                    continue
+                check = _check(access, eq(mod(address, align), 0), "alignment", message, array)
+                packed = room._replace(is_allocation=False, grant=ALIGNED_VARIABLES)
+                yield Obligation(check, eq(mod(address, sure), 0), array, offset, packed)
 
     def _without_outside_strides(self, array: Array, offset: Term, align: int) -> Term:
         """A stride in bytes that comes with such a pointer is taken to suit its scalars too."""
@@ -141,7 +152,14 @@ class Bounds:
         if array.element_size == 1 and _is_scalar(access, align):
             self.assumptions[f"'{array.label}' is aligned for the scalars that it holds"] = None
             return align
-        return min(array.element_size & -array.element_size, _WIDEST)
+        return min(array.element_size & -array.element_size, WIDEST_ACCESS)
+
+
+def is_always_outside(room: Room, access: Access, offset: Term) -> bool:
+    """Whether no data could keep the access in range."""
+    if room.size is None or room.lead is None:
+        return False
+    return within(offset + room.lead, 0, room.size - access.size) is FALSE
 
 
 def has_index_from_data(summary: Summary, array: Array, access: Access) -> bool:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from math import gcd
 from typing import NamedTuple
 
 from gpurepair.engine.events import Access
 from gpurepair.engine.inputs import translate
 from gpurepair.engine.summary import Summary
-from gpurepair.ir.launch import LARGEST_ALLOCATION, Amount
-from gpurepair.ir.nodes import Address, Array, Position, Space
+from gpurepair.ir.launch import HOST_ACCESS, LARGEST_ALLOCATION, Absence, Amount, Grant
+from gpurepair.ir.nodes import WIDEST_ACCESS, Address, Array, Position, Space
 from gpurepair.ir.operands import spans_of
 from gpurepair.symbolic.logic import all_of, as_number, le
 from gpurepair.symbolic.terms import ZERO, Term, const, variable
@@ -27,6 +28,9 @@ class Room(NamedTuple):
     position: Position | None = None
     text: str = ""
     """Its size, as the host code works it out."""
+    absence: Absence | None = None
+    grant: Grant | None = None
+    """What would do away with a fault that is found here."""
 
 
 class Buffers:
@@ -46,9 +50,13 @@ class Buffers:
         if len(sharing) > 1:
             pointers = (pointer for kind, pointer, _ in spans_of(access.statement) if kind == access.kind)
             sharing &= set[str]().union(*map(self._flow.targets, pointers))
-        if len(sharing) != 1:
+        # Pointers at a known distance are into one buffer, so any of them tells where that ends.
+        is_one_buffer = len({inputs.addresses[name] for name in sharing}) == 1 or (
+            len(sharing) == 2 and inputs.launch.is_placed(tuple(self.passed.get(name, name) for name in sharing))
+        )
+        if not is_one_buffer:
             return None
-        name = sharing.pop()
+        name = min(sharing)
         return inputs.arrays[name], access.offset + inputs.addresses[array.name] - inputs.addresses[name]
 
     def rooms(self, array: Array) -> list[Room]:
@@ -59,16 +67,29 @@ class Buffers:
 
     def _find_rooms(self, array: Array) -> Iterator[Room]:
         launch = self._inputs.launch
-        if (size := launch.array_bytes.get(array.name, array.size)) is not None:
-            yield Room(const(size), ZERO, True)
+        if (declared := launch.array_bytes.get(array.name, array.size)) is not None:
+            yield Room(const(declared), ZERO, True)
         elif array.name in self.passed:
             for each in launch.buffers.get(self.passed[array.name], ()):
                 text = each.size.text if each.size else ""
-                yield Room(self._amount(each.size), self._amount(each.offset), bool(each.position), each.position, text)
+                if each.absence == "in host memory" and HOST_ACCESS not in launch.grants:
+                    yield Room(ZERO, ZERO, True, absence=each.absence, grant=HOST_ACCESS)
+                elif each.absence in ("null", "freed"):
+                    yield Room(ZERO, ZERO, True, absence=each.absence)
+                else:
+                    size, lead = self._amount(each.size), self._amount(each.offset)
+                    yield Room(size, lead, bool(each.position), each.position, text)
         elif array.space is Space.SHARED and launch.shared_bytes:
             yield Room(self._amount(launch.shared_bytes), ZERO, True, launch.origin, launch.shared_bytes.text)
         else:
             yield Room(None, ZERO, True)
+
+    def sure_alignment(self, array: Array) -> int:
+        """A kernel's shared variables are laid end to end, in any order. Other variables lie among unseen ones."""
+        if array.space is not Space.SHARED:
+            return array.align
+        others = (each for each in self._inputs.kernel.arrays if each.space is Space.SHARED and each != array)
+        return max(array.align, gcd(WIDEST_ACCESS, *(each.size or 0 for each in others)))
 
     def _amount(self, amount: Amount | None) -> Term | None:
         if amount is None:

@@ -115,7 +115,10 @@ def launch_assumptions(kernel: il.Kernel, launch: Launch) -> Iterable[str]:
         shared = "; ".join(" and ".join(group) for group in launch.aliases + launch.overlaps)
         yield "pointer arguments do not overlap" + (f", but for {shared}" if shared else "")
     yield from launch.assumptions
-    yield from (each.text for each in launch.contents + launch.divisors + launch.valid_indices)
+    yield from (each.text for each in launch.contents + launch.divisors + launch.grants)
+    tables = {array.name: array.label for array in kernel.arrays if array.element == il.PTR}
+    for name in (each.arrays[0] for each in launch.contents if each.kind == "distinct" and each.arrays[0] in tables):
+        yield f"the buffers that '{tables[name]}' points to overlap no other buffer"
     yield from [EarlyExit().text] if launch.excuses_exit else ()
     for array in (array for array in kernel.arrays if array.name in launch.unwritten):
         yield f"'{array.label}' keeps its initialiser: no other file writes it"

@@ -158,8 +158,17 @@ SWAP = """int* cell = (int*)out; int old = *{}, seen;
 do {{ seen = old; old = atomicCAS(cell, seen, seen * 3); }} while (old != seen);"""
 
 
-def test_the_first_guess_of_a_compare_and_swap_loop_is_no_race():
-    kernel = check(SWAP.format("cell"), block_dim=64)
+@pytest.mark.parametrize(
+    "body",
+    [
+        SWAP.format("cell"),
+        SWAP.format("cell").replace("*cell", "*(cell + n % 4)").replace("CAS(cell", "CAS(cell + n % 4"),
+        "int seen; do seen = *(volatile int*)out; while (atomicCAS((int*)out, seen, seen * 3) != seen);",
+    ],
+    ids=["as in the guide", "an address written twice", "a volatile read in each try"],
+)
+def test_the_first_guess_of_a_compare_and_swap_loop_is_no_race(body):
+    kernel = check(body, block_dim=64)
     assert kernel.verdict == "verified"
     assert any("compare-and-swap" in each for each in kernel.assumptions)
 
@@ -170,8 +179,9 @@ def test_the_first_guess_of_a_compare_and_swap_loop_is_no_race():
         SWAP.format("cell") + "if (!threadIdx.x) *cell = 0;",
         SWAP.format("(cell + 1)") + "atomicAdd(cell + 1, 1);",
         "int* cell = (int*)out; int old = *cell; atomicCAS(cell, old, old + 1);",
+        SWAP.format("cell").replace("do {", "((int*)out)[1 + threadIdx.x + 64 * blockIdx.x] = old; do {"),
     ],
-    ids=["a plain write", "another cell", "no second try"],
+    ids=["a plain write", "another cell", "no second try", "a guess that is kept"],
 )
 def test_other_plain_accesses_beside_a_swap_still_race(body):
     assert check(body, block_dim=64).verdict == "defective"
@@ -219,3 +229,10 @@ def test_a_row_of_a_tile_may_limit_a_size_to_a_few():
     body = "__shared__ int s[33][16]; for (int c = 0; c < 4 * n; c++) s[threadIdx.x][c] = threadIdx.x;"
     kernel = check(body, block_dim=32)
     assert kernel.verdict == "conditional" and "n <= 4" in kernel.conditions
+
+
+def test_an_index_that_no_data_keeps_in_range_is_not_left_to_the_data():
+    counted = "float a[8], b[4] = {}; int c = 0; for (int j = 0; j < 100; j++) if (out[j] > 1e30f) a[c++] = j;"
+    body = counted + "b[@ + (out[0] > 0)] = 1; ((float*)in)[threadIdx.x] = a[0] + b[n & 3];"
+    assert check(body.replace("@", "2"), block_dim=64, grid_dim=1).verdict == "conditional"
+    assert check(body.replace("@", "4"), block_dim=64, grid_dim=1).verdict == "defective"

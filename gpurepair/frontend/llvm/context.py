@@ -16,7 +16,7 @@ from gpurepair.frontend.llvm.module import Global, Module, source_name, without_
 from gpurepair.frontend.llvm.passes import UNSET
 from gpurepair.frontend.llvm.syntax import Instruction, Value, plain_name, unescape
 from gpurepair.frontend.llvm.types import Leaf, LlvmType
-from gpurepair.ir.nodes import F32, F64, PTR, Address, Array, Const, Operand, Scope, Space, Type
+from gpurepair.ir.nodes import F32, F64, PTR, WIDEST_ACCESS, Address, Array, Const, Operand, Scope, Space, Type
 from gpurepair.options import CompileOptions
 
 SPACES = {3: Space.SHARED, 4: Space.CONSTANT, 5: Space.PRIVATE}
@@ -156,6 +156,7 @@ class Context:
             initial=initial,
             immutable=initial is not None and variable is not None and is_immutable(variable),
             annotation=self.module.annotations.get(variable.name) if variable else None,
+            align=min(variable.align, WIDEST_ACCESS) if variable and not declared else WIDEST_ACCESS,
         )
         return Address(name)
 

@@ -44,6 +44,7 @@ class Global(NamedTuple):
     address_space: int
     initializer: Value | None
     debug: str
+    align: int = 1
 
 
 class Function:
@@ -146,7 +147,8 @@ class Module:
                 initializer: Value | None = line.typed_value()
             else:
                 initializer = None if line.peek() in (",", "\n") or line.peek()[0] == "#" else line.value(type)
-            self._variables[name] = Global(name, words, type, space, initializer, line.location)
+            align = int(line.after("align") or 1)
+            self._variables[name] = Global(name, words, type, space, initializer, line.location, align)
         return self._variables[name]
 
     def string(self, name: str) -> str | None:

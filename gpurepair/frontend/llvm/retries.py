@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Set
 from dataclasses import replace
 
 from gpurepair.ir.dataflow import Dataflow
 from gpurepair.ir.editing import Body
 from gpurepair.ir.graphs import reachable
 from gpurepair.ir.nodes import Assign, Atomic, Kernel, Load, Operand, Statement, Var
+from gpurepair.ir.operands import inputs_of
 
 
 def with_atomic_guesses(kernel: Kernel) -> Kernel:
@@ -43,7 +45,33 @@ def _guesses(swap: Atomic, flow: Dataflow) -> Iterator[Load]:
         return flow.incoming.get(value, []) if isinstance(value, Var) else []
 
     expected = reachable(swap.args[:1], passed_on)
-    for value in expected if swap.target in expected else ():
+    retried = {value for value in expected if swap.target in reachable([value], passed_on)}
+    for value in expected:
         load = flow.definitions.get(value) if isinstance(value, Var) else None
-        if isinstance(load, Load) and (load.pointer, len(load.targets)) == (swap.pointer, 1):
+        if not (isinstance(load, Load) and len(load.targets) == 1 and (retried or load.volatile)):
+            continue
+        if _is_same(load.pointer, swap.pointer, flow) and not _is_kept(load, swap, retried, flow):
             yield load
+
+
+def _is_same(one: Operand, other: Operand, flow: Dataflow) -> bool:
+    """Whether they are one value, or are computed in one way from the same values."""
+    first, second = (flow.definitions.get(each) if isinstance(each, Var) else None for each in (one, other))
+    if one == other or not (isinstance(first, Assign) and isinstance(second, Assign)):
+        return one == other
+    is_alike = (first.op, first.target.type, len(first.args)) == (second.op, second.target.type, len(second.args))
+    return is_alike and all(_is_same(*pair, flow) for pair in zip(first.args, second.args, strict=True))
+
+
+def _is_kept(load: Load, swap: Atomic, retried: Set[Operand], flow: Dataflow) -> bool:
+    """Whether anything but the swap and a branch gets its value, before a retry could have replaced that."""
+    users: dict[Operand, list[Operand]] = defaultdict(list)
+    for target, made in flow.definitions.items():
+        for operand in made.args if isinstance(made, Assign) else ():
+            users[operand].append(target)
+    for target, operands in flow.incoming.items():
+        for operand in operands if target not in retried else ():
+            users[operand].append(target)
+    guessed = reachable(list[Operand](load.targets), lambda value: users[value])
+    others = (each for each in flow.statements if each is not swap and not isinstance(each, Assign))
+    return any(guessed.intersection(inputs_of(each)) for each in others)

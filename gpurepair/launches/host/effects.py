@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from gpurepair.ir.launch import Origin
+from gpurepair.ir.launch import LARGEST_ALLOCATION, Origin
 from gpurepair.launches.host.code import Entity
 from gpurepair.launches.host.contents import Arbitrary, Slice, Value
 from gpurepair.launches.host.machine import Call
-from gpurepair.launches.host.names import Effect, qualified, takes_only_an_address
+from gpurepair.launches.host.names import SETS_ATTRIBUTE, Effect, qualified, takes_only_an_address
 from gpurepair.launches.host.regions import ANYWHERE, POINTER_BYTES, Kind, Region, Sharing
 from gpurepair.symbolic.terms import Term
 
@@ -123,6 +123,8 @@ def skipped_call(call: Call, reason: str | None) -> Value | None:
         functions = _functions(reached)
         reaches += map(code.reach, functions)
         reached |= regions.reachable(_variables(call, (entity for each in reaches for entity in each.entities)))
+    if any(each.symbol == SETS_ATTRIBUTE for own in reaches for each in own.entities):
+        machine.raise_shared_limit(None, LARGEST_ALLOCATION)
     if reason is not None:
         machine.expose([call.callee, *functions], call.where(), reason, reached)
     changed = {region for region in reached if not region.is_constant}

@@ -14,7 +14,7 @@ from gpurepair.launches.host.body import Body, NotFollowed, Step
 from gpurepair.launches.host.code import CUT, Entity
 from gpurepair.launches.host.contents import Value, number
 from gpurepair.launches.host.instructions import RETURN, Evaluator, Frame
-from gpurepair.launches.host.machine import Call, Machine
+from gpurepair.launches.host.machine import Call, Machine, Site
 from gpurepair.launches.host.memory import State
 from gpurepair.launches.host.models import model_of
 from gpurepair.launches.host.names import Effect, effect_of, qualified, takes_only_an_address
@@ -138,16 +138,28 @@ class Interpreter:
             elif not _may_soon_end(gaps):
                 break
         widening = Widening(self._memory, entry, started, visits[1:3])
+        # Widening may lose that two pointers are one, so the first launch that shows it is kept.
+        sharing = {site.stub: site for site in reversed(machine.sites[sites:]) if self._passes_a_buffer_twice(site)}
         for _ in range(_MOST_ROUNDS):
             del machine.sites[sites:]
             growth = machine.regions.growth
             exits = self._run_blocks(frame, labels, widening.head(), head)
-            back = exits.pop(head, None)
-            if (not back or widening.is_kept_by(self._memory.join(back))) and growth == machine.regions.growth:
+            again = self._memory.join(back) if (back := exits.pop(head, None)) else None
+            if (not again or widening.is_kept_by(again)) and growth == machine.regions.growth:
+                if again:
+                    widening.settle(again)
+                shown = {site.stub for site in machine.sites[sites:] if self._passes_a_buffer_twice(site)}
+                machine.sites[sites:sites] = (site for stub, site in sharing.items() if stub not in shown)
                 for state in (state for states in exits.values() for state in states):
                     widening.on_leaving(state)
                 return exits
         raise NotFollowed("a loop whose effect does not settle")
+
+    def _passes_a_buffer_twice(self, site: Site) -> bool:
+        values = (cell.value for argument in site.arguments for cell in argument.cells.values())
+        carried = (self._unknowns.carried(value) for value in values if isinstance(value, Term))
+        bases = [base for own in carried if len(own) == 1 for base in own if base.is_exact]
+        return len(set(bases)) < len(bases)
 
     def _run_block(self, frame: Frame, label: str, state: State, pending: Arrivals) -> None:
         steps, registers, handlers = frame.body.steps(label), frame.registers, self._evaluator.handlers

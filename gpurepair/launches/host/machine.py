@@ -40,6 +40,7 @@ class Site(NamedTuple):
     returns_error: bool
     """Whether the launch is a call whose result says if it failed, and not a `<<<>>>`."""
     samples: Mapping[Unknown, bytes]
+    freed: frozenset[Unknown]
 
 
 @dataclass
@@ -75,6 +76,8 @@ class Machine:
         self.constants = Constants(code, self.memory, is_program)
         self.type_facts = TypeFacts(self.memory, ())
         self.sites: list[Site] = []
+        self.shared_limits: dict[Entity | None, int] = {}
+        """The most dynamic shared memory that is asked for, by kernel. None is a kernel that is not known."""
         self.exposed: dict[Entity, Exposure] = {}
         self.uses_persistent_pointers = False
         """Whether a launch depends on a pointer that an earlier call into the file may have stored."""
@@ -99,6 +102,9 @@ class Machine:
         named, reason = self.code.named(words), "the code that uses it does not compile"
         self.expose(named, position, reason, regions)
         self.expose((each for each in named if each.is_stub), position, reason, [self.regions.at("cut", Kind.DEVICE)])
+
+    def raise_shared_limit(self, stub: Entity | None, most: int) -> None:
+        self.shared_limits[stub] = max(self.shared_limits.get(stub, 0), most)
 
     def note_use(self, regions: Iterable[Region]) -> None:
         self.uses_persistent_pointers |= any(region.parent and region.root.is_persistent for region in regions)

@@ -32,11 +32,17 @@ _LARGEST_STRUCT = 1024
 
 
 class State:
-    __slots__ = ("guard", "not_null", "objects")
+    __slots__ = ("freed", "guard", "not_null", "objects")
 
     def __init__(
-        self, guard: tuple[Term, ...], objects: dict[Unknown, Contents], not_null: frozenset[Term] = frozenset()
+        self,
+        guard: tuple[Term, ...],
+        objects: dict[Unknown, Contents],
+        not_null: frozenset[Term] = frozenset(),
+        freed: frozenset[Unknown] = frozenset(),
     ) -> None:
+        self.freed = freed
+        """The device allocations that each of these paths has freed."""
         self.not_null = not_null
         """The tests for null that fail, as the pointer has been followed."""
         self.guard = guard
@@ -45,7 +51,7 @@ class State:
         """One that is absent holds anything that its regions can."""
 
     def copy(self) -> State:
-        return State(self.guard, dict(self.objects), self.not_null)
+        return State(self.guard, dict(self.objects), self.not_null, self.freed)
 
     def decided(self, test: Term) -> Term:
         """What is left to find out of the test."""
@@ -290,7 +296,8 @@ class Memory:
         if len(objects) > len(second.objects):
             for base in [base for base in objects if base not in second.objects]:
                 objects[base] = self._join_contents(condition, base, objects[base], None)
-        return State(first.guard[:shared] + conjuncts(either(rests)), objects, first.not_null & second.not_null)
+        guard = first.guard[:shared] + conjuncts(either(rests))
+        return State(guard, objects, first.not_null & second.not_null, first.freed & second.freed)
 
     def _join_contents(self, condition: Term, base: Unknown, one: Contents | None, other: Contents | None) -> Contents:
         if one is None or other is None:

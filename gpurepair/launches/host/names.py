@@ -9,6 +9,8 @@ from functools import lru_cache
 STUB = "__device_stub__"
 """In the name of the host function that stands for a kernel."""
 
+SETS_ATTRIBUTE = "cudaFuncSetAttribute"
+
 _COMPONENT = re.compile(r"L?(\d+)|(St)|([CD])\d|([a-z][a-zA-Z])")
 _INLINE_NAMESPACE = re.compile(r"__1|(THRUST|CUB)_\w+_NS|_V_\w+|__\d+")
 

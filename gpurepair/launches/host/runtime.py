@@ -12,7 +12,7 @@ from gpurepair.launches.host.body import NotFollowed
 from gpurepair.launches.host.code import Entity
 from gpurepair.launches.host.contents import ZEROS, Contents, Piece, Slice, Span, Value, as_contents, number, span
 from gpurepair.launches.host.machine import Call, Model, Site
-from gpurepair.launches.host.names import Effect
+from gpurepair.launches.host.names import SETS_ATTRIBUTE, Effect
 from gpurepair.launches.host.regions import ANYWHERE, POINTER_BYTES, Kind, Region
 from gpurepair.launches.host.samples import SAMPLED_BYTES, sample_of_cells
 from gpurepair.launches.host.values import Unknown, convert
@@ -37,6 +37,7 @@ _DIM3 = 12
 _CALLING_OR_COPYING_NODES, _NODE_BYTES = (1, 2, 3), 232
 _NODE_SIZE_OFFSET = 104
 _ATTRIBUTE_BYTES, _MOST_ATTRIBUTES, _COOPERATIVE = 72, 8, 2
+_MOST_DYNAMIC_SHARED = 8  # cudaFuncAttributeMaxDynamicSharedMemorySize
 _MOST_ARGUMENT_BYTES = 32764  # CUDA's limit
 _DEVICE_ATTRIBUTES = {1: "maxThreadsPerBlock", 10: "warpSize", 16: "multiProcessorCount"}
 
@@ -93,6 +94,7 @@ def _launch(
                 site = Site(
                     stub, guard, _axes(grid), _axes(block), _size(shared), cooperative,
                     tuple(map(as_contents, values)), call.where(), call.root, call.configuration is None, samples,
+                    state.freed,
                 )  # fmt: skip
                 machine.sites.append(site)
     return call.any_result()
@@ -202,6 +204,19 @@ def _foreign_stub(call: Call) -> Value | None:
 
 def _device_allocation(call: Call) -> Value | None:
     call.store(call[0], call.allocate(Kind.DEVICE, _size(call[1])).term)
+    return call.any_result()
+
+
+def _device_free(call: Call) -> Value | None:
+    if (base := _object_at(call, call[0])) and base.is_exact and call[0] is base.term:
+        call.state.freed |= {base}
+    return call.any_result()
+
+
+def _set_attribute(call: Call) -> Value | None:
+    if call[1].lo <= _MOST_DYNAMIC_SHARED <= call[1].hi:
+        for region in call.machine.unknowns.regions_of(call[0]):
+            call.machine.raise_shared_limit(region.entity, call[2].hi)
     return call.any_result()
 
 
@@ -405,6 +420,8 @@ MODELS: dict[str, Model] = {
     "cudaGraphAddMemAllocNode": _allocation_node,
     r"cu(da)?GraphKernelNodeGetParams\w*": _read_node,
     r"cuda(Malloc(Managed|Host|Async|FromPoolAsync)?|HostAlloc)(_ptsz)?": _device_allocation,
+    r"cudaFree(Host|Async)?(_ptsz)?": _device_free,
+    SETS_ATTRIBUTE: _set_attribute,
     "cudaMallocPitch": _pitched_allocation,
     r"cudaHostGetDevicePointer|cudaGetSymbolAddress": _same_address,
     r"cudaMemcpy(Async|ToSymbol(Async)?|FromSymbol(Async)?)?(_pt[sd][sz])?": _device_copy,

@@ -13,6 +13,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from gpurepair.ir.graphs import reachable
+from gpurepair.ir.launch import Origin
 from gpurepair.launches.host.contents import Contents, Piece, Slice, Source, number, segments
 from gpurepair.launches.host.memory import Memory, State
 from gpurepair.launches.host.regions import POINTER_BYTES, Region, overlap
@@ -238,6 +239,13 @@ class Widening:
         ):
             guess.shape = Shape.ALTERNATING
             self._weaken(cell, guess, second)
+
+    def settle(self, back: State) -> None:
+        """The count of iterations is as well known as the limits that it is tested against."""
+        tests = [test for test in back.guard[len(self._entry.guard) :] if self._counter.value in test.symbols]
+        counter = self._unknowns.of(self._counter)
+        limits = (each.origin for test in tests for each in self._unknowns.within(test) if each is not counter)
+        counter.origin = min(limits, default=Origin.INPUT) if tests else Origin.UNSEEN
 
     def on_leaving(self, state: State) -> None:
         """Where the loop ends as a pointer reaches its limit, that gives the count, and so a container's size."""
