@@ -8,6 +8,7 @@ with small arguments is always kept.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from math import ceil, prod
 
 from gpurepair.engine.argument_bounds import ArgumentBounds
@@ -65,11 +66,14 @@ def _larger(left: Magnitude, right: Magnitude) -> Magnitude:
     return {monomial: max(left.get(monomial, 0), right.get(monomial, 0)) for monomial in left | right}
 
 
-def _at_modest_arguments(magnitude: Magnitude) -> float:
-    return sum(
-        scale * (1 if monomial is ONE else max(_MODEST, monomial.lo, -monomial.hi))
-        for monomial, scale in magnitude.items()
-    )
+def _at_modest_arguments(magnitude: Magnitude, units: Mapping[Term, int] | None = None) -> float:
+    """`units` has the variables that count an argument's tiles, with the size of a tile."""
+
+    def modest(monomial: Term) -> float:
+        unit = prod(units.get(atom, 1) for atom in factors(monomial)) if units else 1
+        return 1 if monomial is ONE else max(_MODEST / unit, 1, monomial.lo, -monomial.hi)
+
+    return sum(scale * modest(monomial) for monomial, scale in magnitude.items())
 
 
 def smallest(*magnitudes: Magnitude) -> Magnitude:
@@ -90,6 +94,8 @@ class Overflow:
         floats = (term.symbols for var, term in inputs.scalars.items() if var.type.is_float)
         self._arguments = frozenset(term.value for term in inputs.unknowns).difference(*floats)
         """A float stands for its bits, and a bound on those would be read as one on its value."""
+        scaled = (parts(term) for term in inputs.scalars.values() if term.op is Op.SUM and len(term.args) == 1)
+        self._units = {atom: abs(unit) for own, rest in scaled if not rest for atom, unit in own.items()}
         self.is_exact = False
         """While set, no bound is assumed: the value in hand cannot cause a defect."""
         self._bases = {base.value: base for base in inputs.bases}
@@ -156,7 +162,7 @@ class Overflow:
         if self._strict or self.is_exact:
             return False
         magnitude = self.magnitude(term)
-        if all(monomial is ONE for monomial in magnitude) or _at_modest_arguments(magnitude) >= limit:
+        if all(monomial is ONE for monomial in magnitude) or _at_modest_arguments(magnitude, self._units) >= limit:
             return False
         self._bounds[limit] = _larger(self._bounds.get(limit, {}), magnitude)
         return True

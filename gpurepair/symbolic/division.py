@@ -116,6 +116,23 @@ def _cancelled(dividend: Term, divisor: Term) -> Term | None:
     return whole if rest is ZERO else None
 
 
+def _two_digits(dividend: Term, divisor: Term) -> tuple[Term, Term] | None:
+    """`(q, r)`, if the dividend was put together as `q * divisor + r` with `r` plainly below the divisor.
+
+    A tile's number is often made from its row and its column, only to be taken apart again.
+    """
+    monomials, constant = parts(divisor)
+    if divisor.lo <= 0 or constant or len(monomials) != 1 or dividend.op is not Op.SUM:
+        return None
+    ((monomial, scale),) = monomials.items()
+    high, low = factor_out(dividend, monomial)
+    if high is ZERO or content(high) % scale or high.lo < 0 or low.lo < 0:
+        return None
+    own, constant = parts(low)
+    ends = ((m.args[1] - 1 if m.op is Op.REM and m.args[1].lo > 0 and c > 0 else m, c) for m, c in own.items())
+    return (exact_quotient(high, scale), low) if (divisor - total(ends, constant)).lo > 0 else None
+
+
 def quot(dividend: Term, divisor: Term) -> Term:
     """C's division, with 0 for a zero divisor."""
     if divisor.is_const:
@@ -137,6 +154,8 @@ def quot(dividend: Term, divisor: Term) -> Term:
         return quot(exact_quotient(dividend, scale), exact_quotient(divisor, scale))
     if (whole := _cancelled(dividend, divisor)) is not None:
         return whole
+    if digits := _two_digits(dividend, divisor):
+        return digits[0]
     if dividend.lo >= 0 and divisor.lo >= 0:
         lo, hi = dividend.lo // divisor.hi if divisor.lo else 0, dividend.hi // max(divisor.lo, 1)
     else:
@@ -161,6 +180,8 @@ def rem(dividend: Term, divisor: Term) -> Term:
         return rem(exact_quotient(dividend, scale), exact_quotient(divisor, scale)) * scale
     elif _cancelled(dividend, divisor) is not None:
         return ZERO
+    elif digits := _two_digits(dividend, divisor):
+        return digits[1]
     lo, hi = min(dividend.lo, 0), max(dividend.hi, 0)
     if divisor.lo > 0 or divisor.hi < 0:
         reach = max(-divisor.lo, divisor.hi) - 1

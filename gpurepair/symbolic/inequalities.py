@@ -11,9 +11,23 @@ from collections.abc import Iterable, Iterator
 from heapq import heappop, heappush
 from math import gcd
 
+from gpurepair.symbolic.division import div
 from gpurepair.symbolic.logic import extreme_of
 from gpurepair.symbolic.pieces import as_piece, common_factor, divided, divisor_of, monomials_of, with_remainders
-from gpurepair.symbolic.terms import ONE, Op, Term, const, constant_of, factor_out, factors, monomial_of, parts
+from gpurepair.symbolic.rewrite import Substitution
+from gpurepair.symbolic.terms import (
+    ONE,
+    Op,
+    Term,
+    const,
+    constant_of,
+    exact_quotient,
+    factor_out,
+    factors,
+    monomial_of,
+    parts,
+    polynomial,
+)
 
 _NEAR = 1 << 20  # an interval that reaches further is that of a type, and says nothing
 _MOST_STEPS, _DEEPEST = 120, 16
@@ -27,12 +41,13 @@ class Inequalities:
     def __init__(self, tests: Iterable[Term]) -> None:
         self._facts: list[Term] = []
         self._by_atom: dict[Term, list[tuple[Term, int, Term]]] = defaultdict(list)
-        for test in tests:
+        for test in _with_multiples(list(tests)):
             if test.op in (Op.LE, Op.EQ):
                 difference = with_remainders(test.args[0])
                 self._facts += (-difference, difference)[: 1 + (test.op is Op.EQ)]
             elif test.op is Op.NOT and test.args[0].op is Op.EQ and (other := test.args[0].args[0]).lo == 0:
                 self._facts.append(other - 1)
+        self._facts += filter(None, list(map(_in_whole_units, self._facts)))
         self._facts += filter(None, list(map(_cancelled, self._facts)))
         for fact in (*self._facts, *(weaker for each in self._facts for weaker in _with_fewer_factors(each))):
             self._index(fact)
@@ -147,6 +162,23 @@ class Inequalities:
     def _at_least(self, term: Term) -> Iterator[Term]:
         own = parts(term)[0].keys()
         return (more for fact in self._facts if own and own.isdisjoint(parts(more := term + fact)[0]))
+
+
+def _with_multiples(tests: list[Term]) -> Iterable[Term]:
+    """Where a count of tiles is a multiple of 8, the tests are said again of its eighth."""
+    rests = (test.args[0] for test in tests if test.op is Op.EQ and test.args[0].op is Op.MOD)
+    counts = {rest.args[0]: div(rest.args[0], rest.value) * rest.value for rest in rests if rest.args[0].op is Op.DIV}
+    return dict.fromkeys((*tests, *map(Substitution(counts), tests))) if counts else tests
+
+
+def _in_whole_units(fact: Term) -> Term | None:
+    """`128 * i + lane < 128 * rows * n` says `i < rows * n`, if the lane is not negative."""
+    monomials, constant = parts(fact)
+    unit = gcd(*(scale for monomial, scale in monomials.items() if monomial.op is Op.PRODUCT))
+    if unit < 2:
+        return None
+    rest = polynomial({m: c for m, c in monomials.items() if c % unit}, constant)
+    return None if rest.is_const or rest.hi > _NEAR else exact_quotient(fact - rest, unit) + rest.hi // unit
 
 
 def _cancelled(fact: Term) -> Term | None:

@@ -11,7 +11,8 @@ from math import gcd
 
 from gpurepair.engine.events import Access
 from gpurepair.ir.nodes import Atomic
-from gpurepair.symbolic.terms import Term, constant_of, variable
+from gpurepair.symbolic.pieces import divided
+from gpurepair.symbolic.terms import ONE, ZERO, Op, Term, parts, total, variable
 from gpurepair.verifier.ordering import Order
 
 
@@ -21,36 +22,51 @@ def writes(access: Access) -> bool:
 
 
 class Family:
-    """Accesses that differ only in a constant offset, with no barrier between them."""
+    """Accesses that differ only by constant numbers of bytes and of strides, with no barrier between them."""
 
     def __init__(self, members: list[Access]) -> None:
         self.members = members
-        offsets = [constant_of(member.offset) for member in members]
-        self._lowest = min(offsets)
-        self._stride = gcd(*(offset - self._lowest for offset in offsets))
-        count = (max(offsets) - self._lowest) // (self._stride or 1)
-        self.own: tuple[Term, ...] = (variable("member#", 0, count),) if count else ()
-        """The variable that picks a member."""
+        steps = [_steps_in(member.offset) for member in members]
+        self._units = sorted({unit for own in steps for unit in own}, key=lambda unit: (unit is ONE, unit.order))
+        self._places = [tuple(own.get(unit, 0) for unit in self._units) for own in steps]
+        self.own: tuple[Term, ...] = ()
+        """The variables that pick a member."""
+        self._displacement = ZERO
+        for unit, counts in zip(self._units, zip(*self._places, strict=True), strict=True):
+            self._displacement += unit * (lowest := min(counts))
+            if stride := gcd(*(count - lowest for count in counts)):
+                self.own += (variable(f"member#{len(self.own)}", 0, (max(counts) - lowest) // stride),)
+                self._displacement += unit * self.own[-1] * stride
 
     @cached_property
     def proxy(self) -> Access:
         """An access that can be any of the members."""
         earliest = min(self.members, key=lambda member: member.index)
-        if not self.own:
-            return earliest
-        offset = earliest.offset + (self._lowest - constant_of(earliest.offset)) + self.own[0] * self._stride
-        return replace(earliest, offset=offset)
+        return replace(earliest, offset=_shape(earliest.offset) + self._displacement) if self.own else earliest
 
     @cached_property
     def halves(self) -> tuple[Family, Family]:
-        members = sorted(self.members, key=lambda member: (constant_of(member.offset), member.index))
+        placed = sorted(zip(self._places, self.members, strict=True), key=lambda pair: (pair[0], pair[1].index))
+        members = [member for _, member in placed]
         return Family(members[: len(members) // 2]), Family(members[len(members) // 2 :])
+
+
+def _steps_in(offset: Term) -> dict[Term, int]:
+    """Its constant, under ONE, and its constant multiples of what it also multiplies by something else."""
+    monomials, constant = parts(offset)
+    products = [monomial for monomial in monomials if monomial.op is Op.PRODUCT]
+    strides = (m for m in monomials if any(m is not other and divided(other, m) for other in products))
+    return {ONE: constant} | {stride: monomials[stride] for stride in strides}
+
+
+def _shape(offset: Term) -> Term:
+    return offset - total(_steps_in(offset).items())
 
 
 def group(accesses: Iterable[Access], order: Order, singly: bool) -> list[Family]:
     groups: dict[object, list[Access]] = defaultdict(list)
     for a in accesses:
-        shape = a.offset - constant_of(a.offset), a.size, a.guard, a.loops
+        shape = _shape(a.offset), a.size, a.guard, a.loops
         groups[a if singly else (a.array, a.kind, writes(a), a.scope, order.timeline.segment(a), shape)].append(a)
     return [Family(members) for members in groups.values()]
 

@@ -262,6 +262,29 @@ def rejoining_keeps_values(dice):
     return whole is not address
 
 
+def a_number_comes_apart_as_it_was_put_together(dice):
+    unknowns = size, high, number, small = [variable(name, dice.choice((0, 1, 1, 1, -1)), 3) for name in "shnx"]
+    unit = dice.choice((1, 4, 4))
+    dividend = high * size * dice.choice((unit, unit, 2)) + rem(number, size) * unit + small * dice.choice((0, 1, 2))
+    points = _all_points(unknowns)
+    pairs = zip(values_at(dividend, unknowns, points), values_at(size * unit, unknowns, points), strict=True)
+    expected = [(truncated(one, by), one - by * truncated(one, by)) for one, by in pairs]
+    quotient, rest = quot(dividend, size * unit), rem(dividend, size * unit)
+    assert [*zip(values_at(quotient, unknowns, points), values_at(rest, unknowns, points), strict=True)] == expected
+    return quotient is high
+
+
+def rounding_a_fact_proves_only_what_holds(dice):
+    unknowns = k, lane, rows, n = [variable(name, dice.choice((0, 0, -1)), 5) for name in ("k", "lane", "rows", "n")]
+    tiles, unit = div(n + 1, 2), dice.choice((2, 4))
+    tests = [logic.lt(k * unit + lane * dice.choice((1, -1)), rows * tiles * unit + dice.choice((0, 0, 1, unit)))]
+    tests += [logic.eq(mod(tiles, 2), 0)] * dice.randint(0, 1)
+    goal = rows * dice.choice((tiles, div(tiles, 2) * 2)) - k - dice.choice((0, 1, 2))
+    if is_proved := Inequalities(tests).is_nonnegative(goal):
+        assert not any(values_at(logic.all_of((*tests, logic.lt(goal, 0))), unknowns, _all_points(unknowns))), goal
+    return is_proved
+
+
 def inequalities_prove_only_what_holds(dice):
     unknowns = [variable(name, dice.choice((0, 0, 1, -2)), 4) for name in "abcd"]
 
@@ -284,6 +307,8 @@ CHECKS = {
     splitting_into_digits_keeps_the_solutions: 40,
     pieces_keep_values: 100,
     rejoining_keeps_values: 100,
+    a_number_comes_apart_as_it_was_put_together: 100,
+    rounding_a_fact_proves_only_what_holds: 60,
     inequalities_prove_only_what_holds: 200,
     constructors_keep_values_and_intervals: 1500,
     constructors_agree_with_z3: 40,

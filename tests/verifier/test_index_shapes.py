@@ -129,3 +129,19 @@ def test_a_launch_size_that_is_rounded_again_and_again_is_read():
       k<<<dim3(low(1 + (n - 1) / x), low(1 + (m - 1) / (y * 16))), dim3(x, y)>>>(out, n);
     }"""
     assert check("int n", "atomicAdd(out, n);", host=host, timeout=60).launch == "read"
+
+
+GROUPED = """int across = n / 256, tiles = m / 128 * across;
+for (int tile = blockIdx.x; tile < tiles; tile += 128) {{
+  int group = tile / 128, row = 16 * (group / (across / 8)) + tile % 128 / 8;
+  int number = row * across + 8 * (group % (across / 8)) + tile % 8;
+  float* corner = out + number % across * 256 * m + number / across * 128 + threadIdx.x % 32;
+  int column = threadIdx.x / 32 * {};
+  corner[column * m] += 1; corner[(column + 1) * m] += 1; corner[(column + 1) * m + 32] += 1;
+}}"""
+
+
+@pytest.mark.parametrize(("step", "verdict"), [(2, "verified"), (1, "defective")])
+def test_tiles_that_are_taken_in_groups(step, verdict):
+    sizes = "m > 0 && n > 0 && m % 2048 == 0 && n % 2048 == 0"
+    assert check("int m, int n", GROUPED.format(step), grid_dim=128, requires=sizes).verdict == verdict
