@@ -20,7 +20,7 @@ from gpurepair.engine.inputs import Inputs
 from gpurepair.engine.policy import Policy, Unrolling
 from gpurepair.engine.summary import Summary
 from gpurepair.ir import nodes as il
-from gpurepair.ir.launch import Contents, Launch, Origin, names_in
+from gpurepair.ir.launch import Contents, Formula, Launch, Origin, names_in
 from gpurepair.ir.operands import alignment_of
 from gpurepair.ir.operations import AXES
 from gpurepair.symbolic.division import div, mod
@@ -278,8 +278,11 @@ class Candidates:
         """Whether each of a caller's scalars in the term goes into the buffer's size, or into the launch."""
         if finding.room is None or finding.room.size is None or finding.room.size.is_const:
             return False
-        related = (names_in(each.expression) for each in self._launch.conditions)
-        used = {each.name for each in finding.room.size.symbols}.union(*(each for each in related if len(each) > 1))
+        launch, used = self._launch, {each.name for each in finding.room.size.symbols}
+        loose = {name for name in launch.host_variables if name not in used and not launch.origin_of([name])}
+        tests = (each.expression for each in launch.conditions)
+        related = (names_in(each) for each in tests if isinstance(each, Formula) and each.op == "==")
+        used = used.union(*(each for each in related if len(each) > 1 and loose.isdisjoint(each)))
         scalars = {each.name for each in self._kernel.parameters if self._launch.origin_of([each.name]) < Origin.INPUT}
         return all(each.name in used or each.name not in scalars for each in term.symbols)
 

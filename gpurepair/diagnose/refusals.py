@@ -46,8 +46,8 @@ def oversized(oversize: Oversize, stated: Iterable[Condition], solver: Solver) -
         return None
     if answer.found and (least := solver.solve_modestly(all_of((made, is_past, le(size, 2 * oversize.limit))))).found:
         answer = least
-    value = f"is {answer.model(size)}" if answer.found and answer.model else "may be"
-    message = f"{oversize.size.text} {value}, past the limit of {oversize.limit}, and nothing asks for the error"
+    value = f"is {answer.model(size)}," if answer.found and answer.model else "may be"
+    message = f"{oversize.size.text} {value} past the limit of {oversize.limit}, and nothing asks for the error"
     return Defect(
         "launch",
         f"the launch is refused: {message}",

@@ -155,6 +155,8 @@ class Buffer(NamedTuple):
     sample: bytes | None = None
     """The first bytes that the host code is seen to put there. It may refute a condition, and no proof uses it."""
     absence: Absence | None = None
+    elements: Amount | None = None
+    """How many it has, for a tensor whose size in bytes is not known since their type is not."""
 
 
 class Lost(NamedTuple):

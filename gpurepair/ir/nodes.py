@@ -257,6 +257,7 @@ class Touch:
     position: Position = NOWHERE
     any_share: bool = field(default=False, compare=False)
     """Whether the warp moves these bytes in a way that is not documented, as `wmma` does. Only costs heed this."""
+    align: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -270,6 +271,8 @@ class Atomic:
     scope: Scope = Scope.GRID
     position: Position = NOWHERE
     ordering: Ordering = Ordering.RELAXED
+    align: int = 1
+    """More than its size, where it is the first of the atomics that one vector instruction makes."""
 
 
 @dataclass(frozen=True, slots=True)

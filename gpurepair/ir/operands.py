@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from gpurepair.ir.nodes import (
+    WIDEST_ACCESS,
     Arrive,
     Assign,
     Atomic,
@@ -110,10 +111,12 @@ def spans_of(statement: Statement) -> list[tuple[Literal["read", "write", "atomi
 
 
 def alignment_of(statement: Statement) -> int:
-    """What the hardware may demand of its addresses. No instruction demands more than 16."""
+    """What the hardware may demand of its addresses."""
     if isinstance(statement, Atomic):
-        return statement.target.type.size
-    return min(statement.align, 16) if isinstance(statement, Load | Store | Copy | Fill) else 1
+        return min(max(statement.target.type.size, statement.align), WIDEST_ACCESS)
+    if isinstance(statement, BulkCopy):
+        return 1 if statement.coordinates else WIDEST_ACCESS
+    return min(statement.align, WIDEST_ACCESS) if isinstance(statement, Load | Store | Copy | Fill | Touch) else 1
 
 
 def map_operands(node: Node, change: Callable[[Operand], Operand]) -> Node:

@@ -250,8 +250,8 @@ class _Reader(Transformer[Token, Any]):
     def fill(self, destination: Operand, byte: Operand, length: Operand, attributes: _Attributes) -> Any:
         return _with(nodes.Fill(destination, byte, length), attributes)
 
-    def touch(self, access: Token, pointer: Operand, length: Operand) -> Any:
-        return nodes.Touch(access == "write", pointer, length)
+    def touch(self, access: Token, pointer: Operand, length: Operand, attributes: _Attributes) -> Any:
+        return _with(nodes.Touch(access == "write", pointer, length), attributes)
 
     def atomic(self, scope: Token, target: Var, op: str, args: tuple[Operand, ...], rest: _Attributes) -> Any:
         return _with(nodes.Atomic(target, op, args[0], args[1:], _checked(scope, Scope)), rest)

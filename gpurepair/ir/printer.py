@@ -139,7 +139,8 @@ def _node(node: Statement | Terminator) -> str:
         case nodes.Fill(destination, byte, length):
             return f"fill {_operands((destination, byte, length))}{_attributes(node, 'destination', 'byte', 'length')}"
         case nodes.Touch(writes, pointer, length):
-            return f"touch {'write' if writes else 'read'} {_operands((pointer, length))}"
+            rest = _attributes(node, "writes", "pointer", "length", "any_share")
+            return f"touch {'write' if writes else 'read'} {_operands((pointer, length))}{rest}"
         case nodes.Atomic(target, op, pointer, args, scope):
             rest = _attributes(node, "target", "op", "pointer", "args", "scope")
             return f"atomic {scope} {_declared(target)} := {_name('', op)}{_operands((pointer, *args))}{rest}"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from math import prod
 
 from gpurepair.ir.launch import LARGEST_ALLOCATION, Amount, Formula, Origin, Oversize
@@ -21,6 +21,7 @@ _MOST_THREADS = 1024
 _USUAL_SHARED, _MOST_SHARED = 48 << 10, 227 << 10
 _LONGEST_PART = 200
 _ASKS_FOR_ERROR = ("cudaGetLastError", "cudaPeekAtLastError")
+_DRIVER_HANDLES = ("cudaGetFuncBySymbol", "cudaGetKernel")
 
 
 def oversizes(site: Site, case: Case, machine: Machine, kernel: Kernel) -> Iterator[Oversize]:
@@ -47,9 +48,13 @@ def _dynamic_shared_limit(site: Site, machine: Machine, kernel: Kernel) -> int:
     """A kernel gets more than is usual only if the program asks for that."""
     static = sum(array.size or 0 for array in kernel.arrays if array.space is Space.SHARED)
     asked = max(machine.shared_limits.get(stub, 0) for stub in (site.stub, None))
-    if machine.code.cut_naming(SETS_ATTRIBUTE):
+    if site.stub in machine.exposed or machine.code.cut_naming(SETS_ATTRIBUTE) or _names(machine, _DRIVER_HANDLES):
         asked = _MOST_SHARED
     return max(_USUAL_SHARED - static, min(asked, _MOST_SHARED - static))
+
+
+def _names(machine: Machine, symbols: Container[str]) -> bool:
+    return any(each.symbol in symbols for each in machine.code.entities)
 
 
 def _is_callers_choice(size: Term, name: str | None, case: Case, origin: Origin) -> bool:

@@ -55,7 +55,8 @@ def _covers(wide: Launch, narrow: Launch) -> bool:
 
 def _amounts(launch: Launch) -> set[object]:
     buffers = ((name, each) for name, found in launch.buffers.items() for each in found)
-    sizes = {(name, each.size, each.offset, each.absence) for name, each in buffers if each.size or each.absence}
+    known = ((name, each) for name, each in buffers if each.size or each.absence or each.elements)
+    sizes = {(name, each.size, each.offset, each.absence, each.elements) for name, each in known}
     return {*sizes, *(each for each in [launch.shared_bytes] if each and each.expression)}
 
 

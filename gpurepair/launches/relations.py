@@ -22,7 +22,7 @@ from gpurepair.symbolic.narrowing import definitions as equations_in
 from gpurepair.symbolic.narrowing import narrower_variables
 from gpurepair.symbolic.printer import Printer
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import ZERO, Op, Term, const, content, parts, size_of, subterms, variable
+from gpurepair.symbolic.terms import ONE, ZERO, Op, Term, const, content, parts, size_of, subterms, variable
 
 _MOST_THREADS = 1024
 _MOST_READABLE = 40
@@ -192,24 +192,25 @@ class _Builder:
     ) -> tuple[dict[str, Term], list[Term]]:
         """Leaves out what says little or nothing of the names that the verifier knows. That is always sound."""
         guards = [each for each in dict.fromkeys(guards) if size_of(each, _MOST_READABLE) <= _MOST_READABLE]
-        sizing = self._sizing_inputs()
+        sizing = self._sizing_unknowns()
         while True:
             relevant = variables_of(*definitions.values(), *distances.values()) | self._natural.keys() | sizing
             kept = [guard for guard in guards if _is_relevant(guard, relevant, guards)]
             counts = Counter(
                 n for term in (*definitions.values(), *distances.values(), *kept) for n in variables_of(term)
             )
+            counts.update(sizing)
             telling = {name: value for name, value in definitions.items() if self._is_telling(value, counts)}
             if len(telling) == len(definitions) and kept == guards:
                 return definitions, guards
             definitions, guards = telling, kept
 
-    def _sizing_inputs(self) -> set[str]:
-        """The program's inputs that decide how much room a pointer has."""
+    def _sizing_unknowns(self) -> set[str]:
+        """Those that decide how much room a pointer has in a buffer that is seen to be allocated."""
+        sizes = [size for base, size in self._case.extents if base.op is Op.VAR and self._unknowns.of(base).is_exact]
         offsets = (each.offset for pointer in self._case.pointers.values() for each in self._unknowns.targets(pointer))
-        amounts = (*(size for _, size in self._case.extents), *offsets) if self._case.extents else ()
-        used = (unknown for amount in amounts for unknown in self._unknowns.within(amount))
-        return {each.term.value.name for each in used if each.origin is Origin.INPUT}
+        used = [unknown for amount in (*sizes, *offsets) for unknown in self._unknowns.within(amount)] if sizes else []
+        return {each.term.value.name for each in used if each.origin > Origin.UNSEEN and not each.is_element_size}
 
     def _is_telling(self, value: Term, counts: Counter[str]) -> bool:
         """Whether a definition gives more than a range, and is short enough to read."""
@@ -269,9 +270,16 @@ class _Builder:
                 size = self._amount(sizes[base], stated) if base in sizes else None
                 lead = self._amount(offset, stated) if base in sizes or base.is_exact else None
                 sample = self._site.samples.get(base) if offset is ZERO else None
-                found.append(Buffer(base.position, size, lead, sample, self._absence(base)))
+                is_untyped = base in sizes and size is None and base.is_exact and offset is ZERO
+                elements = self._elements(sizes[base], stated) if is_untyped else None
+                found.append(Buffer(base.position, size, lead, sample, self._absence(base), elements))
         # A library passes null for what its caller leaves out, and that caller may know better than to.
         return (Buffer(absence="null"),) if pointer is ZERO and self._is_in_main else tuple(dict.fromkeys(found))
+
+    def _elements(self, size: Term, stated: dict[str, tuple[int, int]]) -> Amount | None:
+        units = (term for term in subterms(size) if term.op is Op.VAR and self._unknowns.of(term).is_element_size)
+        count = Substitution(dict.fromkeys(units, ONE))(size)
+        return None if count is size else self._amount(count, stated)
 
     def _absence(self, base: Unknown) -> Absence | None:
         if base in self._site.freed:

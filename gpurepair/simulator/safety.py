@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpurepair.ir.nodes import Array, Space
+from gpurepair.ir.nodes import Array, Atomic, Space
 from gpurepair.ir.operands import alignment_of
 from gpurepair.results import Defect, DefectKind, Occurrence
 from gpurepair.simulator.dataflow import ANYWHERE
@@ -37,7 +37,10 @@ class AccessCheck(Observer):
         if access.size is not None:
             outside = (offsets < -lead) | (offsets > access.size - access.width)
             self._report("bounds", f"out-of-bounds {access.kind} of '{array.label}'", access, outside)
-        if (align := min(alignment_of(access.statement), access.width & -access.width)) > 1:
+        align = alignment_of(access.statement)
+        if not isinstance(access.statement, Atomic):  # only that demands more than its own width
+            align = min(align, access.width & -access.width)
+        if align > 1:
             message = f"misaligned {alignment_of(access.statement)}-byte {access.kind} of '{array.label}'"
             self._report("alignment", message, access, (offsets + lead) % align != 0)
         if array.space is Space.SHARED:

@@ -79,6 +79,10 @@ class Buffers:
                 else:
                     size, lead = self._amount(each.size), self._amount(each.offset)
                     yield Room(size, lead, bool(each.position), each.position, text)
+                # The pointer's type is only likely to be the tensor's, so the room above, of no known size, stays.
+                if each.elements and array.element and 1 < array.element.size == array.element_size:
+                    count, text = self._amount(each.elements), f"{array.element_size} * ({each.elements.text})"
+                    yield Room(count and count * array.element_size, ZERO, True, each.position, text)
         elif array.space is Space.SHARED and launch.shared_bytes:
             yield Room(self._amount(launch.shared_bytes), ZERO, True, launch.origin, launch.shared_bytes.text)
         else:

@@ -20,6 +20,7 @@ from gpurepair.verifier.ordering import later_events
 from gpurepair.verifier.pairing import Pairing, Pairings, Relation
 
 DIVERGENT_BARRIER = "barrier may be reached by non-uniform control flow"
+_OUTSIDE_MASK = "a shuffle or vote whose mask leaves out a lane that calls it"
 _MESSAGES: dict[type[Event], str] = {
     Sync: DIVERGENT_BARRIER,
     Exchange: "a shuffle or vote whose mask names a lane that waits elsewhere",
@@ -56,16 +57,18 @@ class Convergence:
             if isinstance(event, Sync) and isinstance(event.statement, Barrier):
                 scope = event.statement.scope
                 finding = self.divergence(event, scope, scope is Scope.WARP or self.excuses_exit)
-                finding = finding or self._outsider(event)
+                others = (each for each in self._summary.timeline if isinstance(each, Sync) and each is not event)
+                finding = finding or (self._outsider(event, DIVERGENT_BARRIER) if any(others) else None)
+            elif isinstance(event, Exchange):
+                finding = self._outsider(event, _OUTSIDE_MASK) if event.waits else None
             else:
                 finding = self.divergence(event, Scope.BLOCK) if isinstance(event, Uniform) else None
             if finding:
                 yield finding
 
-    def _outsider(self, event: Sync) -> Finding | None:
+    def _outsider(self, event: Sync | Exchange, message: str) -> Finding | None:
         """A lane that a fixed mask leaves out waits for those in it. They do not wait for it, but perhaps elsewhere."""
-        syncs = (each for each in self._summary.timeline if isinstance(each, Sync))
-        if event.mask is None or not event.mask.is_const or not any(each is not event for each in syncs):
+        if event.mask is None or not event.mask.is_const:
             return None
         pairing = self.pairings.get(Relation.SAME_BLOCK, event.loops, len(event.loops))
         is_outside = negate(lane_in(event.mask, self._summary.inputs.lane))
@@ -74,7 +77,7 @@ class Convergence:
         if (answer := self.solver.solve(formula)).impossible:
             return None
         parties = Party(event, "barrier", pairing.first), Party(event, "absent", pairing.second)
-        return Finding("divergence", _MESSAGES[type(event)], formula, answer, parties)
+        return Finding("divergence", message, formula, answer, parties)
 
     def stuck_collectives(self) -> Iterator[Finding]:
         """Shuffles and votes whose mask names a lane that goes on to wait somewhere else, so that neither gets further.

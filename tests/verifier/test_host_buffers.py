@@ -111,3 +111,63 @@ def test_a_shared_array_is_only_as_aligned_as_its_declaration_and_its_neighbours
     body = "count[0] = 1; ((float4*)s)[threadIdx.x] = o[threadIdx.x]; __syncthreads(); o[threadIdx.x].x = s[*count];"
     kernel = f"__global__ void k(float4* o) {{ {declarations} {body} }}"
     assert check(kernel, "cudaMalloc(&d, 512); k<<<1, 32>>>((float4*)d);").verdict == verdict
+
+
+ROW = "__global__ void k(float* o, int t) { o[t * 32 + threadIdx.x] = 1; }"
+LOOPS = {
+    "do while": "int t = 0; do k<<<1, 32>>>(d, t); while (++t < n);",
+    "until equal": "for (int t = 0; t != n; t++) k<<<1, 32>>>(d, t);",
+    "a break": "for (int t = 0;; t++) { if (t == n) break; k<<<1, 32>>>(d, t); }",
+    "down to zero": "int t = n; while (t--) k<<<1, 32>>>(d, t);",
+    "unsigned": "for (size_t t = n; t-- > 0;) k<<<1, 32>>>(d, t);",
+    "over a vector": "std::vector<int> v(n); int t = 0; for (int x : v) k<<<1, 32>>>(d, t++);",
+    "after the loop": "int t = 0; while (t < n) t++; k<<<1, 32>>>(d, t - 1);",
+}
+
+
+@pytest.mark.parametrize("name", LOOPS)
+def test_a_host_loop_runs_as_often_as_its_test_allows(name):
+    host = f"int n = atoi(argv[1]); if (n < 1 || n > 1000) return 1; cudaMalloc(&d, 128 * n - @); {LOOPS[name]}"
+    assert check(ROW, host.replace("@", "0")).verdict == "verified"
+    short = check(ROW, host.replace("@", "4"))
+    # A vector's end is an address, and so no number of the program's own.
+    assert short.verdict == ("unknown" if name == "over a vector" else "defective")
+
+
+def test_a_free_inside_a_long_loop():
+    loop = "for (int t = 0; t < 100; t++) { k<<<1, 32>>>(d, 0); cudaFree(d); }"
+    assert check(ROW, f"cudaMalloc(&d, 128); {loop}").verdict == "defective"
+
+
+def test_code_that_is_not_seen_may_ask_for_more_shared_memory():
+    host = "void allow(const void*, int); allow((void*)k, 65536); cudaMalloc(&d, 128); k<<<1, 32, 65536>>>(d, 0);"
+    assert not any(each.kind == "launch" for each in check(ROW, host).defects)
+
+
+COPY = "int i = blockIdx.x * 256 + threadIdx.x; if (i < n) y[i] = x[n - 1 - i];"
+NEW = "torch::empty({n}, x.options());"
+TENSORS = {
+    "resized": (COPY, "torch::empty({0}, x.options()); y.resize_({n});", "y.data_ptr<float>()", "verified"),
+    "copied": (COPY, "x.to(x.options(), false, true);", "y.data_ptr<float>()", "verified"),
+    "untyped": (COPY, NEW, "(float*)y.data_ptr()", "verified"),
+    "untyped and short": (COPY, NEW.replace("{n}", "{n - 1}"), "(float*)y.data_ptr()", "defective"),
+}
+
+
+@pytest.mark.parametrize("name", TENSORS)
+def test_the_size_of_a_new_tensor(name):
+    body, made, pointer, verdict = TENSORS[name]
+    source = f"""#include <torch/extension.h>
+__global__ void k(const float* x, float* y, int n) {{ {body} }}
+void run(torch::Tensor x) {{
+  int n = x.numel(); auto y = {made}
+  k<<<(n + 255) / 256, 256>>>(x.data_ptr<float>(), {pointer}, n); }}"""
+    assert gpurepair.verify(source=source).verdict == verdict
+
+
+@pytest.mark.parametrize(("blocks", "verdict"), [("(n + 255) / 256", "defective"), ("n / 256", "verified")])
+def test_a_size_that_only_the_grid_is_told(blocks, verdict):
+    source = f"""#include <torch/extension.h>
+__global__ void k(float* y) {{ y[blockIdx.x * 256 + threadIdx.x] = 1; }}
+void run(torch::Tensor x) {{ int n = x.numel(); auto y = {NEW} k<<<{blocks}, 256>>>(y.data_ptr<float>()); }}"""
+    assert gpurepair.verify(source=source).verdict == verdict

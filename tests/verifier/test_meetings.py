@@ -125,3 +125,9 @@ def test_trust_in_the_active_mask_is_listed(shuffle, is_listed):
     kernel = checked(f"out[warp] = {shuffle};")
     assert kernel.verdict == "verified"
     assert any("__activemask()" in each for each in kernel.assumptions) == is_listed
+
+
+@pytest.mark.parametrize(("guard", "verdict"), [("", "unknown"), ("if (threadIdx.x < 16)", "verified")])
+def test_a_lane_that_calls_a_shuffle_must_be_in_its_mask(guard, verdict):
+    source = f"__global__ void k(int* a) {{ {guard} a[threadIdx.x] = __shfl_down_sync(0xffffu, 1, 1, 16); }}"
+    assert gpurepair.verify(source=source, block_dim=32, grid_dim=1).verdict == verdict

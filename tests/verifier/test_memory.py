@@ -99,3 +99,28 @@ def test_a_race_in_doubt_does_not_hide_an_overrun():
     }"""
     (kernel,) = gpurepair.verify(source=source, block_dim=64, grid_dim=1).kernels
     assert (kernel.verdict, kernel.defects[0].kind) == ("defective", "bounds")
+
+
+TILE = "__shared__ __align__(32) half s[32][@]; memset(s, 0, sizeof s); __syncthreads();"
+ROW = "(unsigned)__cvta_generic_to_shared(s[t])"
+WIDE_INSTRUCTIONS = {
+    "ldmatrix": f"""{TILE} int r;
+        asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {{%0}}, [%1];" : "=r"(r) : "r"({ROW}));""",
+    "wmma": f"{TILE} fragment<matrix_a, 16, 16, 16, half, row_major> a; load_matrix_sync(a, s[0], @);",
+    "cp.async with zeros": f"""{TILE}
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"({ROW}), "l"(out), "r"(t ? 16 : 0));
+        asm volatile("cp.async.wait_all;");""",
+    "a packed atomic": "atomicAdd((half2*)(out + @), half2(1, 1));",
+}
+
+
+@pytest.mark.parametrize("name", WIDE_INSTRUCTIONS)
+def test_an_instruction_that_moves_several_elements_needs_their_alignment(name):
+    source = f"""#include <mma.h>
+using namespace nvcuda::wmma;
+__global__ void k(half* out) {{ int t = threadIdx.x; {WIDE_INSTRUCTIONS[name]} }}
+int main() {{ half* d; cudaMalloc(&d, 1024); k<<<1, 32>>>(d); }}"""
+    assert gpurepair.verify(source=source.replace("@", "24"), arch="sm_90").verdict == "verified"
+    (padded,) = gpurepair.verify(source=source.replace("@", "17"), arch="sm_90").kernels
+    assert padded.verdict in ("defective", "unknown")
+    assert padded.defects[0].kind == "alignment"

@@ -157,10 +157,11 @@ def atomic(
     type: Type,
     scope: Scope,
     ordering: Ordering = Ordering.RELAXED,
+    align: int = 1,
 ) -> Operand:
     build = context.build
     target = build.variable(type)
-    build.emit(Atomic(target, op, pointer, args, scope, build.position, ordering))
+    build.emit(Atomic(target, op, pointer, args, scope, build.position, ordering, align))
     return target
 
 

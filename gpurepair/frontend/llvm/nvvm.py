@@ -97,7 +97,7 @@ def _matrix_access(call: Call, found: re.Match[str]) -> Values:
     warps.meet(context)
     context.assumptions["the lanes of a warp give wmma the same address and stride"] = None
     use = "c" if operand == "d" else operand
-    turn = build.binary("urem", build.op(f"function.wmma_layout.{use}.{order}.{rows}.{columns}.{bits}", I32), 32)
+    turn = build.binary("urem", build.op(f"function.{use}.{order}.{rows}.{columns}.{bits}.wmma_layout", I32), 32)
     piece = build.binary("urem", build.binary("add", warps.lane(context), turn), 32)
     line, within = (build.length(build.binary(op, piece, in_line)) for op in ("udiv", "urem"))
     first = build.binary(
@@ -113,6 +113,7 @@ def _matrix_access(call: Call, found: re.Match[str]) -> Values:
             bytes_constant(length * bits // 8),
             build.position,
             any_share=True,
+            align=length * bits // 8,
         )
     )
     return call.havoc("a matrix fragment")
@@ -144,15 +145,15 @@ def copy_async(context: Context, destination: Operand, source: Operand, size: in
     count = build.length(read)
     rest = build.binary("sub", bytes_constant(size), count)
 
-    def part(to: Operand, start: Operand, length: Operand) -> None:
+    def part(to: Operand, start: Operand, length: Operand, align: int) -> None:
         def emit() -> Values:
-            build.emit(Copy(to, start, length, build.position, 1, "async"))
+            build.emit(Copy(to, start, length, build.position, align, "async"))
             return ()
 
         build.when(build.truth(length), emit)
 
-    part(destination, source, count)
-    part(build.offset(destination, count), context.zeros(), rest)
+    part(destination, source, count, size)
+    part(build.offset(destination, count), context.zeros(), rest, 1)
 
 
 def wait_all(build: Builder) -> None:

@@ -138,28 +138,30 @@ class Interpreter:
             elif not _may_soon_end(gaps):
                 break
         widening = Widening(self._memory, entry, started, visits[1:3])
-        # Widening may lose that two pointers are one, so the first launch that shows it is kept.
-        sharing = {site.stub: site for site in reversed(machine.sites[sites:]) if self._passes_a_buffer_twice(site)}
+        # Widening may lose that two pointers are one, or that one is freed, so the first launch that shows it is kept.
+        suspects = {site.stub: site for site in reversed(machine.sites[sites:]) if self._has_suspect_buffer(site)}
         for _ in range(_MOST_ROUNDS):
             del machine.sites[sites:]
             growth = machine.regions.growth
             exits = self._run_blocks(frame, labels, widening.head(), head)
             again = self._memory.join(back) if (back := exits.pop(head, None)) else None
             if (not again or widening.is_kept_by(again)) and growth == machine.regions.growth:
-                if again:
-                    widening.settle(again)
-                shown = {site.stub for site in machine.sites[sites:] if self._passes_a_buffer_twice(site)}
-                machine.sites[sites:sites] = (site for stub, site in sharing.items() if stub not in shown)
+                facts = widening.settle(again) if again else ()
+                made = [site._replace(guard=(*site.guard, *facts)) for site in machine.sites[sites:]]
+                shown = {site.stub for site in made if self._has_suspect_buffer(site)}
+                machine.sites[sites:] = [*(site for stub, site in suspects.items() if stub not in shown), *made]
                 for state in (state for states in exits.values() for state in states):
+                    state.assume(all_of(facts))
                     widening.on_leaving(state)
                 return exits
         raise NotFollowed("a loop whose effect does not settle")
 
-    def _passes_a_buffer_twice(self, site: Site) -> bool:
+    def _has_suspect_buffer(self, site: Site) -> bool:
+        """Whether it passes one twice, or one that is freed."""
         values = (cell.value for argument in site.arguments for cell in argument.cells.values())
         carried = (self._unknowns.carried(value) for value in values if isinstance(value, Term))
         bases = [base for own in carried if len(own) == 1 for base in own if base.is_exact]
-        return len(set(bases)) < len(bases)
+        return len(set(bases) - site.freed) < len(bases)
 
     def _run_block(self, frame: Frame, label: str, state: State, pending: Arrivals) -> None:
         steps, registers, handlers = frame.body.steps(label), frame.registers, self._evaluator.handlers

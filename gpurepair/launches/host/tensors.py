@@ -11,6 +11,7 @@ from functools import partial
 from math import prod
 
 from gpurepair.ir.launch import Origin
+from gpurepair.ir.nodes import WIDEST_ACCESS
 from gpurepair.launches.host import effects
 from gpurepair.launches.host.contents import Contents, Piece, Value
 from gpurepair.launches.host.machine import Call, Machine, Model
@@ -78,7 +79,9 @@ class Layout:
 
     @property
     def element_size(self) -> Term:
-        return self._unknown("element_size()", 1, 16)
+        size = self._unknown("element_size()", 1, WIDEST_ACCESS)
+        self._machine.unknowns.of(size).is_element_size = True
+        return size
 
     def size(self, axis: Term) -> Term:
         sizes = self._shape._sizes
@@ -331,7 +334,7 @@ def _result(operation: _Operation, part: int) -> Term:
         sizes = operation.layout
     # Options may ask for another memory format, which only a tensor of four or five axes can have.
     layout = Layout(machine, name, sizes, contiguous=is_factory and isinstance(sizes, Sequence) and len(sizes) < 4)
-    if _MAKES_NEW.fullmatch(name):
+    if _MAKES_NEW.fullmatch(name) or (name == "to" and _asks_for_copy(operation.call)):
         return operation.new(layout, None, part)
     if _KEEPS_START.fullmatch(name):
         return operation.new(layout, operation.data, part)
@@ -342,6 +345,12 @@ def _result(operation: _Operation, part: int) -> Term:
     if name in ("slice", "select", "narrow", "ix"):
         return operation.new(layout, operation.data + machine.unknowns.new(0, 2**62, "offset").term, part)
     return operation.new(layout, operation.any_data(), part)
+
+
+def _asks_for_copy(call: Call) -> bool:
+    """The flags of `to` are `non_blocking` and `copy`."""
+    flags = [call[index] for index, type_ in enumerate(call.types) if type_.text == "i1"]
+    return len(flags) == 2 and flags[1] in (TRUE, ONE)
 
 
 def _many_views(operation: _Operation) -> None:
@@ -364,7 +373,9 @@ def _in_place(operation: _Operation) -> Value | None:
             call.store(tensor + _DATA, operation.any_data())
         elif "resize" in name or "_out" in name:
             moved = operation.buffer(Layout(call.machine, name))
-            call.store(tensor + _DATA, ite(operation.unknowns.choice(), moved, operation.data))
+            # The old buffer stays only if it is large enough, so its size says nothing.
+            kept = operation.unknowns.derived(64, [operation.data])
+            call.store(tensor + _DATA, ite(operation.unknowns.choice(), moved, kept))
     if call.result.kind != "ptr":
         return call.any_result()
     # The forms that take their result last are the ones whose names do not end so.

@@ -79,6 +79,7 @@ class Unknown:
     is_pointer: bool = False
     is_size: bool = False
     """Whether it counts a tensor's elements."""
+    is_element_size: bool = False
     origin: Origin = Origin.UNSEEN
     values: frozenset[int] | None = None
     """All that it can be, for a variable that a loop doubles or halves."""

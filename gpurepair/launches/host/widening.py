@@ -19,9 +19,9 @@ from gpurepair.launches.host.memory import Memory, State
 from gpurepair.launches.host.regions import POINTER_BYTES, Region, overlap
 from gpurepair.launches.host.values import Unknown, convert, deciding
 from gpurepair.symbolic.division import div, machine_range, mod, truncated
-from gpurepair.symbolic.logic import eq, ge, ite
+from gpurepair.symbolic.logic import any_of, eq, ge, ite, le, lt, ne
 from gpurepair.symbolic.rewrite import Substitution
-from gpurepair.symbolic.terms import ZERO, Op, Term, content, exact_quotient, factor_out
+from gpurepair.symbolic.terms import ZERO, Op, Term, content, exact_quotient, factor_out, subterms
 
 _MOST_NUMBERS = 8
 """If more change in one object, it is taken for an array of data, and they are not told apart."""
@@ -228,7 +228,7 @@ class Widening:
             return
         first, second, *later = (self._read(state, cell) for state in (self._entry, *visits))
         guess = self._guesses[cell] = Guess(Shape.STEPPING, first, second)
-        is_old = all(unknown.born <= self._started for unknown in self._unknowns.within(second - first))
+        is_old = not self._new_in(second - first)
         if is_old and later and later[0] is first:
             guess.shape = Shape.ALTERNATING
         elif (
@@ -240,12 +240,41 @@ class Widening:
             guess.shape = Shape.ALTERNATING
             self._weaken(cell, guess, second)
 
-    def settle(self, back: State) -> None:
-        """The count of iterations is as well known as the limits that it is tested against."""
-        tests = [test for test in back.guard[len(self._entry.guard) :] if self._counter.value in test.symbols]
-        counter = self._unknowns.of(self._counter)
-        limits = (each.origin for test in tests for each in self._unknowns.within(test) if each is not counter)
-        counter.origin = min(limits, default=Origin.INPUT) if tests else Origin.UNSEEN
+    def settle(self, back: State) -> tuple[Term, ...]:
+        """Facts which say that the earlier iterations went on. With none, nothing is known of how many there were.
+
+        Otherwise their number is as well known as the limits that it is tested against.
+        """
+        counter, tests = self._unknowns.of(self._counter), back.guard[len(self._entry.guard) :]
+        changing = {each for value in (self._counter, *self._values.values()) for each in self._new_in(value)}
+        counted = [test for test in tests if changing.intersection(self._unknowns.within(test))]
+        facts = [fact for test in counted if (fact := self._passed_before(test)) is not None]
+        if not facts or len(facts) < len(counted):
+            return ()
+        limits = (each.origin for test in counted for each in self._unknowns.within(test) if each is not counter)
+        counter.origin = min(limits, default=Origin.INPUT)
+        return tuple(facts)
+
+    def _new_in(self, term: Term) -> list[Unknown]:
+        return [each for each in self._unknowns.within(term) if each.born > self._started]
+
+    def _passed_before(self, test: Term) -> Term | None:
+        """That each earlier iteration passed the test, if it compares the counter with a fixed limit."""
+        for call in (each for each in subterms(test) if each.op is Op.APPLY):
+            if test is ne(call, 0) or (call.lo == 0 and test is ge(call, 1)):
+                return self._passed_before(ne(call.args[0], 0))
+        compared = test.args[0] if test.op is Op.NOT else test
+        if compared.op is not (Op.EQ if test.op is Op.NOT else Op.LE):
+            return None
+        step, rest = factor_out(gap := compared.args[0], self._counter)
+        if self._new_in(step) or self._new_in(rest):
+            return None
+        if test.op is Op.LE:
+            return any_of((eq(self._counter, 0), le(gap - step, 0))) if step.lo >= 0 else None
+        if not step.is_const or step is ZERO:
+            return None
+        distance, stride = -rest if step.value > 0 else rest, abs(step.value)
+        return any_of((lt(distance, 0), ne(mod(distance, stride), 0), le(self._counter * stride, distance)))
 
     def on_leaving(self, state: State) -> None:
         """Where the loop ends as a pointer reaches its limit, that gives the count, and so a container's size."""

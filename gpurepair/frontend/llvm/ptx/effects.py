@@ -32,12 +32,11 @@ def _atomics(step: Step, op: str, pointer: Operand, count: int, *args: Values) -
     scope, ordering = step.scope(Scope.GRID), step.ordering(Ordering.RELAXED)
     if step.opcode == "red":  # its read forms no acquire pattern
         ordering = Ordering.RELEASE if ordering.releases else Ordering.RELAXED
-    old = [
-        memory.atomic(
-            step.context, op, build.offset(pointer, i * lane.size), tuple(a[i] for a in split), lane, scope, ordering
-        )
-        for i in range(len(lanes))
-    ]
+    old = []
+    for i in range(len(lanes)):
+        at, own = build.offset(pointer, i * lane.size), tuple(a[i] for a in split)
+        align = len(lanes) * lane.size if i == 0 and len(lanes) > 1 else 1
+        old.append(memory.atomic(step.context, op, at, own, lane, scope, ordering, align))
     return build.regroup(old, [step.type] * count)
 
 
@@ -138,7 +137,7 @@ def _matrix_access(step: Step) -> None:
     step.context.assumptions[f"{step.opcode} accesses each row on behalf of the lane that gives its address"] = None
 
     def touch() -> Values:
-        build.emit(Touch(writes, pointer, bytes_constant(_MATRIX_ROW_BYTES), build.position))
+        build.emit(Touch(writes, pointer, bytes_constant(_MATRIX_ROW_BYTES), build.position, align=_MATRIX_ROW_BYTES))
         return ()
 
     if rows < 32:

@@ -37,7 +37,7 @@ struct Tensor : TensorBase {
   _GR_TORCH_OPERATIONS(_GR_METHOD)
   Tensor contiguous(MemoryFormat = MemoryFormat::Contiguous) const, clone(optional<MemoryFormat> = {}) const,
       view(IntArrayRef) const, view(ScalarType) const, reshape(IntArrayRef) const, max() const, min() const,
-      cpu() const, cuda() const,
+      cpu() const, cuda() const, to(TensorOptions, bool, bool) const, to(Device, ScalarType, bool, bool) const,
       new_empty(IntArrayRef, TensorOptions = {}) const, new_zeros(IntArrayRef, TensorOptions = {}) const,
       new_ones(IntArrayRef, TensorOptions = {}) const, new_full(IntArrayRef, const Scalar &, TensorOptions = {}) const,
       operator[](int64_t) const, operator[](const Tensor &) const, operator-() const, operator~() const;
