@@ -293,7 +293,7 @@ class Candidates:
             if test.symbols and len(elements) < 2 and all(each.symbols.isdisjoint(elements) for each in products):
                 # The reach of a sum of pieces is overrated, so a stride may do with no room to spare.
                 slack = constant_of(test.args[0]) if test.op is Op.LE and len(parts(test.args[0])[0]) > 1 else 0
-                weaker = (self._text(le(test.args[0], slack)),) if slack > 1 and not elements else ()
+                weaker = (self._text(le(test.args[0], slack)),) if slack > 0 and not elements else ()
                 text = re.sub(r" < (\d+)$", lambda limit: f" <= {int(limit[1]) - 1}", self._text(test))
                 yield Candidate(text, Kind.LAYOUT if elements else kind, weaker)
 

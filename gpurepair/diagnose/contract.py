@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import combinations, takewhile
+from itertools import chain, combinations, islice, takewhile
 from typing import NamedTuple
 
 from gpurepair.diagnose.candidates import Candidate, Candidates, Kind
@@ -282,12 +282,16 @@ class Contract:
 
     def _narrowed(self, summary: Summary, finding: Finding, options: list[Option]) -> Judgement:
         taken: list[Option] = []
+
+        def is_ordinary(option: Option) -> bool:
+            is_fine = option.term is not FALSE and self._ordinary.is_possible(self._held, [*taken, option])
+            return is_fine and self._ordinary.too_strong(finding, summary, [*taken, option]) is None
+
         # A defect that needs a size which is not round may be none for the callers.
         for option in (each for each in options if each.candidate.kind is not Kind.GUESS or each.candidate.is_multiple):
-            is_fine = option.term is not FALSE and self._ordinary.is_possible(self._held, [*taken, option])
-            taken += (
-                [option] if is_fine and self._ordinary.too_strong(finding, summary, [*taken, option]) is None else []
-            )
+            texts = option.candidate.weaker[::-1] if option.candidate.is_multiple else ()
+            weaker = (self._option(summary, finding, option.candidate, text) for text in texts)
+            taken += islice(filter(is_ordinary, chain([option], filter(None, weaker))), 1)
         regardless = self.reliance.regardless(summary, finding)
         formula = all_of((finding.formula, regardless, *(each.term for each in taken)))
         if formula is finding.formula:

@@ -39,7 +39,7 @@ def oversizes(site: Site, case: Case, machine: Machine, kernel: Kernel) -> Itera
         origin = origin_of(size, case, unknowns)
         if size.hi > limit and origin is not Origin.UNSEEN and not _is_callers_choice(size, name, case, origin):
             # A caller whose argument picks one of the program's own sizes can keep to the limit too.
-            unsplit = site.block if name and name.startswith("block") else (size,)
+            unsplit = (site.shared_bytes,) if name is None else site.block if name.startswith("block") else (size,)
             is_picked = any(each.origin is not Origin.INPUT for term in unsplit for each in unknowns.within(term))
             yield _oversize(site, case, name, size, limit, min(origin, Origin.LIMITED) if is_picked else origin)
 
