@@ -8,7 +8,7 @@ KERNEL = """
 __global__ void k(float* out) { out[threadIdx.x % 64] = threadIdx.x; }
 extern "C" void run(float* out, int threads) { k<<<1, threads>>>(out); }
 """
-SAFE = 'extern "C" void run(float*, int);\nint main() { run(0, 64); }\n'
+SAFE = 'extern "C" void run(float*, int);\nfloat* buffer();\nint main() { run(buffer(), 64); }\n'
 WIDE = "void run(float*, int);\nint main() { run(0, 128); }\n"
 
 

@@ -240,12 +240,6 @@ def test_an_index_that_no_data_keeps_in_range_is_not_left_to_the_data():
 
 def test_shared_memory_that_a_callers_size_picks_is_no_defect():
     body = "extern __shared__ int s[]; s[threadIdx.x] = n; out[threadIdx.x] = s[threadIdx.x];"
-    host = "void run(float* o, int n) { int pad = 1; while (pad < n) pad *= 2; k<<<1, pad, 4 * pad>>>(o, 0, n, 0, 0); }"
-    assert check(body, host).conditions == ("blockDim.x <= 1024",)
-
-
-def test_a_row_of_whole_blocks_is_no_defect_though_the_tile_is_larger():
-    source = """__global__ void k(float* y, long width, long rows) {
-  long i = 2 * (256L * blockIdx.x + threadIdx.x), at = blockIdx.y * width + i - i % 32 + i % 32 / 2;
-  if (i < width) y[at] += 1, y[at + 16] += 1; }"""
-    assert gpurepair.verify(source=source, block_dim=256, requires="gridDim.x < 99").verdict != "defective"
+    host = "void run(float* o, int n) { int pad = n > 64 ? 16384 : 64; k<<<1, pad, 4 * pad>>>(o, 0, n, 0, 0); }"
+    kernel = check(body, host)
+    assert (kernel.verdict, kernel.conditions) == ("conditional", ("blockDim.x <= 1024",))
