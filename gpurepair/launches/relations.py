@@ -210,7 +210,10 @@ class _Builder:
         sizes = [size for base, size in self._case.extents if base.op is Op.VAR and self._unknowns.of(base).is_exact]
         offsets = (each.offset for pointer in self._case.pointers.values() for each in self._unknowns.targets(pointer))
         used = [unknown for amount in (*sizes, *offsets) for unknown in self._unknowns.within(amount)] if sizes else []
-        return {each.term.value.name for each in used if each.origin > Origin.UNSEEN and not each.is_element_size}
+        # Two sizes of a caller's may be tied in ways that are not seen, but one that makes the grid is plainly meant.
+        grid = {unknown for name in GRID for unknown in self._unknowns.within(self._case.values[name])}
+        known = (each for each in used if each.origin is Origin.INPUT or (each.origin and each in grid))
+        return {each.term.value.name for each in known}
 
     def _is_telling(self, value: Term, counts: Counter[str]) -> bool:
         """Whether a definition gives more than a range, and is short enough to read."""

@@ -171,3 +171,12 @@ def test_a_size_that_only_the_grid_is_told(blocks, verdict):
 __global__ void k(float* y) {{ y[blockIdx.x * 256 + threadIdx.x] = 1; }}
 void run(torch::Tensor x) {{ int n = x.numel(); auto y = {NEW} k<<<{blocks}, 256>>>(y.data_ptr<float>()); }}"""
     assert gpurepair.verify(source=source).verdict == verdict
+
+
+def test_a_tensor_that_is_only_tested_for_being_empty_may_have_any_size():
+    source = """#include <torch/extension.h>
+__global__ void k(float* y, const float* r, int n, int has) {
+  int i = blockIdx.x * 256 + threadIdx.x; if (i < n && has) y[i] = r[i]; }
+void run(torch::Tensor y, torch::Tensor other) { auto r = other.clone(); int n = y.numel();
+  k<<<(n + 255) / 256, 256>>>(y.data_ptr<float>(), r.data_ptr<float>(), n, r.numel() ? 1 : 0); }"""
+    assert gpurepair.verify(source=source).verdict == "verified"
