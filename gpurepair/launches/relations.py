@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
-from itertools import combinations
+from itertools import chain, combinations, count
 from math import prod
 
 from gpurepair.frontend.scalars import range_of
@@ -247,13 +247,10 @@ class _Builder:
         """With the host's unknowns called as the source calls them."""
         for each in subterms(term):
             if each.op is Op.VAR and each.value.name.startswith("%") and each not in self._labels:
-                label = self._unknowns.of(each).label or "value"
-                while (
-                    label in self._natural
-                    or label in self._case.pointers
-                    or label in variables_of(*self._labels.values())
-                ):
-                    label += "'"
+                name = self._unknowns.of(each).label or "value"
+                taken = {*self._natural, *self._case.pointers, *variables_of(*self._labels.values())}
+                labels = chain((name, f"{name}'"), (f"{name}'{number}" for number in count(2)))
+                label = next(label for label in labels if label not in taken)
                 self._labels[each] = variable(label, each.lo, each.hi)
         return Substitution(self._labels)(term)
 
@@ -281,8 +278,8 @@ class _Builder:
 
     def _elements(self, size: Term, stated: dict[str, tuple[int, int]]) -> Amount | None:
         units = (term for term in subterms(size) if term.op is Op.VAR and self._unknowns.of(term).is_element_size)
-        count = Substitution(dict.fromkeys(units, ONE))(size)
-        return None if count is size else self._amount(count, stated)
+        elements = Substitution(dict.fromkeys(units, ONE))(size)
+        return None if elements is size else self._amount(elements, stated)
 
     def _absence(self, base: Unknown) -> Absence | None:
         if base in self._site.freed:
