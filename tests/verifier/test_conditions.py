@@ -180,8 +180,11 @@ def test_the_first_guess_of_a_compare_and_swap_loop_is_no_race(body):
         SWAP.format("(cell + 1)") + "atomicAdd(cell + 1, 1);",
         "int* cell = (int*)out; int old = *cell; atomicCAS(cell, old, old + 1);",
         SWAP.format("cell").replace("do {", "((int*)out)[1 + threadIdx.x + 64 * blockIdx.x] = old; do {"),
+        SWAP.format("cell").replace("do {", "if (!old) out[1 + threadIdx.x + 64 * blockIdx.x] = 1; do {"),
+        "int old = *(volatile int*)out; if (!old) out[1 + threadIdx.x + 64 * blockIdx.x] = 1;"
+        "atomicCAS((int*)out, old, old + 1);",
     ],
-    ids=["a plain write", "another cell", "no second try", "a guess that is kept"],
+    ids=["a plain write", "another cell", "no second try", "a guess that is kept", "one that steers", "a volatile one"],
 )
 def test_other_plain_accesses_beside_a_swap_still_race(body):
     assert check(body, block_dim=64).verdict == "defective"

@@ -64,7 +64,7 @@ def _is_same(one: Operand, other: Operand, flow: Dataflow) -> bool:
 
 
 def _is_kept(load: Load, swap: Atomic, retried: Set[Operand], flow: Dataflow) -> bool:
-    """Whether anything but the swap and a branch gets its value, before a retry could have replaced that."""
+    """Whether anything but the swap and the test of its result gets the value, before a retry replaces it."""
     users: dict[Operand, list[Operand]] = defaultdict(list)
     for target, made in flow.definitions.items():
         for operand in made.args if isinstance(made, Assign) else ():
@@ -74,4 +74,6 @@ def _is_kept(load: Load, swap: Atomic, retried: Set[Operand], flow: Dataflow) ->
             users[operand].append(target)
     guessed = reachable(list[Operand](load.targets), lambda value: users[value])
     others = (each for each in flow.statements if each is not swap and not isinstance(each, Assign))
-    return any(guessed.intersection(inputs_of(each)) for each in others)
+    tests = [test for block in flow.blocks.values() for test in inputs_of(block.terminator) if test in guessed]
+    steers = any(swap.target not in flow.sources([test]) for test in tests)
+    return steers or any(guessed.intersection(inputs_of(each)) for each in others)
