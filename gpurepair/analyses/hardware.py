@@ -17,7 +17,6 @@ from gpurepair.simulator import Access
 from gpurepair.simulator.values import Vector
 
 WORD = 4
-WIDEST = 16
 _WAVEFRONT = 128
 _PLACE_BITS = 48
 _IDLE = np.iinfo(np.int64).max
@@ -39,11 +38,13 @@ def piece_size(statement: il.Statement) -> int:
         return statement.target.type.size
     if isinstance(statement, il.Load | il.Store):
         sizes = [v.type.size for v in (statement.targets if isinstance(statement, il.Load) else statement.values)]
-        return min(low_bit(sum(sizes)), max(statement.align, sizes[0]), WIDEST)
+        return min(low_bit(sum(sizes)), max(statement.align, sizes[0]), il.WIDEST_ACCESS)
     assert isinstance(statement, il.Copy | il.Fill | il.Touch)
     if not isinstance(statement.length, il.Const):
         return 1
-    return low_bit(statement.length.bits | WIDEST | (0 if isinstance(statement, il.Touch) else statement.align))
+    return low_bit(
+        statement.length.bits | il.WIDEST_ACCESS | (0 if isinstance(statement, il.Touch) else statement.align)
+    )
 
 
 def is_request(statement: il.Statement) -> bool:

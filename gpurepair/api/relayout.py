@@ -13,14 +13,13 @@ from gpurepair.analyses.cost.equivalence import obligations
 from gpurepair.analyses.cost.layouts import Layout
 from gpurepair.analyses.cost.results import Patch, Refusal, Relayout, weight
 from gpurepair.analyses.cost.rewriting import NotEditableError, SharedArray
-from gpurepair.analyses.hardware import WIDEST
 from gpurepair.api.annotated import Loaded, load_annotated
 from gpurepair.api.pipeline import load_kernels
 from gpurepair.diagnose import verify_kernel
 from gpurepair.errors import CompileError, TimeLimitError, UnsupportedError, UsageError
 from gpurepair.file_result import EditedFile
 from gpurepair.ir.launch import Launch
-from gpurepair.ir.nodes import Array, Kernel, Space, Unmodelled
+from gpurepair.ir.nodes import WIDEST_ACCESS, Array, Kernel, Space, Unmodelled
 from gpurepair.options import CheckOptions, Options, Source
 from gpurepair.results import Verdict
 
@@ -134,7 +133,7 @@ class _Patcher:
         for old, new, launches in versions:
             if _shared_bytes(new) > max(_shared_bytes(old), _STATIC_SHARED_BYTES):
                 raise NotEditableError("padding would take the kernel past 48 KiB of static shared memory")
-            if (_shared_bytes(new) - _shared_bytes(old)) % WIDEST and len(_static_arrays(old)) > 1:
+            if (_shared_bytes(new) - _shared_bytes(old)) % WIDEST_ACCESS and len(_static_arrays(old)) > 1:
                 raise NotEditableError("padding could misalign the shared array that follows it")
             if (kernel := obligations(old, new, label, layout)) is None:
                 continue

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpurepair.analyses.cost.results import Request
-from gpurepair.analyses.hardware import WIDEST, WORD, Hardware, group_size
-from gpurepair.ir.nodes import Array
+from gpurepair.analyses.hardware import WORD, Hardware, group_size
+from gpurepair.ir.nodes import WIDEST_ACCESS, Array
 from gpurepair.simulator.values import Vector
 
 SPLIT = "the lanes of a warp go both ways"
@@ -87,7 +87,7 @@ def remedy(array: Array | None, own: Strides, everyone: Collection[Strides]) -> 
         return (
             "stage it through a tile in shared memory; swapping the axes would only move the stride to another access"
         )
-    if abs(own.x) <= _LONGEST_CHUNK and own.width == WIDEST:
+    if abs(own.x) <= _LONGEST_CHUNK and own.width == WIDEST_ACCESS:
         return "give neighbouring threads neighbouring vectors"
     if abs(own.x) <= _LONGEST_CHUNK:
         return "move each thread's elements as one aligned vector, or give neighbouring threads neighbouring elements"
