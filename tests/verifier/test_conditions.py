@@ -183,8 +183,17 @@ def test_the_first_guess_of_a_compare_and_swap_loop_is_no_race(body):
         SWAP.format("cell").replace("do {", "if (!old) out[1 + threadIdx.x + 64 * blockIdx.x] = 1; do {"),
         "int old = *(volatile int*)out; if (!old) out[1 + threadIdx.x + 64 * blockIdx.x] = 1;"
         "atomicCAS((int*)out, old, old + 1);",
+        SWAP.format("cell").replace("seen = old;", "seen = old; out[1 + threadIdx.x + 64 * blockIdx.x] = seen;"),
     ],
-    ids=["a plain write", "another cell", "no second try", "a guess that is kept", "one that steers", "a volatile one"],
+    ids=[
+        "a plain write",
+        "another cell",
+        "no second try",
+        "a guess that is kept",
+        "one that steers",
+        "a volatile one",
+        "in a try",
+    ],
 )
 def test_other_plain_accesses_beside_a_swap_still_race(body):
     assert check(body, block_dim=64).verdict == "defective"

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Set
 from dataclasses import replace
 
-from gpurepair.ir.dataflow import Dataflow
+from gpurepair.ir.dataflow import Dataflow, written_pointer
 from gpurepair.ir.editing import Body
 from gpurepair.ir.graphs import reachable
 from gpurepair.ir.nodes import Assign, Atomic, Kernel, Load, Operand, Statement, Var
@@ -50,7 +50,8 @@ def _guesses(swap: Atomic, flow: Dataflow) -> Iterator[Load]:
         load = flow.definitions.get(value) if isinstance(value, Var) else None
         if not (isinstance(load, Load) and len(load.targets) == 1 and (retried or load.volatile)):
             continue
-        if _is_same(load.pointer, swap.pointer, flow) and not _is_kept(load, swap, retried, flow):
+        is_used = _is_kept(load, swap, retried, flow) or _tries_write(load, swap, flow)
+        if _is_same(load.pointer, swap.pointer, flow) and not is_used:
             yield load
 
 
@@ -77,3 +78,16 @@ def _is_kept(load: Load, swap: Atomic, retried: Set[Operand], flow: Dataflow) ->
     tests = [test for block in flow.blocks.values() for test in inputs_of(block.terminator) if test in guessed]
     steers = any(swap.target not in flow.sources([test]) for test in tests)
     return steers or any(guessed.intersection(inputs_of(each)) for each in others)
+
+
+def _tries_write(load: Load, swap: Atomic, flow: Dataflow) -> bool:
+    """Whether the loop writes memory that other threads see, besides swapping. A wrong guess could leave a trace."""
+    places = {id(each): block.label for block in flow.blocks.values() for each in block.statements}
+    start, end = places[id(load)], places[id(swap)]
+
+    def after(label: str) -> list[str]:
+        return [edge.target for edge in flow.blocks[label].edges if edge.target != start]
+
+    loop = (label for label in reachable(after(end), after) if end in reachable([label], after))
+    others = (each for label in loop for each in flow.blocks[label].statements if each is not swap)
+    return any(not flow.targets(pointer) <= flow.private for pointer in filter(None, map(written_pointer, others)))
